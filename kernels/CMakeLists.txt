@@ -1,0 +1,8 @@
+kernelmark_add_library(kernels STATIC
+  common/device_traits.cu
+  common/row_layout.cpp
+  rmsnorm/rmsnorm.cu)
+target_include_directories(kernelmark_kernels PUBLIC include)
+target_link_libraries(kernelmark_kernels PUBLIC CUDA::cudart_static)
+target_compile_options(kernelmark_kernels PRIVATE $<$<COMPILE_LANGUAGE:CUDA>:-Xptxas=--warn-on-spills>)
+set_target_properties(kernelmark_kernels PROPERTIES POSITION_INDEPENDENT_CODE ON)

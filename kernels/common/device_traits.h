@@ -1,0 +1,17 @@
+#pragma once
+
+#include <cuda_runtime_api.h>
+
+namespace kernelmark::detail {
+
+/// What the host needs to know of a card to choose a launch.
+struct DeviceTraits {
+  int sm_count = 0;
+  /// The code that the driver loaded was compiled for sm_90 or later. An H100 that runs sm_80's PTX says no.
+  bool hopper = false;
+};
+
+/// The traits of the current device. CUDA is asked once per thread and device.
+cudaError_t current_device_traits(DeviceTraits& traits);
+
+}  // namespace kernelmark::detail

@@ -1,0 +1,35 @@
+// From run-time choices to template arguments.
+#pragma once
+
+#include <cuda_bf16.h>
+#include <cuda_fp16.h>
+
+#include "kernelmark/dtype.h"
+
+namespace kernelmark::detail {
+
+/// Calls `launch.operator()<T>()` with the C++ type of `dtype`.
+template <class Launch>
+cudaError_t dispatch_dtype(DType dtype, const Launch& launch) {
+  switch (dtype) {
+    case DType::kFp16:
+      return launch.template operator()<__half>();
+    case DType::kBf16:
+      return launch.template operator()<__nv_bfloat16>();
+    case DType::kFp32:
+      return launch.template operator()<float>();
+  }
+  return cudaErrorInvalidValue;
+}
+
+/// Calls `launch.operator()<index>()`, for an index below `kCount`.
+template <int kCount, class Launch>
+cudaError_t dispatch_index(int index, const Launch& launch) {
+  if constexpr (kCount == 0) {
+    return cudaErrorInvalidValue;
+  } else {
+    return index == kCount - 1 ? launch.template operator()<kCount - 1>() : dispatch_index<kCount - 1>(index, launch);
+  }
+}
+
+}  // namespace kernelmark::detail

@@ -1,0 +1,54 @@
+// How kernels that keep each row in registers spread their rows over the card. Plain C++: the choice lives on the host.
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <optional>
+
+#include "kernels/common/device_traits.h"
+
+namespace kernelmark::detail {
+
+inline constexpr int kVectorBytes = 16;
+inline constexpr int kWarpSize = 32;
+
+constexpr std::int64_t ceil_div(std::int64_t a, std::int64_t b) { return (a + b - 1) / b; }
+
+struct RowLayout {
+  int vectors;                ///< 16-byte vectors that a thread holds.
+  int threads;                ///< Threads that a block gives one row.
+  int rows_per_block = 1;     ///< More than one where blocks would be too small to launch at the memory's speed.
+  int cluster = 1;            ///< Blocks that share a row.
+  int max_blocks_per_sm = 0;  ///< If not 0, a layout for latency: chosen only while the grid is this small.
+
+  [[nodiscard]] constexpr int capacity() const { return vectors * threads * cluster; }
+};
+
+/// In order of preference, from sweeps on an H100. Two vectors a thread and 256 threads a block are best almost
+/// everywhere; wider rows do better on more SMs than on larger blocks, because their stores then overlap others' loads.
+inline constexpr auto kRowLayouts = std::to_array<RowLayout>({
+    {.vectors = 1, .threads = 8, .rows_per_block = 32},
+    {.vectors = 1, .threads = 16, .rows_per_block = 16},
+    {.vectors = 1, .threads = 32, .rows_per_block = 8},
+    {.vectors = 1, .threads = 64, .rows_per_block = 2},
+    {.vectors = 1, .threads = 128, .max_blocks_per_sm = 8},
+    {.vectors = 2, .threads = 64, .rows_per_block = 4},
+    {.vectors = 2, .threads = 128},
+    {.vectors = 2, .threads = 256},
+    {.vectors = 1, .threads = 256, .cluster = 4, .max_blocks_per_sm = 2},
+    {.vectors = 2, .threads = 256, .cluster = 2},
+    {.vectors = 2, .threads = 512},
+    {.vectors = 2, .threads = 128, .cluster = 8, .max_blocks_per_sm = 1},
+    {.vectors = 2, .threads = 256, .cluster = 4},
+    {.vectors = 2, .threads = 1024},
+    {.vectors = 2, .threads = 256, .cluster = 8},
+    {.vectors = 2, .threads = 1024, .cluster = 8},
+});
+
+/// An index into kRowLayouts; nothing where a row is too wide for registers.
+std::optional<int> choose_row_layout(std::int64_t rows, std::int64_t row_vectors, const DeviceTraits& device);
+
+/// How many rows ahead of its own a team should prefetch, when each row reads `row_bytes`; 0 for not at all.
+std::int64_t choose_prefetch_rows(std::int64_t rows, std::int64_t row_bytes, const DeviceTraits& device);
+
+}  // namespace kernelmark::detail

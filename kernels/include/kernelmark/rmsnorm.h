@@ -1,0 +1,53 @@
+// Root-mean-square normalisation of each row of a matrix.
+//
+// Both ops sum in fp32, round each result once, and give the same bits for the same arguments on the same card. They
+// allocate nothing, never synchronise, need no workspace and can be captured in a graph.
+//
+// Strides count elements and are at least `cols`. Any width, stride and element-aligned pointer is served; the fast
+// path needs pointers, strides and width to be multiples of 16 bytes. With no rows or no columns nothing is launched.
+// A negative size or eps, a short stride, a null or misaligned pointer and an unknown dtype give cudaErrorInvalidValue.
+#pragma once
+
+#include <cuda_runtime_api.h>
+
+#include <cstdint>
+
+#include "kernelmark/dtype.h"
+#include "kernelmark/launch_options.h"
+
+namespace kernelmark {
+
+struct RmsNormArgs {
+  DType dtype = DType::kBf16;
+  std::int64_t rows = 0;
+  std::int64_t cols = 0;
+  const void* x = nullptr;
+  std::int64_t x_stride = 0;
+  const void* weight = nullptr;  ///< [cols]
+  void* y = nullptr;             ///< May be `x` itself, with the same stride; no other overlap.
+  std::int64_t y_stride = 0;
+  float eps = 1e-6F;
+  LaunchOptions options{};
+};
+
+/// y = x / sqrt(mean(x^2) + eps) * weight
+cudaError_t rmsnorm(const RmsNormArgs& args, cudaStream_t stream);
+
+struct AddRmsNormArgs {
+  DType dtype = DType::kBf16;
+  std::int64_t rows = 0;
+  std::int64_t cols = 0;
+  void* x = nullptr;
+  std::int64_t x_stride = 0;
+  void* residual = nullptr;  ///< Shares no element with `x`.
+  std::int64_t residual_stride = 0;
+  const void* weight = nullptr;  ///< [cols]
+  float eps = 1e-6F;
+  LaunchOptions options{};
+};
+
+/// residual += x, then x = rmsnorm(residual). The sum is rounded to `dtype` before it is normalised, as it would be
+/// between two separate kernels.
+cudaError_t add_rmsnorm(const AddRmsNormArgs& args, cudaStream_t stream);
+
+}  // namespace kernelmark

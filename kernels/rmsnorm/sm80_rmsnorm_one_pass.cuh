@@ -1,0 +1,88 @@
+// RMSNorm with the row held in registers, so that every byte crosses the memory bus once.
+//
+// With few rows the time is one trip to DRAM plus whatever follows the last load's return. So all loads are issued up
+// front, the weights' among them, and x * weight is formed before the reduction: one multiply per element is left to do
+// after it.
+//
+// With many rows the danger is that DRAM idles while a team reduces and stores. So on Hopper each team asks the L2
+// for the row of a team that will start later, which keeps the reads flowing in address order whatever the occupancy.
+#pragma once
+
+#include "kernels/common/access.cuh"
+#include "kernels/common/ptx.cuh"
+#include "kernels/common/row_team.cuh"
+#include "kernels/rmsnorm/params.h"
+
+namespace kernelmark::detail {
+
+template <class T, class Team, int kVectors, bool kAdd>
+__global__ void __launch_bounds__(Team::kBlockThreads) rmsnorm_one_pass(const RmsNormParams p) {
+  using Access = VectorAccess<T>;
+  using Bits = typename Access::Bits;
+  static_assert(sizeof(Bits) == kVectorBytes);
+  __shared__ typename Team::Shared shared;
+
+  // A thread's vectors lie Team::kSize apart. A team past the last row has none, but stays for the block's barrier.
+  const std::int64_t row = Team::row();
+  const unsigned lane = Team::lane();
+  const unsigned width = Team::kRows == 1 || row < p.rows ? static_cast<unsigned>(p.width) : 0;
+  const auto inside = [&](int v) { return lane + v * Team::kSize < width; };
+  const Bits* weight = static_cast<const Bits*>(p.weight) + lane;
+  const Bits* x = static_cast<const Bits*>(p.x) + row * p.x_stride + lane;
+  Bits* residual = static_cast<Bits*>(p.residual) + row * p.residual_stride + lane;
+  Bits* y = static_cast<Bits*>(p.y) + row * p.y_stride + lane;
+
+  const auto load = [&](Bits(&bits)[kVectors], const Bits* from, bool wanted = true) {
+#pragma unroll
+    for (int v = 0; v < kVectors; ++v) ptx::load_if(wanted && inside(v), bits[v], from + v * Team::kSize);
+  };
+
+  // Load. Under a dependent launch, only weights declared constant may be read before the preceding kernel ends.
+  Bits weights[kVectors]{};
+  Bits values[kVectors]{};
+  Bits residuals[kVectors]{};
+  if (p.pdl) {
+    load(weights, weight, p.constant_weights);
+    ptx::wait_for_preceding_kernel();
+    ptx::let_next_kernel_start();
+  }
+  load(values, x);
+  if constexpr (kAdd) load(residuals, residual);
+  load(weights, weight, !p.constant_weights);
+
+  if (row < p.prefetching_rows && lane == 0) {
+    ptx::bulk_prefetch_to_l2(x + p.prefetch_rows * p.x_stride, width * kVectorBytes);
+    if constexpr (kAdd) ptx::bulk_prefetch_to_l2(residual + p.prefetch_rows * p.residual_stride, width * kVectorBytes);
+  }
+  Team::open(shared);
+
+  // Square and weigh. Two chains halve the latency of the sum.
+  Floats<Access::kSize> weighted[kVectors];
+  float squares[2] = {};
+#pragma unroll
+  for (int v = 0; v < kVectors; ++v) {
+    if constexpr (kAdd) {
+      values[v] = Access::add(values[v], residuals[v]);
+      ptx::store_if(inside(v), residual + v * Team::kSize, values[v]);
+    }
+    const auto value = Access::unpack(values[v]);
+    const auto factor = Access::unpack(weights[v]);
+#pragma unroll
+    for (int i = 0; i < Access::kSize; ++i) {
+      squares[i % 2] += value[i] * value[i];
+      weighted[v][i] = value[i] * factor[i];
+      ptx::compute_now(weighted[v][i]);
+    }
+  }
+
+  // Reduce, scale and store.
+  const float scale = rsqrtf(Team::sum(shared, squares[0] + squares[1]) * p.inverse_cols + p.eps);
+#pragma unroll
+  for (int v = 0; v < kVectors; ++v) {
+#pragma unroll
+    for (int i = 0; i < Access::kSize; ++i) weighted[v][i] *= scale;
+    ptx::store_if(inside(v), y + v * Team::kSize, Access::pack(weighted[v]));
+  }
+}
+
+}  // namespace kernelmark::detail
