@@ -1,0 +1,92 @@
+#include "bench/model/layers.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "bench/model/input_error.h"
+
+namespace kernelmark::bench {
+namespace {
+
+std::int64_t padded_vocab(const Model& model) {
+  constexpr std::int64_t kPadding = 64;
+  return (model.vocab + kPadding - 1) / kPadding * kPadding;
+}
+
+std::vector<Projection> attention_projections(const Model& m) {
+  const std::int64_t heads = local_heads(m);
+  if (!m.latent) {
+    return {{"qkv", (heads + 2 * local_kv_heads(m)) * m.head_dim, m.hidden, m.layers},
+            {"o", m.hidden, heads * m.head_dim, m.layers}};
+  }
+  const LatentAttention& latent = *m.latent;
+  const std::int64_t compressed_kv = latent.kv_rank + latent.rope_dim;
+  std::vector<Projection> out;
+  if (latent.q_rank > 0) {
+    out.push_back({"qkv_a", latent.q_rank + compressed_kv, m.hidden, m.layers});
+    out.push_back({"q_b", heads * m.head_dim, latent.q_rank, m.layers});
+  } else {
+    out.push_back({"q", heads * m.head_dim, m.hidden, m.layers});
+    out.push_back({"kv_a", compressed_kv, m.hidden, m.layers});
+  }
+  out.push_back({"kv_b", heads * (latent.nope_dim + latent.v_dim), latent.kv_rank, m.layers});
+  out.push_back({"o", m.hidden, heads * latent.v_dim, m.layers});
+  return out;
+}
+
+}  // namespace
+
+Model with_tensor_parallelism(Model model, std::int64_t tp) {
+  const auto require = [&](bool divides, std::string_view what, std::int64_t size) {
+    if (divides) return;
+    throw InputError(
+        fmt::format("{} cannot run at tp {}: its {} ({}) does not divide evenly", model.name, tp, what, size));
+  };
+  const auto require_split = [&](std::string_view what, std::int64_t size) { require(size % tp == 0, what, size); };
+  require_split("num_attention_heads", model.heads);
+  require(model.kv_heads % tp == 0 || tp % model.kv_heads == 0, "num_key_value_heads", model.kv_heads);
+  require_split("intermediate_size", model.dense_width);
+  if (model.experts) require_split("expert width", model.experts->width);
+  require_split("padded vocab_size", padded_vocab(model));
+  model.tp = tp;
+  return model;
+}
+
+std::int64_t local_heads(const Model& model) { return model.heads / model.tp; }
+
+std::int64_t local_kv_heads(const Model& model) { return std::max<std::int64_t>(1, model.kv_heads / model.tp); }
+
+std::vector<Norm> norms(const Model& m, std::int64_t tokens) {
+  // Two norms a layer and one at the end. All but the first follow a residual add, which engines fuse into them.
+  std::vector<Norm> out = {{"hidden", tokens, m.hidden, 1 + (m.output_norms ? 2 * m.layers : 0)},
+                           {"hidden", tokens, m.hidden, 2 * m.layers, /*adds_residual=*/true}};
+  if (m.qk_norm) {
+    out.push_back({"q_norm", tokens * local_heads(m), m.head_dim, m.layers});
+    out.push_back({"k_norm", tokens * local_kv_heads(m), m.head_dim, m.layers});
+  }
+  if (m.latent) {
+    if (m.latent->q_rank > 0) out.push_back({"q_latent", tokens, m.latent->q_rank, m.layers});
+    out.push_back({"kv_latent", tokens, m.latent->kv_rank, m.layers});
+  }
+  return out;
+}
+
+std::vector<Projection> projections(const Model& m) {
+  std::vector<Projection> out = attention_projections(m);
+  const auto add_mlp = [&](const std::string& prefix, std::int64_t width, std::int64_t layers) {
+    if (width == 0) return;
+    out.push_back({prefix + "gate_up", 2 * (width / m.tp), m.hidden, layers});
+    out.push_back({prefix + "down", m.hidden, width / m.tp, layers});
+  };
+  add_mlp("", m.dense_width, m.layers - (m.experts ? m.experts->layers : 0));
+  if (m.experts) {
+    out.push_back({"router", m.experts->count, m.hidden, m.experts->layers});
+    add_mlp("expert_", m.experts->width, m.experts->layers);
+    add_mlp("shared_", m.experts->shared_width, m.experts->layers);
+  }
+  out.push_back({"lm_head", padded_vocab(m) / m.tp, m.hidden, 1});
+  return out;
+}
+
+}  // namespace kernelmark::bench

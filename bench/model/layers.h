@@ -1,0 +1,41 @@
+// From a model to the shapes that one rank runs, by the rules of vLLM and SGLang.
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <vector>
+
+#include "bench/model/model.h"
+
+namespace kernelmark::bench {
+
+/// `model` split over `tp` ranks. Throws an InputError that says what does not divide.
+Model with_tensor_parallelism(Model model, std::int64_t tp);
+
+std::int64_t local_heads(const Model& model);
+
+/// KV heads are replicated once there are more ranks than heads.
+std::int64_t local_kv_heads(const Model& model);
+
+/// An RMS normalisation of [rows, cols]. Norms are replicated, not split.
+struct Norm {
+  std::string role;
+  std::int64_t rows;
+  std::int64_t cols;
+  std::int64_t calls;  ///< In one forward pass.
+  bool adds_residual = false;
+};
+
+std::vector<Norm> norms(const Model& model, std::int64_t tokens);
+
+/// The weights of Y[M, n] = X[M, k] W[n, k]^T.
+struct Projection {
+  std::string role;
+  std::int64_t n;
+  std::int64_t k;
+  std::int64_t layers;  ///< That have it.
+};
+
+std::vector<Projection> projections(const Model& model);
+
+}  // namespace kernelmark::bench

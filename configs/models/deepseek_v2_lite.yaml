@@ -1,0 +1,20 @@
+# DeepSeek-V2-Lite. Figures from the config that DeepSeek published.
+model_type: deepseek_v2
+torch_dtype: bfloat16
+num_hidden_layers: 27
+hidden_size: 2048
+intermediate_size: 10944
+vocab_size: 102400
+max_position_embeddings: 163840
+rms_norm_eps: 1.0e-6
+rope_theta: 10000
+num_attention_heads: 16
+kv_lora_rank: 512
+qk_nope_head_dim: 128
+qk_rope_head_dim: 64
+v_head_dim: 128
+first_k_dense_replace: 1
+n_routed_experts: 64
+n_shared_experts: 2
+num_experts_per_tok: 6
+moe_intermediate_size: 1408

@@ -1,0 +1,21 @@
+# DeepSeek-V3. Figures from the config that DeepSeek published.
+model_type: deepseek_v3
+torch_dtype: bfloat16
+num_hidden_layers: 61
+hidden_size: 7168
+intermediate_size: 18432
+vocab_size: 129280
+max_position_embeddings: 163840
+rms_norm_eps: 1.0e-6
+rope_theta: 10000
+num_attention_heads: 128
+q_lora_rank: 1536
+kv_lora_rank: 512
+qk_nope_head_dim: 128
+qk_rope_head_dim: 64
+v_head_dim: 128
+first_k_dense_replace: 3
+n_routed_experts: 256
+n_shared_experts: 1
+num_experts_per_tok: 8
+moe_intermediate_size: 2048

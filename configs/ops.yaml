@@ -1,0 +1,9 @@
+# Every op of every program. A suite serves them all, so each program needs this list to tell another's op, role or
+# axis, which it passes over, from a misspelt one, which it refuses.
+launch: {}
+read: {axes: [bytes]}
+write: {axes: [bytes]}
+copy: {axes: [bytes]}
+matmul: {axes: [m, n, k]}
+rmsnorm: {axes: [rows, cols], roles: [hidden, q_norm, k_norm, q_latent, kv_latent]}
+add_rmsnorm: {axes: [rows, cols], roles: [hidden]}
