@@ -1,0 +1,48 @@
+set(build_info ${CMAKE_CURRENT_BINARY_DIR}/build_info.cpp)
+add_custom_target(kernelmark_build_info BYPRODUCTS ${build_info} VERBATIM
+  COMMAND ${CMAKE_COMMAND} -DSOURCE=${PROJECT_SOURCE_DIR} -DVERSION=${PROJECT_VERSION} -DOUTPUT=${build_info}
+          -P ${PROJECT_SOURCE_DIR}/cmake/BuildInfo.cmake)
+
+kernelmark_add_library(harness STATIC
+  any_op.cpp
+  case.cpp
+  google_benchmark.cpp
+  problem.cpp
+  program.cpp
+  settings.cpp
+  device/clock_probe.cu
+  device/gpu.cpp
+  device/host.cpp
+  measure/batch.cpp
+  measure/case_run.cpp
+  measure/ceiling_problems.cpp
+  measure/checker.cpp
+  measure/comparison.cu
+  measure/contents.cu
+  measure/counters.cpp
+  measure/floor.cpp
+  measure/operand_layout.cpp
+  measure/operand_sets.cpp
+  measure/rig.cpp
+  measure/runner.cpp
+  measure/verify.cpp
+  plan/benchmark_flags.cpp
+  plan/catalog.cpp
+  plan/flags.cpp
+  plan/overrides.cpp
+  plan/plan.cpp
+  plan/suite.cpp
+  report/console_format.cpp
+  report/context.cpp
+  report/csv_format.cpp
+  report/json_format.cpp
+  report/output.cpp
+  report/plan_listing.cpp
+  report/progress.cpp
+  ${build_info})
+add_dependencies(kernelmark_harness kernelmark_build_info)
+target_compile_definitions(kernelmark_harness PRIVATE KERNELMARK_BENCHMARK_VERSION="${benchmark_VERSION}")
+target_compile_options(kernelmark_harness INTERFACE "$<$<COMPILE_LANGUAGE:CUDA>:--extended-lambda;--expt-relaxed-constexpr>")
+target_link_libraries(kernelmark_harness
+  PUBLIC kernelmark::baselines kernelmark::model
+  PRIVATE benchmark::benchmark CLI11::CLI11 fmt::fmt nlohmann_json::nlohmann_json ${CMAKE_DL_LIBS})

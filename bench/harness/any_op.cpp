@@ -1,0 +1,47 @@
+#include "bench/harness/any_op.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <stdexcept>
+
+#include "bench/model/text.h"
+
+namespace kernelmark::bench {
+namespace {
+
+bool serves(const AnyImplementation& implementation, const Case& c, bool on_gpu) {
+  return implementation.runs_on(on_gpu) && !implementation.refusal(c);
+}
+
+}  // namespace
+
+void AnyOp::add(AnyImplementation implementation) {
+  const std::string& added = implementation.name;
+  if (name_part(added) != added) {
+    throw std::logic_error(
+        fmt::format("'{}': an implementation's name holds letters, digits, '.', '-' and '_'", added));
+  }
+  if (std::ranges::count(implementations, added, &AnyImplementation::name) > 0) {
+    throw std::logic_error(fmt::format("{} already has an implementation '{}'", name, added));
+  }
+  implementations.push_back(std::move(implementation));
+}
+
+std::optional<std::size_t> AnyOp::reference_for(const Case& c, bool on_gpu) const {
+  for (const std::string& reference : references) {
+    const auto found = std::ranges::find(implementations, reference, &AnyImplementation::name);
+    if (found != implementations.end() && serves(*found, c, on_gpu)) return found - implementations.begin();
+  }
+  return std::nullopt;
+}
+
+std::vector<std::int64_t> AnyOp::workspaces_for(const Case& c, bool on_gpu) const {
+  std::vector<std::int64_t> bytes;
+  for (const AnyImplementation& implementation : implementations) {
+    bytes.push_back(serves(implementation, c, on_gpu) ? implementation.workspace_bytes(c) : 0);
+  }
+  return bytes;
+}
+
+}  // namespace kernelmark::bench

@@ -1,0 +1,82 @@
+// Where cases run: a GPU, or the host standing in for one. Everything above this interface is the same for both.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+#include <stdexcept>
+#include <string>
+#include <vector>
+
+#include "baselines/common/executor.h"
+#include "bench/harness/launcher.h"
+
+namespace kernelmark::bench {
+
+using baselines::Executor;
+
+/// Programs print it and exit with 3.
+class NoDeviceError : public std::runtime_error {
+ public:
+  using std::runtime_error::runtime_error;
+};
+
+struct DeviceInfo {
+  std::string name;
+  std::string uuid = "none";
+  std::string compute_capability = "none";
+  std::string driver_version = "none";
+  int sm_count = 0;
+  std::int64_t l2_bytes = 0;
+  std::int64_t usable_bytes = 0;    ///< For operands; the rest is left to checks and libraries.
+  double pin_bytes_per_second = 0;  ///< 0 where it is not known.
+};
+
+using Buffer = std::unique_ptr<std::byte, void (*)(void*)>;
+
+struct Sample {
+  double seconds = 0;
+  double sm_mhz = 0;
+};
+
+/// Launches that run back to back between two timestamps, as often as asked.
+class Sequence {
+ public:
+  virtual ~Sequence() = default;
+
+  /// Runs behind whatever is queued, and waits.
+  virtual Sample run() = 0;
+};
+
+class Device {
+ public:
+  virtual ~Device() = default;
+
+  [[nodiscard]] virtual const DeviceInfo& info() const = 0;
+
+  [[nodiscard]] virtual Executor executor() const = 0;
+
+  /// Aligned to 256 bytes at least.
+  virtual Buffer allocate(std::int64_t bytes) = 0;
+
+  /// Queues a read of memory, which leaves it in the L2. Both arguments are multiples of 16.
+  virtual void read(const void* data, std::int64_t bytes) = 0;
+
+  /// Queues a memset.
+  virtual void fill_bytes(void* data, int value, std::int64_t bytes) = 0;
+
+  virtual void synchronize() = 0;
+
+  /// On the host there are no graphs, and `as_graph` makes no difference.
+  virtual std::unique_ptr<Sequence> record(std::vector<Call> calls, bool as_graph) = 0;
+
+  /// After an error: clears it if it can be cleared. False if nothing more can run in this process.
+  virtual bool recover() = 0;
+};
+
+/// Throws a NoDeviceError that says what is missing.
+std::unique_ptr<Device> open_gpu(int index);
+
+std::unique_ptr<Device> open_host();
+
+}  // namespace kernelmark::bench

@@ -1,0 +1,175 @@
+#include <fmt/format.h>
+
+#include <fstream>
+#include <regex>
+#include <utility>
+
+#include "baselines/stream/stream.h"
+#include "bench/harness/device/clock_probe.h"
+#include "bench/harness/device/cuda_handles.h"
+#include "bench/harness/device/device.h"
+
+namespace kernelmark::bench {
+namespace {
+
+/// CUDA tells only which CUDA release the driver supports; the kernel module has the driver's own number.
+std::string driver_version() {
+  std::string line;
+  std::getline(std::ifstream("/proc/driver/nvidia/version"), line);
+  if (std::smatch match; std::regex_search(line, match, std::regex(R"(\d+\.\d+(\.\d+)?)"))) return match.str();
+  int version = 0;
+  KERNELMARK_CUDA(cudaDriverGetVersion(&version));
+  return fmt::format("for CUDA {}.{}", version / 1000, version % 1000 / 10);
+}
+
+/// As nvidia-smi spells it.
+std::string format_uuid(const cudaUUID_t& uuid) {
+  std::string text = "GPU";
+  for (int i = 0; i < 16; ++i) {
+    const bool starts_group = i == 0 || i == 4 || i == 6 || i == 8 || i == 10;
+    text += fmt::format("{}{:02x}", starts_group ? "-" : "", static_cast<unsigned char>(uuid.bytes[i]));
+  }
+  return text;
+}
+
+DeviceInfo query_info(int index) {
+  cudaDeviceProp properties{};
+  int memory_khz = 0;
+  std::size_t free_bytes = 0;
+  std::size_t total_bytes = 0;
+  KERNELMARK_CUDA(cudaGetDeviceProperties(&properties, index));
+  if (properties.major < 8) {
+    throw std::runtime_error(fmt::format("{} is older than compute capability 8.0", &properties.name[0]));
+  }
+  KERNELMARK_CUDA(cudaDeviceGetAttribute(&memory_khz, cudaDevAttrMemoryClockRate, index));
+  KERNELMARK_CUDA(cudaMemGetInfo(&free_bytes, &total_bytes));
+  return {.name = &properties.name[0],
+          .uuid = format_uuid(properties.uuid),
+          .compute_capability = fmt::format("{}.{}", properties.major, properties.minor),
+          .driver_version = driver_version(),
+          .sm_count = properties.multiProcessorCount,
+          .l2_bytes = properties.l2CacheSize,
+          .usable_bytes = static_cast<std::int64_t>(free_bytes / 10 * 9),
+          .pin_bytes_per_second = 2e3 * memory_khz * properties.memoryBusWidth / 8};
+}
+
+class GpuSequence final : public Sequence {
+ public:
+  GpuSequence(std::vector<Call> calls, bool as_graph, cudaStream_t stream, double* mhz)
+      : calls_(std::move(calls)), stream_(stream), mhz_(mhz) {
+    if (!as_graph) return;
+    try {
+      // With the events inside the graph, the graph's own launch is outside the interval.
+      graph_ = capture_graph(stream_, [&] { enqueue(cudaEventRecordExternal); });
+    } catch (const std::exception& error) {
+      throw std::runtime_error(
+          fmt::format("cannot be captured in a CUDA graph: {}. Does it synchronise, allocate or use another stream? "
+                      "Try --timer=stream",
+                      error.what()));
+    }
+    KERNELMARK_CUDA(cudaGraphUpload(graph_.get(), stream_));
+  }
+
+  Sample run() override {
+    if (graph_) {
+      KERNELMARK_CUDA(cudaGraphLaunch(graph_.get(), stream_));
+    } else {
+      enqueue(cudaEventRecordDefault);
+    }
+    KERNELMARK_CUDA(probe_clock(mhz_, stream_));
+    KERNELMARK_CUDA(cudaStreamSynchronize(stream_));
+    float milliseconds = 0;
+    KERNELMARK_CUDA(cudaEventElapsedTime(&milliseconds, start_.get(), stop_.get()));
+    return {.seconds = milliseconds / 1e3, .sm_mhz = *mhz_};
+  }
+
+ private:
+  void enqueue(unsigned event_flags) {
+    KERNELMARK_CUDA(cudaEventRecordWithFlags(start_.get(), stream_, event_flags));
+    for (const Call& call : calls_) {
+      cudaError_t status = call(stream_);
+      if (status == cudaSuccess) status = cudaGetLastError();
+      if (status != cudaSuccess) throw std::runtime_error("the launch failed with " + describe(status));
+    }
+    KERNELMARK_CUDA(cudaEventRecordWithFlags(stop_.get(), stream_, event_flags));
+  }
+
+  std::vector<Call> calls_;
+  cudaStream_t stream_;
+  double* mhz_;
+  Event start_ = make_event();
+  Event stop_ = make_event();
+  GraphExec graph_;
+};
+
+class Gpu final : public Device {
+ public:
+  explicit Gpu(int index) : info_(query_info(index)) {
+    void* pinned = nullptr;
+    KERNELMARK_CUDA(cudaMallocHost(&pinned, sizeof(double)));
+    mhz_.reset(static_cast<double*>(pinned));
+    if (probe_clock(mhz_.get(), stream_.get()) == cudaErrorNoKernelImageForDevice) {
+      throw std::runtime_error(
+          fmt::format("this program was not built for compute capability {}; see CMAKE_CUDA_ARCHITECTURES",
+                      info_.compute_capability));
+    }
+    synchronize();
+  }
+
+  [[nodiscard]] const DeviceInfo& info() const override { return info_; }
+
+  [[nodiscard]] Executor executor() const override { return Executor::gpu(stream_.get()); }
+
+  Buffer allocate(std::int64_t bytes) override {
+    void* data = nullptr;
+    KERNELMARK_CUDA(cudaMalloc(&data, bytes));
+    return {static_cast<std::byte*>(data), [](void* owned) { cudaFree(owned); }};
+  }
+
+  void read(const void* data, std::int64_t bytes) override {
+    KERNELMARK_CUDA(baselines::stream({.transfers = {{{.source = data, .read_bytes = bytes}}}}, stream_.get()));
+  }
+
+  void fill_bytes(void* data, int value, std::int64_t bytes) override {
+    KERNELMARK_CUDA(cudaMemsetAsync(data, value, bytes, stream_.get()));
+  }
+
+  void synchronize() override { KERNELMARK_CUDA(cudaStreamSynchronize(stream_.get())); }
+
+  std::unique_ptr<Sequence> record(std::vector<Call> calls, bool as_graph) override {
+    return std::make_unique<GpuSequence>(std::move(calls), as_graph, stream_.get(), mhz_.get());
+  }
+
+  bool recover() override {
+    cudaGetLastError();
+    return cudaDeviceSynchronize() == cudaSuccess;
+  }
+
+ private:
+  DeviceInfo info_;
+  Stream stream_ = make_stream();
+  Owner<double*, cudaFreeHost> mhz_;
+};
+
+}  // namespace
+
+std::unique_ptr<Device> open_gpu(int index) {
+  try {
+    int count = 0;
+    int driver = 0;
+    if (cudaDriverGetVersion(&driver) != cudaSuccess || driver == 0)
+      throw std::runtime_error("no NVIDIA driver is loaded");
+    if (const cudaError_t status = cudaGetDeviceCount(&count); status != cudaSuccess) {
+      throw std::runtime_error(describe(status));
+    }
+    if (index >= count)
+      throw std::runtime_error(fmt::format("--device={}, but the last GPU is number {}", index, count - 1));
+    KERNELMARK_CUDA(cudaSetDevice(index));
+    return std::make_unique<Gpu>(index);
+  } catch (const std::runtime_error& error) {
+    throw NoDeviceError(
+        fmt::format("no usable GPU: {}. --device=cpu runs the untuned baselines without one", error.what()));
+  }
+}
+
+}  // namespace kernelmark::bench

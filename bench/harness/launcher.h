@@ -1,0 +1,49 @@
+// An implementation with its argument type erased, so that the harness is compiled once for all ops.
+#pragma once
+
+#include <cuda_runtime_api.h>
+
+#include <functional>
+#include <string>
+#include <vector>
+
+#include "baselines/common/variant.h"
+#include "bench/harness/problem.h"
+
+namespace kernelmark::bench {
+
+using baselines::Launch;
+using baselines::Variant;
+
+/// One launch, its arguments bound.
+using Call = std::function<cudaError_t(cudaStream_t)>;
+
+struct Launcher {
+  std::string label;
+  std::function<Call(const OperandSet&)> bind;
+  std::size_t workspace = 0;  ///< Which of the case's workspaces it gets.
+};
+
+/// `make_args` turns an OperandSet into Args.
+template <class Args, class MakeArgs>
+std::vector<Launcher> make_launchers(const std::vector<Variant<Args>>& variants, const MakeArgs& make_args) {
+  std::vector<Launcher> launchers;
+  launchers.reserve(variants.size());
+  for (const Variant<Args>& variant : variants) {
+    launchers.push_back({variant.label, [launch = variant.launch, make_args](const OperandSet& set) -> Call {
+                           return [launch, args = make_args(set)](cudaStream_t stream) { return launch(args, stream); };
+                         }});
+  }
+  return launchers;
+}
+
+/// A host function as the only variant of an implementation.
+template <class Args>
+std::vector<Variant<Args>> host_variant(std::function<void(const Args&)> run) {
+  return {{"", [run = std::move(run)](const Args& args, cudaStream_t /*stream*/) {
+             run(args);
+             return cudaSuccess;
+           }}};
+}
+
+}  // namespace kernelmark::bench

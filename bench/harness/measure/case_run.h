@@ -1,0 +1,46 @@
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <memory>
+#include <optional>
+#include <vector>
+
+#include "bench/harness/any_op.h"
+#include "bench/harness/measure/batch.h"
+#include "bench/harness/measure/comparison.h"
+
+namespace kernelmark::bench {
+
+/// An implementation that has passed its check on a case, and how it is to be timed.
+struct Verified {
+  Launcher launcher;
+  Comparison errors;
+  std::int64_t launches = 1;  ///< Per batch.
+};
+
+/// One case with its operands in the pool. Only one may exist at a time; a Verified outlives it.
+class CaseRun {
+ public:
+  CaseRun(Rig& rig, const AnyOp& op, std::shared_ptr<const Case> c, std::int64_t max_sets);
+
+  [[nodiscard]] const Case& get_case() const { return *case_; }
+
+  /// Picks the implementation's fastest variant and checks it. Throws if it fails, which may leave the operands spoilt.
+  Verified verify(std::size_t implementation);
+
+  std::int64_t choose_launches(const Verified& verified);
+
+  Batch& batch(const Verified& verified);
+
+  /// From fresh operands and a prepared cache, inside the NVTX ranges "kernelmark" and `name`.
+  void launch_for_profiler(const Verified& verified, const std::string& name);
+
+ private:
+  const AnyOp& op_;
+  std::shared_ptr<const Case> case_;
+  OperandSets sets_;
+  std::map<const Verified*, Batch> batches_;
+};
+
+}  // namespace kernelmark::bench

@@ -1,0 +1,57 @@
+#include "bench/harness/measure/checker.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <utility>
+
+namespace kernelmark::bench {
+
+Checker::Checker(Device& device, OperandSet actual, std::int64_t set_index, Precision precision)
+    : device_(device), actual_(std::move(actual)), set_index_(set_index), precision_(precision) {}
+
+void Checker::compare_output(std::string_view name, std::int64_t depth, const Evaluate& evaluate) {
+  const Operand& operand = actual_.problem->operands[actual_.problem->index_of(name)];
+  const Tolerance tolerance(operand.dtype, precision_, depth);
+  const std::int64_t elements = operand.rows * operand.cols;
+
+  // In pieces: the reference takes 16 bytes an element, and an output may fill half the card.
+  constexpr std::int64_t kPiece = 8 << 20;
+  const Buffer buffer = device_.allocate(std::min(elements, kPiece) * std::int64_t{sizeof(Expected)});
+  auto* const expected = reinterpret_cast<Expected*>(buffer.get());
+  Comparison all;
+  for (std::int64_t first = 0; first < elements; first += kPiece) {
+    const std::int64_t count = std::min(kPiece, elements - first);
+    evaluate(expected, first, count, operand.cols);
+    all = Merge{}(all, compare(executor(), operand.dtype, actual_[name], first, expected, count, tolerance));
+  }
+
+  if (all.nans == elements && elements > 1) {
+    throw WrongResult(fmt::format("{} is all NaN in operand set {}: was it written at all?", name, set_index_));
+  }
+  if (all.wrong > 0) {
+    const Comparison::Miss& miss = all.first_miss;
+    throw WrongResult(
+        fmt::format("{}[{}, {}] is {:.9g}, expected {:.9g} +- {:.2g}; {} of {} elements wrong in operand set {}", name,
+                    miss.index / operand.cols, miss.index % operand.cols, miss.actual, miss.expected.value,
+                    tolerance.element(miss.expected), all.wrong, elements, set_index_));
+  }
+  if (const double error = std::sqrt(all.error_squares); error > tolerance.norm(all)) {
+    throw WrongResult(
+        fmt::format("{} is too far off as a whole in operand set {}: its error has norm {:.3g}, allowed {:.3g}", name,
+                    set_index_, error, tolerance.norm(all)));
+  }
+  compared_.insert(operand.name);
+  total_ = Merge{}(total_, all);
+}
+
+Comparison Checker::result() const {
+  for (const Operand& operand : actual_.problem->operands) {
+    if (operand.is_written() && !compared_.contains(operand.name)) {
+      throw std::logic_error(fmt::format("the op's reference says nothing of its output '{}'", operand.name));
+    }
+  }
+  return total_;
+}
+
+}  // namespace kernelmark::bench

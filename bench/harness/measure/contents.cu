@@ -1,0 +1,150 @@
+#include "bench/harness/measure/contents.h"
+
+#include <thrust/transform_reduce.h>
+
+#include <cmath>
+
+#include "baselines/common/elements.cuh"
+#include "baselines/common/for_each.cuh"
+
+namespace kernelmark::bench {
+namespace {
+
+using baselines::Executor;
+
+/// The finaliser of SplitMix64.
+__host__ __device__ std::uint64_t mix(std::uint64_t key, std::uint64_t index) {
+  std::uint64_t z = key + (index + 1) * 0x9e3779b97f4a7c15ULL;
+  z = (z ^ (z >> 30)) * 0xbf58476d1ce4e5b9ULL;
+  z = (z ^ (z >> 27)) * 0x94d049bb133111ebULL;
+  return z ^ (z >> 31);
+}
+
+// A pattern says what belongs at each of a region's `per_copy` places in each copy, through write() and holds().
+
+struct RandomPattern {
+  DType dtype;
+  std::int64_t cols;
+  Values values;
+  std::uint64_t seed;
+  std::int64_t per_copy;
+
+  __host__ __device__ float value(std::int64_t set, std::int64_t index) const {
+    const std::uint64_t key = mix(seed, set);
+    const float unit = static_cast<float>(static_cast<std::int32_t>(mix(key, index))) * 0x1p-31F;
+    const float value = fmaf(unit, (values.high - values.low) / 2, (values.high + values.low) / 2);
+    if (values.row_halvings == 0) return value;
+    const auto row_hash = static_cast<std::uint32_t>(mix(~key, index / cols));
+    return value / static_cast<float>(1U << row_hash % (values.row_halvings + 1));
+  }
+  __host__ __device__ void write(std::byte* data, std::int64_t set, std::int64_t index) const {
+    baselines::store(dtype, data, index, value(set, index));
+  }
+  __host__ __device__ bool holds(const std::byte* data, std::int64_t set, std::int64_t index) const {
+    return baselines::load(dtype, data, index) == baselines::round_to(dtype, value(set, index));
+  }
+};
+
+struct PoisonPattern {
+  std::int64_t per_copy;
+
+  __host__ __device__ void write(std::byte* data, std::int64_t, std::int64_t index) const {
+    data[index] = std::byte{0xff};
+  }
+};
+
+struct GuardPattern {
+  std::int64_t buffer_bytes;
+  std::byte payload;
+  std::int64_t per_copy;
+
+  explicit GuardPattern(const Region& region)
+      : buffer_bytes(region.slot.bytes),
+        payload(static_cast<std::byte>(0x90 + region.seed % 64)),
+        per_copy(kGuardBytes + region.slot.guard_bytes_after()) {}
+
+  __host__ __device__ std::int64_t offset(std::int64_t index) const {
+    return index - kGuardBytes + (index < kGuardBytes ? 0 : buffer_bytes);
+  }
+  __host__ __device__ std::byte value(std::int64_t index) const {
+    return offset(index) % 2 == 0 ? payload : std::byte{0xff};
+  }
+  __host__ __device__ void write(std::byte* data, std::int64_t, std::int64_t index) const {
+    data[offset(index)] = value(index);
+  }
+  __host__ __device__ bool holds(const std::byte* data, std::int64_t, std::int64_t index) const {
+    return data[offset(index)] == value(index);
+  }
+};
+
+RandomPattern random_pattern(const Region& region, const Operand& operand) {
+  return {operand.dtype, operand.cols, operand.values, region.seed, operand.rows * operand.cols};
+}
+
+template <class Pattern>
+struct Write {
+  Region region;
+  Pattern pattern;
+
+  __host__ __device__ void operator()(std::int64_t i) const {
+    const std::int64_t copy = i / pattern.per_copy;
+    pattern.write(region.pool + region.slot.offset + copy * region.slot.stride, region.first_set + copy,
+                  i - copy * pattern.per_copy);
+  }
+};
+
+template <class Pattern>
+struct IndexIfDamaged {
+  Region region;
+  Pattern pattern;
+
+  __host__ __device__ std::int64_t operator()(std::int64_t i) const {
+    const std::int64_t copy = i / pattern.per_copy;
+    const bool whole = pattern.holds(region.pool + region.slot.offset + copy * region.slot.stride,
+                                     region.first_set + copy, i - copy * pattern.per_copy);
+    return whole ? INT64_MAX : i;
+  }
+};
+
+struct Lesser {
+  __host__ __device__ std::int64_t operator()(std::int64_t a, std::int64_t b) const { return a < b ? a : b; }
+};
+
+template <class Pattern>
+void write(Executor executor, const Region& region, const Pattern& pattern) {
+  baselines::for_each_index(executor, region.slot.copies * pattern.per_copy, Write<Pattern>{region, pattern});
+}
+
+template <class Pattern>
+std::optional<Damage> find_damage(Executor executor, const Region& region, const Pattern& pattern) {
+  const thrust::counting_iterator<std::int64_t> begin(0);
+  const std::int64_t first = baselines::with_policy(executor, [&](auto policy) {
+    return thrust::transform_reduce(policy, begin, begin + region.slot.copies * pattern.per_copy,
+                                    IndexIfDamaged<Pattern>{region, pattern}, INT64_MAX, Lesser{});
+  });
+  if (first == INT64_MAX) return std::nullopt;
+  return Damage{first / pattern.per_copy, first % pattern.per_copy};
+}
+
+}  // namespace
+
+void fill_random(Executor executor, const Region& region, const Operand& operand) {
+  write(executor, region, random_pattern(region, operand));
+}
+
+void poison(Executor executor, const Region& region) { write(executor, region, PoisonPattern{region.slot.bytes}); }
+
+void write_guards(Executor executor, const Region& region) { write(executor, region, GuardPattern(region)); }
+
+std::optional<Damage> find_changed_element(Executor executor, const Region& region, const Operand& operand) {
+  return find_damage(executor, region, random_pattern(region, operand));
+}
+
+std::optional<Damage> find_broken_guard(Executor executor, const Region& region) {
+  const GuardPattern pattern(region);
+  std::optional<Damage> damage = find_damage(executor, region, pattern);
+  if (damage) damage->index = pattern.offset(damage->index);
+  return damage;
+}
+
+}  // namespace kernelmark::bench

@@ -1,0 +1,34 @@
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <map>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "bench/harness/device/device.h"
+#include "bench/harness/measure/comparison.h"
+#include "bench/harness/plan/plan.h"
+
+namespace kernelmark::bench {
+
+using Counters = std::map<std::string, double>;
+
+/// On every row that has a time, in the order of the CSV columns.
+inline constexpr std::array<std::string_view, 14> kCounterNames = {
+    "GB/s",   "TFLOPs",      "speedup", "sol",    "p20_us",    "p50_us", "p80_us",
+    "p90_us", "max_abs_err", "rel_err", "cosine", "memory_MB", "sm_mhz", "calls"};
+
+/// The batches behind one repetition of a row.
+struct Timings {
+  std::vector<Sample> own;
+  std::vector<Sample> reference;  ///< Run alternately with `own`. Empty if there is no reference that works.
+};
+
+Counters error_counters(const Comparison& errors);
+
+/// All of kCounterNames, and bytes_per_second.
+Counters row_counters(const PlannedRow& row, const Timings& timings, const Comparison& errors, double floor_seconds);
+
+}  // namespace kernelmark::bench

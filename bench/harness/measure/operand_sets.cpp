@@ -1,0 +1,124 @@
+#include "bench/harness/measure/operand_sets.h"
+
+#include <fmt/format.h>
+
+#include <utility>
+
+namespace kernelmark::bench {
+namespace {
+
+std::optional<std::string> describe_broken_guard(Executor executor, const Region& region, const std::string& name) {
+  const auto damage = find_broken_guard(executor, region);
+  if (!damage) return std::nullopt;
+  if (damage->index < 0) return fmt::format("wrote {} bytes before the start of {}", -damage->index, name);
+  return fmt::format("wrote past the end of {}, at byte {} of {}", name, damage->index, region.slot.bytes);
+}
+
+}  // namespace
+
+OperandSets::OperandSets(Rig& rig, Problem problem, const std::vector<std::int64_t>& workspace_bytes,
+                         std::int64_t max_sets)
+    : rig_(rig),
+      executor_(rig.device().executor()),
+      problem_(std::move(problem)),
+      layout_(lay_out(problem_, workspace_bytes, rig.settings().cache, rig.device().info().l2_bytes, max_sets)),
+      pool_(rig.pool(layout_.total_bytes)) {
+  reset();
+}
+
+OperandSet OperandSets::at(std::int64_t set, std::size_t workspace) const {
+  const Slot& scratch = layout_.workspaces.at(workspace);
+  OperandSet operands{.problem = &problem_,
+                      .pointers = {},
+                      .options = {.pdl = rig_.settings().pdl,
+                                  .constant_weights = true,
+                                  .workspace = scratch.bytes > 0 ? pool_ + scratch.offset : nullptr,
+                                  .workspace_bytes = static_cast<std::size_t>(scratch.bytes)}};
+  for (const Slot& slot : layout_.operands) operands.pointers.push_back(pool_ + slot.offset_in(set));
+  return operands;
+}
+
+std::vector<Call> OperandSets::calls(const Launcher& launcher, std::int64_t first, std::int64_t count) const {
+  std::vector<Call> out;
+  out.reserve(count);
+  for (std::int64_t i = 0; i < count; ++i) out.push_back(launcher.bind(at(first + i, launcher.workspace)));
+  return out;
+}
+
+void OperandSets::launch_once(const Launcher& launcher) const {
+  rig_.device().record(calls(launcher, 0, 1), /*as_graph=*/false)->run();
+}
+
+void OperandSets::reset() {
+  for (std::size_t i = 0; i < problem_.operands.size(); ++i) {
+    write_guards(executor_, operand_region(i));
+    if (problem_.operands[i].is_read()) {
+      fill_random(executor_, operand_region(i), problem_.operands[i]);
+    } else {
+      poison(executor_, operand_region(i));
+    }
+  }
+  for (std::size_t i = 0; i < layout_.workspaces.size(); ++i) {
+    const Slot& slot = layout_.workspaces[i];
+    if (slot.bytes == 0) continue;
+    write_guards(executor_, workspace_region(i));
+    rig_.device().fill_bytes(pool_ + slot.offset, 0, slot.bytes);
+  }
+  // The weights are declared constant, so nothing that writes them may be in flight at a launch.
+  rig_.device().synchronize();
+}
+
+void OperandSets::restore_in_outs() {
+  for (std::size_t i = 0; i < problem_.operands.size(); ++i) {
+    if (problem_.operands[i].kind == OperandKind::kInOut)
+      fill_random(executor_, operand_region(i), problem_.operands[i]);
+  }
+}
+
+void OperandSets::prepare_cache() {
+  if (rig_.settings().cache != Cache::kWarm) rig_.clear_cache();
+  if (layout_.shared_bytes > 0) rig_.device().read(pool_, layout_.shared_bytes);
+}
+
+OperandSet OperandSets::before_launch(std::int64_t set) {
+  OperandSet operands = at(set, 0);
+  for (std::size_t i = 0; i < problem_.operands.size(); ++i) {
+    if (problem_.operands[i].kind != OperandKind::kInOut) continue;
+    Region original = operand_region(i);
+    original.first_set = set % original.slot.copies;
+    original.slot = layout_.originals[i];
+    fill_random(executor_, original, problem_.operands[i]);
+    operands.pointers[i] = pool_ + original.slot.offset;
+  }
+  return operands;
+}
+
+std::optional<std::string> OperandSets::find_stray_write() const {
+  for (std::size_t i = 0; i < problem_.operands.size(); ++i) {
+    if (auto found = describe_broken_guard(executor_, operand_region(i), problem_.operands[i].name)) return found;
+  }
+  for (std::size_t i = 0; i < layout_.workspaces.size(); ++i) {
+    if (layout_.workspaces[i].bytes == 0) continue;
+    if (auto found = describe_broken_guard(executor_, workspace_region(i), "the workspace")) return found;
+  }
+  for (std::size_t i = 0; i < problem_.operands.size(); ++i) {
+    const Operand& operand = problem_.operands[i];
+    if (operand.is_written()) continue;
+    if (const auto damage = find_changed_element(executor_, operand_region(i), operand)) {
+      return fmt::format("changed its input {}[{}, {}] in operand set {}", operand.name, damage->index / operand.cols,
+                         damage->index % operand.cols, damage->set);
+    }
+  }
+  return std::nullopt;
+}
+
+Region OperandSets::operand_region(std::size_t operand) const {
+  constexpr std::uint64_t kSeedsPerRun = 64;
+  return {pool_, layout_.operands[operand], static_cast<std::uint64_t>(rig_.settings().seed) * kSeedsPerRun + operand};
+}
+
+Region OperandSets::workspace_region(std::size_t workspace) const {
+  return {pool_, layout_.workspaces[workspace], problem_.operands.size()};
+}
+
+}  // namespace kernelmark::bench

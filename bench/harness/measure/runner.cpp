@@ -1,0 +1,147 @@
+#include "bench/harness/measure/runner.h"
+
+#include <fmt/format.h>
+
+namespace kernelmark::bench {
+namespace {
+
+/// A-B-B-A three times: the drift of the card's clock weighs on both alike.
+constexpr std::string_view kRoundOrder = "ABBAABBAABBA";
+constexpr std::int64_t kBatchesPerRound = kRoundOrder.size() / 2;
+
+/// Under a profiler or sanitizer every launch is slow, and none is timed.
+constexpr std::int64_t kSetsForOnce = 1;
+
+}  // namespace
+
+Runner::Runner(Device& device, const Settings& settings, Warn warn)
+    : rig_(device, settings), floor_(rig_), warn_(std::move(warn)) {}
+
+std::int64_t Runner::prepare(const PlannedRow& row) {
+  attempt(row, [&] {
+    if (floor_seconds_.contains(row.c.get())) return;
+    current_.reset();
+    const double seconds = floor_.seconds(row.op->problem(*row.c), row.c->dtype);
+    floor_seconds_[row.c.get()] = seconds;
+  });
+  if (make_ready(row)) {
+    const auto reference = reference_of(row);
+    if (reference && !make_ready(*reference) && !abandoned_) {
+      warn_once(fmt::format("speedup is 0 where the reference fails. {}: {}", reference->name, *failure(*reference)));
+    }
+  }
+  attempt(row, [&] {
+    if (std::exchange(warmed_, &row) != &row) enter(row).batch(*outcome(row).verified).warm_up();
+  });
+  const auto& verified = outcome(row).verified;
+  return kBatchesPerRound * (verified ? verified->launches : 1);
+}
+
+double Runner::time_round(const PlannedRow& row, Timings& timings) {
+  const auto run = [&](const PlannedRow& which, std::vector<Sample>& samples) {
+    return attempt(which, [&] { samples.push_back(enter(which).batch(*outcome(which).verified).run()); });
+  };
+  const auto reference = reference_of(row);
+  const bool is_reference = reference && reference->implementation_index == row.implementation_index;
+  double seconds = 0;
+  for (const char turn : kRoundOrder) {
+    if (turn == 'A') {
+      if (!run(row, timings.own)) return 0;
+      seconds += timings.own.back().seconds * static_cast<double>(outcome(row).verified->launches);
+    } else if (reference && !is_reference && !run(*reference, timings.reference)) {
+      timings.reference.clear();
+    }
+  }
+  if (is_reference) timings.reference = timings.own;
+  return seconds;
+}
+
+Counters Runner::counters(const PlannedRow& row, const Timings& timings) {
+  Counters counters = row_counters(row, timings, outcome(row).verified->errors, floor_seconds_.at(row.c.get()));
+  const double pins = rig_.device().info().pin_bytes_per_second;
+  if (rig_.settings().cache == Cache::kCold && pins > 0 && counters["bytes_per_second"] > pins) {
+    warn_once(fmt::format("{} is faster than the memory's pins ({:.0f} GB/s): a cache served some of its bytes",
+                          row.name, pins / 1e9));
+  }
+  return counters;
+}
+
+Counters Runner::launch_once(const PlannedRow& row) {
+  Counters counters;
+  attempt(row, [&] {
+    CaseRun& run = enter(row, kSetsForOnce);
+    const Verified& verified = outcome(row).verified.emplace(run.verify(row.implementation_index));
+    run.launch_for_profiler(verified, row.name);
+    counters = error_counters(verified.errors);
+  });
+  return counters;
+}
+
+std::optional<std::string> Runner::failure(const PlannedRow& row) const {
+  const auto found = outcomes_.find({row.c.get(), row.implementation_index});
+  return found == outcomes_.end() ? std::nullopt : found->second.failure;
+}
+
+std::string Runner::label(const PlannedRow& row) const {
+  const auto found = outcomes_.find({row.c.get(), row.implementation_index});
+  return found != outcomes_.end() && found->second.verified ? found->second.verified->launcher.label : "";
+}
+
+void Runner::abandon(const std::string& reason) {
+  if (!abandoned_) abandoned_ = reason;
+}
+
+bool Runner::attempt(const PlannedRow& row, const std::function<void()>& action) {
+  std::optional<std::string>& failure = outcome(row).failure;
+  if (!failure && abandoned_) failure = std::string(kNotRun) + *abandoned_;
+  if (failure) return false;
+  try {
+    action();
+    return true;
+  } catch (const std::exception& error) {
+    failure = error.what();
+  }
+  current_.reset();  // Its operands may be spoilt.
+  if (!rig_.device().recover()) abandon(fmt::format("{} left the GPU unusable: {}", row.name, *failure));
+  return false;
+}
+
+CaseRun& Runner::enter(const PlannedRow& row, std::int64_t max_sets) {
+  if (!current_ || &current_->get_case() != row.c.get()) current_.emplace(rig_, *row.op, row.c, max_sets);
+  return *current_;
+}
+
+bool Runner::make_ready(const PlannedRow& row) {
+  return attempt(row, [&] {
+    if (outcome(row).verified) return;
+    Verified verified = enter(row).verify(row.implementation_index);
+    verified.launches = enter(row).choose_launches(verified);
+    outcome(row).verified = std::move(verified);
+  });
+}
+
+std::optional<PlannedRow> Runner::reference_of(const PlannedRow& row) const {
+  const auto index = row.op->reference_for(*row.c, rig_.settings().on_gpu());
+  if (!index) return std::nullopt;
+  const std::string case_name = row.name.substr(0, row.name.rfind('/') + 1);
+  return PlannedRow{case_name + row.op->implementations[*index].name, row.op, row.c, *index};
+}
+
+void Runner::warn_once(const std::string& message) {
+  if (warned_.insert(message).second) warn_(message);
+}
+
+void skip_what_does_not_fit(Plan& plan, const DeviceInfo& device, const Settings& settings, bool once) {
+  std::erase_if(plan.rows, [&](const PlannedRow& row) {
+    const OperandLayout layout = lay_out(row.op->problem(*row.c), row.op->workspaces_for(*row.c, settings.on_gpu()),
+                                         settings.cache, device.l2_bytes, once ? kSetsForOnce : kMaxOperandSets);
+    if (layout.total_bytes <= device.usable_bytes) return false;
+    plan.skipped.push_back(
+        {row.name, fmt::format("too large: its operand sets take {:.1f} GB, and {} has {:.1f} GB to spare",
+                               static_cast<double>(layout.total_bytes) / 1e9, device.name,
+                               static_cast<double>(device.usable_bytes) / 1e9)});
+    return true;
+  });
+}
+
+}  // namespace kernelmark::bench

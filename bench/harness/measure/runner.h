@@ -1,0 +1,81 @@
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <map>
+#include <optional>
+#include <set>
+#include <string>
+#include <utility>
+
+#include "bench/harness/measure/case_run.h"
+#include "bench/harness/measure/counters.h"
+#include "bench/harness/measure/floor.h"
+
+namespace kernelmark::bench {
+
+/// Starts the error of a row that never got its turn.
+inline constexpr std::string_view kNotRun = "not run: ";
+
+/// Checks and times rows. Google Benchmark enters a row many times and in any order, so the floor, the choice of
+/// variant and the check are done once and remembered, and so is a failure: no member throws for one.
+class Runner {
+ public:
+  using Warn = std::function<void(const std::string&)>;
+
+  Runner(Device& device, const Settings& settings, Warn warn);
+
+  /// Readies a row for time_round(), and returns the launches in one round, which never changes.
+  std::int64_t prepare(const PlannedRow& row);
+
+  /// Runs six batches, alternating with the reference's, and returns the seconds that its own launches took.
+  double time_round(const PlannedRow& row, Timings& timings);
+
+  /// For a row that has not failed.
+  Counters counters(const PlannedRow& row, const Timings& timings);
+
+  /// Checks the row and launches it once for a profiler. Returns its error counters, unless it failed.
+  Counters launch_once(const PlannedRow& row);
+
+  [[nodiscard]] std::optional<std::string> failure(const PlannedRow& row) const;
+
+  /// What the implementation calls the variant that runs.
+  [[nodiscard]] std::string label(const PlannedRow& row) const;
+
+  /// From now on, every row that is entered fails as not run.
+  void abandon(const std::string& reason);
+
+  [[nodiscard]] const std::optional<std::string>& abandoned() const { return abandoned_; }
+
+ private:
+  using Key = std::pair<const Case*, std::size_t>;
+
+  struct Outcome {
+    std::optional<Verified> verified;
+    std::optional<std::string> failure;
+  };
+
+  /// Runs `action` unless the row has failed; an exception from it fails the row. Returns whether the row stands.
+  bool attempt(const PlannedRow& row, const std::function<void()>& action);
+
+  CaseRun& enter(const PlannedRow& row, std::int64_t max_sets = kMaxOperandSets);
+  bool make_ready(const PlannedRow& row);
+  Outcome& outcome(const PlannedRow& row) { return outcomes_[{row.c.get(), row.implementation_index}]; }
+  [[nodiscard]] std::optional<PlannedRow> reference_of(const PlannedRow& row) const;
+  void warn_once(const std::string& message);
+
+  Rig rig_;
+  Floor floor_;
+  Warn warn_;
+  std::optional<CaseRun> current_;
+  std::map<Key, Outcome> outcomes_;
+  std::map<const Case*, double> floor_seconds_;
+  const PlannedRow* warmed_ = nullptr;
+  std::set<std::string> warned_;
+  std::optional<std::string> abandoned_;
+};
+
+/// Moves the rows whose operand sets would not fit the device to the plan's skipped ones.
+void skip_what_does_not_fit(Plan& plan, const DeviceInfo& device, const Settings& settings, bool once);
+
+}  // namespace kernelmark::bench

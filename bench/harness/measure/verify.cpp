@@ -1,0 +1,33 @@
+#include "bench/harness/measure/verify.h"
+
+#include <set>
+
+namespace kernelmark::bench {
+
+Comparison verify(OperandSets& sets, const Launcher& launcher, Precision precision, const Reference& reference) {
+  Device& device = sets.rig().device();
+  const auto visit = [&](std::int64_t first, std::int64_t count) {
+    // Captured before the reset: work that escapes the graph runs at capture, and must not count as its result.
+    const auto sequence =
+        device.record(sets.calls(launcher, first, count), sets.rig().settings().timer == Timer::kBatch);
+    sets.reset();
+    sequence->run();
+    if (const auto stray = sets.find_stray_write()) throw WrongResult(*stray);
+  };
+
+  sets.launch_once(launcher);
+  // Where sets share their outputs, each visit overwrites the last, so each checked set gets a run of its own.
+  const bool disjoint = sets.layout().shared_bytes == 0;
+  if (disjoint) visit(0, sets.layout().sets);
+
+  Comparison total;
+  for (const std::int64_t set : std::set<std::int64_t>{0, sets.layout().sets - 1}) {
+    if (!disjoint) visit(set, 1);
+    Checker checker(device, sets.at(set, launcher.workspace), set, precision);
+    reference(sets.before_launch(set), checker);
+    total = Merge{}(total, checker.result());
+  }
+  return total;
+}
+
+}  // namespace kernelmark::bench

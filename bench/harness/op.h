@@ -1,0 +1,113 @@
+// What a family tells the harness about an op and its implementations. bench_rmsnorm.cu is the example to copy.
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "bench/harness/any_op.h"
+
+namespace kernelmark::bench {
+
+template <class Args>
+struct Implementation {
+  std::string name;
+
+  /// Queues the op on a stream.
+  Launch<Args> launch{};
+
+  /// Instead of `launch`: prepares for a case once, outside the timing, and offers one or more ways to run it. The
+  /// fastest is checked and timed, and labels the row. The arguments are those of one of the operand sets.
+  std::function<std::vector<Variant<Args>>(const Args&)> variants{};
+
+  /// What --device=cpu runs. Without it the implementation has no rows there.
+  std::function<void(const Args&)> run_on_host{};
+
+  /// Bytes that it wants in `options.workspace`. They are its own, and zero before its check.
+  std::function<std::int64_t(const Case&)> workspace{};
+
+  /// A case that it declines is skipped, with the reason.
+  std::function<Refusal(const Case&)> decline{};
+
+  Precision precision{};
+};
+
+template <class Args>
+struct OpDefinition {
+  std::string name;
+  std::vector<Axis> axes;  ///< In the order of a case's name.
+  std::vector<std::string> roles{};
+
+  /// The shapes that a model gives this op at a token count.
+  std::function<std::vector<LayerShape>(const Model&, std::int64_t tokens)> model_shapes{};
+
+  /// Shapes that every sweep runs, whatever its models.
+  std::vector<Shape> fixed_shapes{};
+
+  /// May throw an InputError for a shape that makes no sense.
+  std::function<Problem(const Case&)> problem;
+
+  std::function<Args(const Case&, const OperandSet&)> make_args;
+
+  /// States what each output must hold. The operands in `Args` are as they were before the launch.
+  std::function<void(const Args&, Checker&)> expect;
+
+  /// `speedup` is against the first of these that serves the case on the device.
+  std::vector<std::string> references;
+
+  std::vector<Implementation<Args>> implementations;
+};
+
+template <class Args>
+class Op {
+ public:
+  explicit Op(OpDefinition<Args> definition)
+      : make_args_(definition.make_args),
+        any_{.name = std::move(definition.name),
+             .axes = std::move(definition.axes),
+             .roles = std::move(definition.roles),
+             .model_shapes = std::move(definition.model_shapes),
+             .fixed_shapes = std::move(definition.fixed_shapes),
+             .problem = std::move(definition.problem),
+             .expect = [expect = definition.expect, make_args = make_args_](
+                           const Case& c, const OperandSet& set, Checker& check) { expect(make_args(c, set), check); },
+             .references = std::move(definition.references),
+             .implementations = {}} {
+    for (const Implementation<Args>& implementation : definition.implementations) add(implementation);
+  }
+
+  /// Before the program runs.
+  void add(const Implementation<Args>& implementation) {
+    any_.add(
+        {.name = implementation.name,
+         .runs_on_gpu = implementation.launch || implementation.variants,
+         .runs_on_host = static_cast<bool>(implementation.run_on_host),
+         .precision = implementation.precision,
+         .workspace = implementation.workspace,
+         .decline = implementation.decline,
+         .launchers = [implementation, make_args = make_args_](const Case& c, const OperandSet& sample, bool on_gpu) {
+           const auto args_of = [make_args, c](const OperandSet& set) { return make_args(c, set); };
+           if (!on_gpu) return make_launchers(host_variant(implementation.run_on_host), args_of);
+           if (implementation.variants) return make_launchers(implementation.variants(args_of(sample)), args_of);
+           return make_launchers<Args>({{"", implementation.launch}}, args_of);
+         }});
+  }
+
+  [[nodiscard]] const AnyOp* any() const { return &any_; }
+
+ private:
+  std::function<Args(const Case&, const OperandSet&)> make_args_;
+  AnyOp any_;
+};
+
+}  // namespace kernelmark::bench
+
+/// Adds an implementation to an op from any file of the program, at namespace scope:
+///   KERNELMARK_REGISTER(kernelmark::bench::rmsnorm_op(), {.name = "mine", .launch = my_rmsnorm});
+#define KERNELMARK_REGISTER(op, ...)                                                        \
+  [[maybe_unused]] static const bool KERNELMARK_JOIN(kernelmark_registered_, __COUNTER__) = \
+      ((op).add(__VA_ARGS__), true)
+#define KERNELMARK_JOIN(a, b) KERNELMARK_JOIN_EXPANDED(a, b)
+#define KERNELMARK_JOIN_EXPANDED(a, b) a##b

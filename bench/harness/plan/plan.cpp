@@ -1,0 +1,221 @@
+#include "bench/harness/plan/plan.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <map>
+#include <unordered_set>
+
+#include "bench/harness/plan/name_filter.h"
+#include "bench/model/builtin.h"
+#include "bench/model/layers.h"
+#include "bench/model/text.h"
+
+namespace kernelmark::bench {
+namespace {
+
+using Models = std::vector<std::shared_ptr<const Model>>;
+
+bool selects(const std::vector<std::string>& names, const std::string& name) {
+  return names.empty() || std::ranges::count(names, name) > 0;
+}
+
+std::vector<DType> or_default(const std::vector<DType>& dtypes, DType fallback) {
+  return dtypes.empty() ? std::vector{fallback} : dtypes;
+}
+
+std::vector<LayerShape> selected_shapes(const Sweep& sweep, const AnyOp& op, const Model& model, std::int64_t tokens) {
+  if (!op.model_shapes || !selects(sweep.ops, op.name)) return {};
+  std::vector<LayerShape> shapes = op.model_shapes(model, tokens);
+  std::erase_if(shapes, [&](const LayerShape& layer) { return !selects(sweep.roles, layer.role); });
+  return shapes;
+}
+
+/// The shape as `op` spells it: its values checked, its axes in order.
+Case case_for(const ExplicitCase& given, const AnyOp& op) {
+  Case c{.role = given.label};
+  const auto value_of = [&](const Axis& axis) -> std::optional<std::string> {
+    const auto found = std::ranges::find(given.shape, axis.name, &AxisValue::axis);
+    if (found == given.shape.end()) return std::nullopt;
+    return located(given.place + ": " + axis.name, [&] {
+      if (!axis.words.empty()) return axis.words[parse_word(axis.name, found->value, axis.words)];
+      return std::to_string(parse_integer(found->value, axis.min, std::int64_t{1} << 50));
+    });
+  };
+  for (const Axis& axis : op.axes) {
+    if (const auto value = value_of(axis)) c.shape.emplace_back(axis.name, *value);
+  }
+  if (const auto tokens = value_of({.name = "tokens"})) c.tokens = std::stoll(*tokens);
+  return c;
+}
+
+class Planner {
+ public:
+  Planner(const Suite& suite, const Ops& ops, const std::string& filter, std::vector<std::string>& warnings)
+      : suite_(suite), ops_(ops), filter_text_(filter), filter_(filter), warnings_(warnings) {}
+
+  Plan run() && {
+    std::vector<Models> models;
+    for (const Sweep& sweep : suite_.sweeps) {
+      models.push_back(load_models(sweep));
+      count(sweep, models.back());
+    }
+    for (const ExplicitCase& given : suite_.cases) {
+      for (const AnyOp* op : ops_for(given))
+        count_cases(*op, std::max<double>(1, static_cast<double>(given.dtypes.size())));
+    }
+
+    for (std::size_t i = 0; i < models.size(); ++i) add_sweep(suite_.sweeps[i], models[i]);
+    for (const ExplicitCase& given : suite_.cases) {
+      for (const AnyOp* op : ops_for(given)) add(*op, case_for(given, *op), given.dtypes, given.place);
+    }
+    if (!matched_ && !example_.empty()) {
+      throw InputError(fmt::format("--benchmark_filter: {} matches no case. Names look like {}; --plan lists them",
+                                   quote(filter_text_), example_));
+    }
+    return std::move(plan_);
+  }
+
+ private:
+  const Model& load(const ModelSource& source) {
+    const std::string key = source.folder.string() + '\n' + source.name_or_path;
+    if (const auto known = loaded_.find(key); known != loaded_.end()) return known->second;
+    Model model = load_model(source, warnings_);
+    for (const auto& [other_key, other] : loaded_) {
+      if (other.name == model.name && other != model) {
+        throw InputError(
+            fmt::format("{}: two different models are both called '{}'; rename a file or folder, or give "
+                        "one YAML file a 'name' key",
+                        source.place, model.name));
+      }
+    }
+    return loaded_.emplace(key, std::move(model)).first->second;
+  }
+
+  Models load_models(const Sweep& sweep) {
+    const bool all = sweep.models.empty();
+    std::vector<ModelSource> sources = sweep.models;
+    if (all) {
+      for (const std::string& name : builtin_names("models")) sources.push_back({name, "--model"});
+    }
+    Models models;
+    for (const ModelSource& source : sources) {
+      const Model& model = load(source);
+      try {
+        models.push_back(std::make_shared<const Model>(with_tensor_parallelism(model, sweep.tp)));
+      } catch (const InputError& error) {
+        if (!all) throw InputError(sweep.tp_place + ": " + error.what());
+        if (std::ranges::count(plan_.skipped, error.what(), &Skip::reason) == 0) {
+          plan_.skipped.push_back({model.name, error.what()});
+        }
+      }
+    }
+    if (models.empty())
+      throw InputError(fmt::format("{}: no built-in model can run at tp {}", sweep.tp_place, sweep.tp));
+    return models;
+  }
+
+  [[nodiscard]] Ops ops_for(const ExplicitCase& given) const {
+    Ops ops = ops_;
+    std::erase_if(ops,
+                  [&](const AnyOp* op) { return !selects(given.ops, op->name) || !has_axes(given.shape, op->axes); });
+    return ops;
+  }
+
+  // Counting comes before any expansion, so that a sweep too large is refused at once.
+  void count(const Sweep& sweep, const Models& models) {
+    const auto dtypes = static_cast<double>(std::max<std::size_t>(1, sweep.dtypes.size()));
+    for (const AnyOp* op : ops_) {
+      count_cases(*op, static_cast<double>(op->fixed_shapes.size()) * dtypes);
+      for (const auto& model : models) {
+        const auto shapes = std::ssize(selected_shapes(sweep, *op, *model, sweep.tokens.front().first));
+        count_cases(*op, static_cast<double>(shapes * sweep.token_count()) * dtypes);
+      }
+    }
+  }
+
+  void count_cases(const AnyOp& op, double cases) {
+    const auto runs_here = [&](const AnyImplementation& each) { return each.runs_on(suite_.settings.on_gpu()); };
+    counted_rows_ += cases * static_cast<double>(std::ranges::count_if(op.implementations, runs_here));
+    if (counted_rows_ > kMaxCases) {
+      throw InputError(
+          fmt::format("the suite {} with these flags makes more than the limit of {} cases, counting "
+                      "each implementation; narrow --model, --tokens or --dtype",
+                      quote(suite_.name), kMaxCases));
+    }
+  }
+
+  void add_sweep(const Sweep& sweep, const Models& models) {
+    for (const AnyOp* op : ops_) {
+      if (selects(sweep.ops, op->name) && sweep.roles.empty()) {
+        for (const Shape& shape : op->fixed_shapes) add(*op, {.shape = shape}, sweep.dtypes, op->name);
+      }
+      for (const auto& model : models) add_model(sweep, *op, model);
+    }
+  }
+
+  /// A role's cases stand together, by rising place in the token sweep.
+  void add_model(const Sweep& sweep, const AnyOp& op, const std::shared_ptr<const Model>& model) {
+    if (selected_shapes(sweep, op, *model, sweep.tokens.front().first).empty()) return;
+    std::vector<Case> cases;
+    for (const TokenRange& range : sweep.tokens) {
+      for (std::int64_t tokens = range.first; tokens <= range.last; ++tokens) {
+        for (LayerShape& layer : selected_shapes(sweep, op, *model, tokens)) {
+          cases.push_back({model, std::move(layer.role), model->dtype, tokens, std::move(layer.shape), layer.calls});
+        }
+      }
+    }
+    std::ranges::stable_sort(cases, {}, [&](const Case& c) { return std::ranges::find(op.roles, c.role); });
+    for (const Case& c : cases) add(op, c, sweep.dtypes, model->name);
+  }
+
+  void add(const AnyOp& op, Case c, const std::vector<DType>& dtypes, const std::string& place) {
+    for (const DType dtype : or_default(dtypes, c.dtype)) {
+      c.dtype = dtype;
+      const std::string name = fmt::format("{}/{}{}", op.name, c.name(), suite_.settings.name_suffix());
+      if (!names_.insert(name).second) continue;
+      located(place, [&] { return op.problem(c).memory_bytes(); });
+      add_rows(op, std::make_shared<const Case>(c), name);
+    }
+  }
+
+  void add_rows(const AnyOp& op, const std::shared_ptr<const Case>& c, const std::string& case_name) {
+    for (std::size_t i = 0; i < op.implementations.size(); ++i) {
+      const AnyImplementation& implementation = op.implementations[i];
+      if (!implementation.runs_on(suite_.settings.on_gpu())) continue;
+      std::string name = case_name + "/" + implementation.name;
+      if (example_.empty()) example_ = name;
+      if (!filter_.passes(name + std::string(kManualTimeSuffix))) continue;
+      matched_ = true;
+      if (const Refusal refusal = implementation.refusal(*c)) {
+        plan_.skipped.push_back({std::move(name), *refusal});
+      } else {
+        plan_.rows.push_back({std::move(name), &op, c, i});
+      }
+    }
+  }
+
+  const Suite& suite_;
+  const Ops& ops_;
+  std::string filter_text_;
+  NameFilter filter_;
+  std::vector<std::string>& warnings_;
+  std::map<std::string, Model> loaded_;
+  std::unordered_set<std::string> names_;
+  double counted_rows_ = 0;
+  std::string example_;
+  bool matched_ = false;
+  Plan plan_;
+};
+
+}  // namespace
+
+std::int64_t PlannedRow::memory_bytes() const {
+  return op->problem(*c).memory_bytes() + implementation().workspace_bytes(*c);
+}
+
+Plan make_plan(const Suite& suite, const Ops& ops, const std::string& filter, std::vector<std::string>& warnings) {
+  return Planner(suite, ops, filter, warnings).run();
+}
+
+}  // namespace kernelmark::bench

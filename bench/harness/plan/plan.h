@@ -1,0 +1,43 @@
+// From a suite to the rows that this program will run. Needs no GPU.
+#pragma once
+
+#include <memory>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "bench/harness/any_op.h"
+#include "bench/harness/plan/suite.h"
+
+namespace kernelmark::bench {
+
+/// Google Benchmark appends this to every name, and its filters see it.
+inline constexpr std::string_view kManualTimeSuffix = "/manual_time";
+
+/// One implementation on one case.
+struct PlannedRow {
+  std::string name;
+  const AnyOp* op;
+  std::shared_ptr<const Case> c;  ///< Shared by the rows of a case, which stand together.
+  std::size_t implementation_index;
+
+  [[nodiscard]] const AnyImplementation& implementation() const { return op->implementations[implementation_index]; }
+
+  /// Of one launch: operands and workspace.
+  [[nodiscard]] std::int64_t memory_bytes() const;
+};
+
+struct Skip {
+  std::string name;  ///< Of a row, or of a whole model.
+  std::string reason;
+};
+
+struct Plan {
+  std::vector<PlannedRow> rows;
+  std::vector<Skip> skipped;
+};
+
+/// `filter` is as --benchmark_filter's. One that matches none of the suite's rows is an InputError.
+Plan make_plan(const Suite& suite, const Ops& ops, const std::string& filter, std::vector<std::string>& warnings);
+
+}  // namespace kernelmark::bench

@@ -1,0 +1,200 @@
+#include "bench/harness/plan/suite.h"
+
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+
+#include <algorithm>
+
+#include "bench/model/builtin.h"
+#include "bench/model/text.h"
+
+namespace kernelmark::bench {
+namespace {
+
+namespace fs = std::filesystem;
+
+TokenRange parse_token_range(const std::string& text) {
+  const std::size_t dots = text.find("..");
+  const std::int64_t first = parse_size(text.substr(0, dots));
+  const std::int64_t last = dots == std::string::npos ? first : parse_size(text.substr(dots + 2));
+  if (last < first) throw InputError(fmt::format("the range {} runs backwards", quote(text)));
+  return {first, last};
+}
+
+std::vector<const Node*> some_items(const Node& list) {
+  if (list.items().empty()) list.fail("the list is empty");
+  return list.items();
+}
+
+/// A YAML list, or one value, as a flag would spell it.
+std::string as_flag(const Node& list) {
+  std::vector<std::string> items;
+  for (const Node* item : some_items(list)) items.push_back(item->scalar());
+  return fmt::format("{}", fmt::join(items, ","));
+}
+
+class SuiteReader {
+ public:
+  SuiteReader(fs::path folder, const Catalog& catalog) : folder_(std::move(folder)), catalog_(catalog) {
+    for (const CatalogEntry& entry : catalog) {
+      ops_.push_back(entry.op);
+      for (const std::string& role : entry.roles) {
+        if (std::ranges::count(roles_, role) == 0) roles_.push_back(role);
+      }
+    }
+  }
+
+  [[nodiscard]] Sweep read_sweep(const Node& map, Sweep sweep) const {
+    for (const char* key : {"tokens", "tp", "dtype"}) {
+      if (const Node* node = map.find(key)) sweep.set(key, as_flag(*node), node->place());
+    }
+    if (const Node* models = map.find("models")) sweep.models = read_models(*models);
+    if (const Node* ops = map.find("ops")) sweep.ops = read_names(*ops, "op", ops_);
+    if (const Node* roles = map.find("roles")) sweep.roles = read_names(*roles, "role", roles_);
+    return sweep;
+  }
+
+  /// A shape, or a map that gives shapes their own ops and dtype.
+  [[nodiscard]] std::vector<ExplicitCase> read_cases(const Node& entry, const Sweep& defaults) const {
+    if (entry.kind != Node::Kind::kMap) return {make_case(entry.scalar(), entry, defaults)};
+    entry.allow_only({"shapes", "ops", "dtype"});
+    const Sweep own = read_sweep(entry, defaults);
+    if (entry.find("shapes") == nullptr && entry.find("ops") != nullptr) return {make_case("case", entry, own)};
+    std::vector<ExplicitCase> cases;
+    for (const Node* shape : some_items(entry.require("shapes")))
+      cases.push_back(make_case(shape->scalar(), *shape, own));
+    return cases;
+  }
+
+ private:
+  static std::vector<std::string> read_names(const Node& list, std::string_view what,
+                                             const std::vector<std::string>& valid) {
+    std::vector<std::string> names;
+    for (const Node* item : some_items(list)) {
+      names.push_back(valid[item->parse([&](const std::string& text) { return parse_word(what, text, valid); })]);
+    }
+    return names;
+  }
+
+  [[nodiscard]] std::vector<ModelSource> read_models(const Node& list) const {
+    std::vector<ModelSource> models;
+    for (const Node* item : some_items(list)) models.push_back({item->scalar(), item->place(), folder_});
+    if (models.size() == 1 && lowercase(models.front().name_or_path) == "all") models.clear();
+    return models;
+  }
+
+  [[nodiscard]] ExplicitCase make_case(const std::string& text, const Node& node, const Sweep& scope) const {
+    ExplicitCase c = parse_explicit_case(text, node.place());
+    c.dtypes = scope.dtypes;
+    c.ops = scope.ops;
+    Catalog candidates = catalog_;
+    std::erase_if(candidates, [&](const CatalogEntry& entry) {
+      return c.ops.empty() ? entry.axes.empty() : std::ranges::count(c.ops, entry.op) == 0;
+    });
+    located(c.place, [&] { require_known_axes(c.shape, candidates); });
+    return c;
+  }
+
+  fs::path folder_;
+  const Catalog& catalog_;
+  std::vector<std::string> ops_;
+  std::vector<std::string> roles_;
+};
+
+}  // namespace
+
+void Sweep::set(std::string_view key, const std::string& text, const std::string& place) {
+  located(place, [&] {
+    if (key == "tp") {
+      tp = parse_size(text);
+      tp_place = place;
+    } else if (key == "dtype") {
+      dtypes.clear();
+      for (const std::string& item : split(text, ',')) dtypes.push_back(parse_dtype(item));
+    } else {
+      tokens.clear();
+      for (const std::string& item : split(text, ',')) {
+        // 1,024 is no sweep over 1 and 24.
+        if (item.size() == 3 && item.starts_with('0') && !tokens.empty() && item.find('.') == std::string::npos) {
+          throw InputError(
+              fmt::format("{} has a leading zero; write numbers without thousands separators", quote(item)));
+        }
+        tokens.push_back(parse_token_range(item));
+      }
+      if (token_count() > kMaxCases) throw InputError(fmt::format("more than the limit of {} cases", kMaxCases));
+    }
+  });
+}
+
+std::int64_t Sweep::token_count() const {
+  std::int64_t count = 0;
+  for (const TokenRange& range : tokens) count += range.last - range.first + 1;
+  return count;
+}
+
+ExplicitCase parse_explicit_case(std::string_view text, const std::string& place) {
+  ExplicitCase c{.place = place};
+  const std::vector<std::string> parts = split(text, '/');
+  located(place, [&] {
+    for (const std::string& part : parts) {
+      const std::vector<std::string> pair = split(part, ':');
+      if (pair.size() == 1 && &part == &parts.front() && !part.empty()) {
+        c.label = name_part(part);
+        continue;
+      }
+      if (pair.size() != 2) throw InputError(fmt::format("expected axis:value, not {}", quote(part)));
+      const std::string axis = lowercase(pair[0]);
+      if (std::ranges::count(c.shape, axis, &AxisValue::axis) > 0) {
+        throw InputError(fmt::format("the axis {} appears twice", quote(axis)));
+      }
+      c.shape.emplace_back(axis, pair[1]);
+    }
+  });
+  return c;
+}
+
+Suite read_suite(const Node& root, const fs::path& folder, const Catalog& catalog) {
+  const std::vector<std::string> sweep_keys = {"models", "tokens", "tp", "dtype", "ops", "roles"};
+  const std::vector<std::string> setting_keys = {"cache", "timer", "power", "pdl", "seed"};
+  std::vector<std::string> keys = {"version", "description", "sweeps", "cases"};
+  keys.insert(keys.end(), sweep_keys.begin(), sweep_keys.end());
+  keys.insert(keys.end(), setting_keys.begin(), setting_keys.end());
+  check_format_version(root);
+  root.allow_only(keys);
+
+  Suite suite;
+  for (const std::string& key : setting_keys) {
+    if (const Node* node = root.find(key)) node->parse([&](const std::string& text) { suite.settings.set(key, text); });
+  }
+  const SuiteReader reader(folder, catalog);
+  suite.defaults = reader.read_sweep(root, {});
+  const Node* cases = root.find("cases");
+  if (const Node* sweeps = root.find("sweeps")) {
+    for (const Node* sweep : sweeps->items()) {
+      sweep->allow_only(sweep_keys);
+      suite.sweeps.push_back(reader.read_sweep(*sweep, suite.defaults));
+    }
+  } else if (cases == nullptr || root.find("models") != nullptr || root.find("tokens") != nullptr) {
+    suite.sweeps.push_back(suite.defaults);
+  }
+  if (cases != nullptr) {
+    for (const Node* entry : cases->items()) {
+      std::ranges::move(reader.read_cases(*entry, suite.defaults), std::back_inserter(suite.cases));
+    }
+  }
+  return suite;
+}
+
+Suite load_suite(const std::string& name_or_path, const Catalog& catalog) {
+  const fs::path path = user_path(name_or_path);
+  const auto builtin = builtin_document("suites", name_or_path);
+  std::error_code ignored;
+  if (!builtin && !fs::exists(path, ignored)) {
+    throw InputError("--suite: no such file, and an " + unknown_name("suite", name_or_path, builtin_names("suites")));
+  }
+  Suite suite = read_suite(builtin ? *builtin : read_document(path), path.parent_path(), catalog);
+  suite.name = name_or_path;
+  return suite;
+}
+
+}  // namespace kernelmark::bench

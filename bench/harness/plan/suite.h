@@ -1,0 +1,66 @@
+// What to run, for all programs: sweeps over models, explicit cases, and settings. docs/configs.md gives the format.
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "bench/harness/case.h"
+#include "bench/harness/plan/catalog.h"
+#include "bench/harness/settings.h"
+#include "bench/model/document.h"
+#include "bench/model/model_source.h"
+
+namespace kernelmark::bench {
+
+/// Rows in one run: each implementation of each case counts.
+inline constexpr std::int64_t kMaxCases = 1'000'000;
+
+/// Consecutive token counts, ends included. Ranges stay folded until the plan has counted them.
+struct TokenRange {
+  std::int64_t first;
+  std::int64_t last;
+};
+
+struct Sweep {
+  std::vector<ModelSource> models{};  ///< Empty: every built-in model that can run at `tp`.
+  std::vector<TokenRange> tokens = {{1, 1}, {16, 16}, {128, 128}, {1024, 1024}, {4096, 4096}};
+  std::int64_t tp = 1;
+  std::string tp_place{};
+  std::vector<DType> dtypes{};       ///< Empty: each model's own.
+  std::vector<std::string> ops{};    ///< Empty: all.
+  std::vector<std::string> roles{};  ///< Empty: all.
+
+  /// Sets tokens, tp or dtype, from a flag or a file at `place`. Lists are separated by commas.
+  void set(std::string_view key, const std::string& text, const std::string& place);
+
+  [[nodiscard]] std::int64_t token_count() const;
+};
+
+struct ExplicitCase {
+  std::string place;
+  std::string label = "case";
+  Shape shape{};                   ///< As written; each op checks the values.
+  std::vector<DType> dtypes{};     ///< Empty: bf16.
+  std::vector<std::string> ops{};  ///< Empty: all that have these axes.
+};
+
+/// "[LABEL/]rows:7/cols:769"
+ExplicitCase parse_explicit_case(std::string_view text, const std::string& place);
+
+struct Suite {
+  std::string name;
+  Settings settings;
+  Sweep defaults;  ///< The top-level keys, which every sweep starts from.
+  std::vector<Sweep> sweeps;
+  std::vector<ExplicitCase> cases;
+};
+
+/// Relative paths of models start from `folder`.
+Suite read_suite(const Node& root, const std::filesystem::path& folder, const Catalog& catalog);
+
+/// A built-in suite or a file.
+Suite load_suite(const std::string& name_or_path, const Catalog& catalog);
+
+}  // namespace kernelmark::bench

@@ -1,0 +1,14 @@
+#pragma once
+
+#include "kernelmark/dtype.h"
+
+namespace kernelmark::bench {
+
+/// What an implementation declares of its arithmetic. The check allows it this much error, and no more.
+struct Precision {
+  DType accumulator = DType::kFp32;
+  /// Roundings to the output's type on the way to one result. Normalising, rounding, then weighting makes 2.
+  int roundings = 1;
+};
+
+}  // namespace kernelmark::bench

@@ -1,0 +1,41 @@
+#include "bench/harness/problem.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <stdexcept>
+
+#include "bench/model/input_error.h"
+
+namespace kernelmark::bench {
+
+std::int64_t Operand::bytes() const {
+  // Low enough that sums over operands and sets cannot overflow.
+  constexpr double kMaxBytes = 0x1p50;
+  if (static_cast<double>(rows) * static_cast<double>(cols) * static_cast<double>(size_of(dtype)) > kMaxBytes) {
+    throw InputError(fmt::format("the size of {} overflows: {} x {} is more than 2^50 bytes", name, rows, cols));
+  }
+  return rows * cols * size_of(dtype);
+}
+
+std::size_t Problem::index_of(std::string_view name) const {
+  const auto found = std::ranges::find(operands, name, &Operand::name);
+  if (found == operands.end()) throw std::logic_error(fmt::format("the problem has no operand '{}'", name));
+  return found - operands.begin();
+}
+
+std::int64_t Problem::bytes_of(OperandKind kind) const {
+  std::int64_t total = 0;
+  for (const Operand& operand : operands) total += operand.kind == kind ? operand.bytes() : 0;
+  return total;
+}
+
+std::int64_t Problem::traffic_bytes() const { return memory_bytes() + bytes_of(OperandKind::kInOut); }
+
+std::int64_t Problem::memory_bytes() const {
+  std::int64_t total = 0;
+  for (const Operand& operand : operands) total += operand.bytes();
+  return total;
+}
+
+}  // namespace kernelmark::bench

@@ -1,0 +1,198 @@
+#include "bench/harness/program.h"
+
+#include <fmt/format.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <csignal>
+#include <filesystem>
+#include <iostream>
+#include <nlohmann/json.hpp>
+
+#include "bench/harness/google_benchmark.h"
+#include "bench/harness/plan/overrides.h"
+#include "bench/harness/report/context.h"
+#include "bench/harness/report/output.h"
+#include "bench/harness/report/plan_listing.h"
+#include "bench/harness/report/progress.h"
+
+namespace kernelmark::bench {
+namespace {
+
+volatile std::sig_atomic_t interrupted_by = 0;
+
+/// The first signal ends the run in good order. A second one, for a kernel that hangs, ends it at once.
+void catch_interrupts() {
+  struct sigaction action {};
+  action.sa_handler = [](int signal) { interrupted_by = signal; };
+  action.sa_flags = static_cast<int>(SA_RESETHAND | SA_RESTART);
+  for (const int signal : {SIGINT, SIGTERM}) sigaction(signal, &action, nullptr);
+}
+
+class Program {
+ public:
+  Program(std::string executable, const Ops& ops)
+      : executable_(std::move(executable)), name_(std::filesystem::path(executable_).filename()), ops_(ops) {}
+
+  int run(const std::vector<std::string>& arguments) {
+    const std::optional<Flags> flags = parse_flags(name_, arguments, ops_);
+    if (!flags) return flush_standard_output();
+    flags_ = *flags;
+    initialize_google_benchmark(executable_, flags_.benchmark);
+
+    std::vector<std::string> warnings;
+    suite_ = suite_from_flags(flags_, ops_, warnings);
+    plan_ = make_plan(suite_, ops_, flags_.benchmark.filter, warnings);
+    for (const std::string& warning : warnings) say("warning: " + warning);
+    return flags_.plan || flags_.benchmark.list_tests ? list() : measure();
+  }
+
+  void say(const std::string& message) const { std::cerr << name_ + ": " + message + "\n"; }
+
+ private:
+  [[nodiscard]] int list() const {
+    report_skips();
+    if (flags_.plan) {
+      print_plan(std::cout, suite_, plan_, flags_.benchmark.format);
+    } else {
+      for (const PlannedRow& row : plan_.rows) std::cout << row.name << kManualTimeSuffix << '\n';
+    }
+    return flush_standard_output();
+  }
+
+  int measure() {
+    const Settings& settings = suite_.settings;
+    const std::unique_ptr<Device> device = settings.gpu ? open_gpu(*settings.gpu) : open_host();
+    skip_what_does_not_fit(plan_, device->info(), settings, flags_.once);
+    const Json context = run_context(executable_, device->info(), suite_, plan_);
+    std::cerr << describe_run(device->info(), settings) + "\n";
+    report_skips();
+
+    const BenchmarkFlags& benchmark = flags_.benchmark;
+    std::optional<Output> file;
+    if (!benchmark.out.empty()) file.emplace(benchmark.out, make_format(benchmark.out_format, false), context);
+    Output display("", make_format(benchmark.format, benchmark.color.value_or(isatty(STDOUT_FILENO) != 0)), context);
+    Progress progress(std::ssize(plan_.rows) * (flags_.once ? 1 : benchmark.repetitions));
+    Runner runner(*device, settings, [&](const std::string& warning) {
+      progress.hide();
+      say("warning: " + warning);
+    });
+
+    const RunHooks hooks{.on_repetition = [&](const PlannedRow& row) { progress.start_step(row.name); },
+                         .before_round =
+                             [&] {
+                               if (interrupted_by != 0) runner.abandon("interrupted");
+                               if (file ? file->failure() : display.failure())
+                                 runner.abandon("its result would be lost");
+                             },
+                         .display =
+                             [&](const Row& row) {
+                               progress.hide();
+                               display.write(row);
+                             },
+                         .store =
+                             [&](const Row& row) {
+                               if (file) file->write(row);
+                             }};
+    catch_interrupts();
+    if (flags_.once) {
+      launch_each_once(runner, hooks);
+    } else {
+      run_google_benchmark(plan_, runner, benchmark, hooks);
+    }
+    progress.hide();
+
+    bool all_right = finish(display);
+    all_right = (!file || finish(*file)) && all_right;
+    return report_failures(runner) && all_right ? kAllRight : kFailed;
+  }
+
+  void launch_each_once(Runner& runner, const RunHooks& hooks) const {
+    for (const PlannedRow& planned : plan_.rows) {
+      hooks.on_repetition(planned);
+      hooks.before_round();
+      Row row{.name = planned.name, .type = Row::Type::kCheck, .index = &planned - plan_.rows.data()};
+      row.counters = runner.launch_once(planned);
+      row.label = runner.label(planned);
+      row.error = runner.failure(planned);
+      hooks.display(row);
+      hooks.store(row);
+    }
+  }
+
+  [[nodiscard]] std::unique_ptr<Format> make_format(OutputFormat format, bool color) const {
+    // Nanoseconds for machines, because Google Benchmark's compare.py rounds to whole units.
+    const std::string& chosen = flags_.benchmark.time_unit;
+    const TimeUnit unit{!chosen.empty() ? chosen : format == OutputFormat::kConsole ? "us" : "ns"};
+    if (format == OutputFormat::kJson) return json_format(unit);
+    if (format == OutputFormat::kCsv) return csv_format(unit);
+    std::size_t longest = 0;
+    for (const PlannedRow& row : plan_.rows) longest = std::max(longest, row.name.size());
+    return console_format(unit, longest + (flags_.benchmark.repetitions > 1 ? std::string_view("_stddev").size() : 0),
+                          color);
+  }
+
+  void report_skips() const {
+    for (const Skip& skip : plan_.skipped) say(fmt::format("skipped {}: {}", skip.name, skip.reason));
+    if (plan_.rows.empty() && plan_.skipped.empty())
+      say("the suite " + quote(suite_.name) + " holds nothing for this program");
+  }
+
+  /// Returns whether there were none.
+  [[nodiscard]] bool report_failures(const Runner& runner) const {
+    std::size_t failed = 0;
+    std::size_t not_run = 0;
+    for (const PlannedRow& row : plan_.rows) {
+      const auto failure = runner.failure(row);
+      if (!failure) continue;
+      ++(failure->starts_with(kNotRun) ? not_run : failed);
+      if (!failure->starts_with(kNotRun)) say(fmt::format("failed: {}: {}", row.name, *failure));
+    }
+    if (runner.abandoned())
+      say(fmt::format("{} of {} rows not run: {}", not_run, plan_.rows.size(), *runner.abandoned()));
+    return failed == 0 && !runner.abandoned();
+  }
+
+  bool finish(Output& output) const {
+    output.finish();
+    if (output.failure()) say(*output.failure());
+    return !output.failure();
+  }
+
+  [[nodiscard]] int flush_standard_output() const {
+    if (std::cout.flush()) return kAllRight;
+    say("cannot write standard output");
+    return kFailed;
+  }
+
+  std::string executable_;
+  std::string name_;
+  const Ops& ops_;
+  Flags flags_;
+  Suite suite_;
+  Plan plan_;
+};
+
+}  // namespace
+
+int run_program(int argc, char** argv, const Ops& ops) {
+  Program program(argv[0], ops);
+  const auto fail = [&](const std::exception& error, ExitCode code) {
+    program.say(std::string("error: ") + error.what());
+    return code;
+  };
+  try {
+    const int code = program.run({argv + 1, argv + argc});
+    // So that a shell's loop over programs stops too.
+    if (interrupted_by != 0) std::raise(interrupted_by);
+    return code;
+  } catch (const InputError& error) {
+    return fail(error, kBadInput);
+  } catch (const NoDeviceError& error) {
+    return fail(error, kNoGpu);
+  } catch (const std::exception& error) {
+    return fail(error, kFailed);
+  }
+}
+
+}  // namespace kernelmark::bench
