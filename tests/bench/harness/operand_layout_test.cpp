@@ -1,0 +1,63 @@
+#include "bench/harness/measure/operand_layout.h"
+
+#include <gtest/gtest.h>
+
+#include <map>
+#include <utility>
+
+namespace kernelmark::bench {
+namespace {
+
+constexpr std::int64_t kL2 = 50 << 20;
+
+Problem problem(std::int64_t rows, std::int64_t cols) {
+  return {{{"x", OperandKind::kInOut, DType::kBf16, rows, cols},
+           {"w", OperandKind::kWeight, DType::kBf16, cols, cols},
+           {"y", OperandKind::kOutput, DType::kBf16, rows, cols}}};
+}
+
+TEST(OperandLayout, ColdSetsTotalEightCachesWithinBounds) {
+  const OperandLayout middle = lay_out(problem(2048, 4096), {}, Cache::kCold, kL2);  // 64 MB a set.
+  EXPECT_EQ(middle.sets, 7);
+  EXPECT_TRUE(middle.may_revisit);
+  EXPECT_EQ(middle.shared_bytes, 0);
+  EXPECT_EQ(lay_out(problem(1 << 20, 4096), {}, Cache::kCold, kL2).sets, 2);
+
+  const OperandLayout tiny = lay_out(problem(1, 64), {}, Cache::kCold, kL2);
+  EXPECT_EQ(tiny.sets, 256);
+  EXPECT_FALSE(tiny.may_revisit);
+}
+
+TEST(OperandLayout, WarmHasOneSetAndWeightsRotatesOnlyThem) {
+  const OperandLayout warm = lay_out(problem(1, 64), {}, Cache::kWarm, kL2);
+  EXPECT_EQ(warm.sets, 1);
+  EXPECT_TRUE(warm.may_revisit);
+
+  const OperandLayout weights = lay_out(problem(2048, 4096), {}, Cache::kWeights, kL2);
+  EXPECT_EQ(weights.sets, 13);
+  EXPECT_EQ(weights.operands[0].offset_in(5), weights.operands[0].offset_in(0));
+  EXPECT_NE(weights.operands[1].offset_in(5), weights.operands[1].offset_in(0));
+  EXPECT_GT(weights.operands[1].offset, weights.shared_bytes);
+}
+
+TEST(OperandLayout, BuffersAreAlignedAndTheirGuardsNeverOverlap) {
+  for (const Cache cache : {Cache::kCold, Cache::kWarm, Cache::kWeights}) {
+    const OperandLayout layout = lay_out(problem(7, 769), {0, 1001}, cache, kL2);
+    std::map<std::int64_t, std::int64_t> ends;
+    for (const auto* slots : {&layout.operands, &layout.originals, &layout.workspaces}) {
+      for (const Slot& slot : *slots) {
+        for (std::int64_t copy = 0; copy < slot.copies; ++copy) {
+          const std::int64_t offset = slot.offset_in(copy);
+          EXPECT_EQ(offset % 256, 0);
+          EXPECT_TRUE(ends.emplace(offset - kGuardBytes, offset + slot.bytes + slot.guard_bytes_after()).second);
+        }
+      }
+    }
+    std::int64_t previous_end = 0;
+    for (const auto& [start, end] : ends) EXPECT_GE(start, std::exchange(previous_end, end));
+    EXPECT_EQ(previous_end, layout.total_bytes);
+  }
+}
+
+}  // namespace
+}  // namespace kernelmark::bench

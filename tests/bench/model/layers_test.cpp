@@ -1,0 +1,98 @@
+#include "bench/model/layers.h"
+
+#include <map>
+
+#include "bench/model/builtin.h"
+#include "bench/model/model_source.h"
+#include "tests/support/input_errors.h"
+
+namespace kernelmark::bench {
+namespace {
+
+Model builtin(const std::string& name, std::int64_t tp = 1) {
+  std::vector<std::string> warnings;
+  const Model model = load_model({name, "test"}, warnings);
+  EXPECT_TRUE(warnings.empty()) << name;
+  return with_tensor_parallelism(model, tp);
+}
+
+using Sizes = std::map<std::string, std::vector<std::int64_t>>;
+
+Sizes norm_sizes(const Model& model, std::int64_t tokens) {
+  Sizes sizes;
+  for (const Norm& n : norms(model, tokens)) sizes[n.role + (n.adds_residual ? "+" : "")] = {n.rows, n.cols, n.calls};
+  return sizes;
+}
+
+Sizes projection_sizes(const Model& model) {
+  Sizes sizes;
+  for (const Projection& p : projections(model)) sizes[p.role] = {p.n, p.k, p.layers};
+  return sizes;
+}
+
+// A slip in any size of a model would move its total away from the one in its name or paper.
+TEST(Layers, BuiltInModelsHaveTheirPublishedParameterCounts) {
+  struct Published {
+    double billions;
+    bool tied_embeddings = false;
+  };
+  const std::map<std::string, Published> published = {{"llama7b", {6.74}},
+                                                      {"llama70b", {69.0}},
+                                                      {"llama3_1b", {1.236, true}},
+                                                      {"llama3_8b", {8.03}},
+                                                      {"llama3_70b", {70.6}},
+                                                      {"llama3_405b", {405.9}},
+                                                      {"qwen2.5_0.5b", {0.494, true}},
+                                                      {"qwen2.5_7b", {7.61}},
+                                                      {"qwen2.5_72b", {72.7}},
+                                                      {"qwen3_8b", {8.19}},
+                                                      {"qwen3_30b_a3b", {30.5}},
+                                                      {"qwen3_235b_a22b", {235}},
+                                                      {"deepseek_v2_lite", {15.7}},
+                                                      {"deepseek_v3", {671}}};
+  ASSERT_EQ(builtin_names("models").size(), published.size());
+  for (const auto& [name, known] : published) {
+    const Model model = builtin(name);
+    std::int64_t parameters = known.tied_embeddings ? 0 : model.vocab * model.hidden;
+    for (const Projection& p : projections(model)) {
+      parameters += p.n * p.k * p.layers * (p.role.starts_with("expert_") ? model.experts->count : 1);
+    }
+    EXPECT_NEAR(static_cast<double>(parameters) / 1e9 / known.billions, 1, 0.002) << name;
+  }
+}
+
+TEST(Layers, NormsAreReplicatedButHeadsAreSplit) {
+  EXPECT_EQ(norm_sizes(builtin("llama7b", 8), 16), (Sizes{{"hidden", {16, 4096, 1}}, {"hidden+", {16, 4096, 64}}}));
+  EXPECT_EQ(
+      norm_sizes(builtin("qwen3_30b_a3b", 8), 3),
+      (Sizes{
+          {"hidden", {3, 2048, 1}}, {"hidden+", {3, 2048, 96}}, {"q_norm", {12, 128, 48}}, {"k_norm", {3, 128, 48}}}));
+  EXPECT_EQ(norm_sizes(builtin("deepseek_v3", 8), 2), (Sizes{{"hidden", {2, 7168, 1}},
+                                                             {"hidden+", {2, 7168, 122}},
+                                                             {"q_latent", {2, 1536, 61}},
+                                                             {"kv_latent", {2, 512, 61}}}));
+  EXPECT_FALSE(norm_sizes(builtin("deepseek_v2_lite"), 1).contains("q_latent"));
+}
+
+TEST(Layers, ProjectionsOfOneRank) {
+  EXPECT_EQ(projection_sizes(builtin("llama3_70b", 16)), (Sizes{{"qkv", {768, 8192, 80}},
+                                                                {"o", {8192, 512, 80}},
+                                                                {"gate_up", {3584, 8192, 80}},
+                                                                {"down", {8192, 1792, 80}},
+                                                                {"lm_head", {8016, 8192, 1}}}));
+  const Sizes deepseek = projection_sizes(builtin("deepseek_v3", 4));
+  EXPECT_EQ(deepseek.at("qkv_a"), (std::vector<std::int64_t>{2112, 7168, 61}));
+  EXPECT_EQ(deepseek.at("q_b"), (std::vector<std::int64_t>{6144, 1536, 61}));
+  EXPECT_EQ(deepseek.at("down"), (std::vector<std::int64_t>{7168, 4608, 3}));
+  EXPECT_EQ(deepseek.at("router"), (std::vector<std::int64_t>{256, 7168, 58}));
+  EXPECT_EQ(deepseek.at("expert_gate_up"), (std::vector<std::int64_t>{1024, 7168, 58}));
+}
+
+TEST(Layers, TensorParallelismMustDivide) {
+  EXPECT_EQ(local_heads(builtin("qwen2.5_0.5b", 2)), 7);
+  EXPECT_TRUE(test::refuses([] { builtin("qwen2.5_0.5b", 4); }, "num_attention_heads (14)"));
+  EXPECT_TRUE(test::refuses([] { builtin("qwen2.5_0.5b", 7); }, "num_key_value_heads (2)"));
+}
+
+}  // namespace
+}  // namespace kernelmark::bench

@@ -1,0 +1,87 @@
+#pragma once
+
+#include <algorithm>
+#include <cstddef>
+#include <cstdint>
+#include <cstring>
+#include <random>
+#include <vector>
+
+#include "baselines/common/elements.cuh"
+#include "bench/harness/device/cuda_check.h"
+#include "bench/harness/device/device.h"
+
+namespace kernelmark::test {
+
+/// A strided matrix on the host with a twin on a device. All round and between its rows lie NaNs, which must stay.
+class Matrix {
+ public:
+  /// It starts `offset` elements past an aligned address.
+  Matrix(bench::Device& device, DType dtype, std::int64_t rows, std::int64_t cols, std::int64_t stride,
+         std::int64_t offset)
+      : device_(device),
+        dtype_(dtype),
+        rows_(rows),
+        cols_(cols),
+        stride_(stride),
+        start_(kMargin + offset * size_of(dtype)),
+        bytes_(start_ + rows * stride * size_of(dtype) + kMargin, kNanByte),
+        twin_(device.allocate(std::ssize(bytes_))) {}
+
+  [[nodiscard]] std::int64_t stride() const { return stride_; }
+  [[nodiscard]] std::size_t data_bytes() const { return rows_ * stride_ * size_of(dtype_); }
+  [[nodiscard]] void* host() { return bytes_.data() + start_; }
+  [[nodiscard]] void* twin() const { return twin_.get() + start_; }
+  [[nodiscard]] const std::vector<std::byte>& bytes() const { return bytes_; }
+
+  void fill(std::mt19937& random, float low, float high) {
+    std::uniform_real_distribution<float> values(low, high);
+    for (std::int64_t row = 0; row < rows_; ++row) {
+      for (std::int64_t col = 0; col < cols_; ++col)
+        baselines::store(dtype_, host(), row * stride_ + col, values(random));
+    }
+  }
+
+  void upload() { copy(twin_.get(), bytes_.data()); }
+
+  /// The twin's bytes, margins included.
+  [[nodiscard]] std::vector<std::byte> download() const {
+    std::vector<std::byte> out(bytes_.size());
+    copy(out.data(), twin_.get());
+    return out;
+  }
+
+  [[nodiscard]] double at(const std::vector<std::byte>& downloaded, std::int64_t row, std::int64_t col) const {
+    return baselines::load(dtype_, downloaded.data() + start_, row * stride_ + col);
+  }
+
+  [[nodiscard]] bool margins_whole(std::vector<std::byte> downloaded) const {
+    for (std::int64_t row = 0; row < rows_; ++row) {
+      std::fill_n(downloaded.begin() + start_ + row * stride_ * size_of(dtype_), cols_ * size_of(dtype_), kNanByte);
+    }
+    return std::ranges::all_of(downloaded, [](std::byte byte) { return byte == kNanByte; });
+  }
+
+ private:
+  static constexpr std::int64_t kMargin = 256;
+  static constexpr std::byte kNanByte{0xff};
+
+  void copy(void* target, const void* source) const {
+    if (device_.executor().on_gpu) {
+      KERNELMARK_CUDA(cudaMemcpy(target, source, bytes_.size(), cudaMemcpyDefault));
+    } else {
+      std::memcpy(target, source, bytes_.size());
+    }
+  }
+
+  bench::Device& device_;
+  DType dtype_;
+  std::int64_t rows_;
+  std::int64_t cols_;
+  std::int64_t stride_;
+  std::int64_t start_;
+  std::vector<std::byte> bytes_;
+  bench::Buffer twin_;
+};
+
+}  // namespace kernelmark::test

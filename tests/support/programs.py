@@ -1,0 +1,56 @@
+"""Runs the built programs as a user would."""
+
+import json
+import os
+import subprocess
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parents[2]
+BUILD = Path(os.environ.get("KERNELMARK_BUILD_DIR", ROOT / "build")).resolve()
+RMSNORM = BUILD / "bench_rmsnorm"
+CEILINGS = BUILD / "bench_ceilings"
+FAULTY = BUILD / "tests" / "bench_faulty"
+PROGRAMS = sorted(BUILD.glob("bench_*"))
+
+QUICK = "--benchmark_min_time=0"
+JSON = "--benchmark_format=json"
+COUNTERS = {"GB/s", "TFLOPs", "speedup", "sol", "p20_us", "p50_us", "p80_us", "p90_us"}
+COUNTERS |= {"max_abs_err", "rel_err", "cosine", "memory_MB", "sm_mhz", "calls", "bytes_per_second"}
+
+
+def run(program, *arguments, code=0, env=None, **options):
+    options.setdefault("stdout", subprocess.PIPE)
+    result = subprocess.run(
+        [program, *arguments],
+        stderr=subprocess.PIPE,
+        text=True,
+        timeout=300,
+        env=os.environ | (env or {}),
+        check=False,
+        **options,
+    )
+    assert result.returncode == code, result.stderr
+    return result
+
+
+def strict_json(text):
+    def refuse(constant):
+        raise ValueError(f"{constant} is not JSON")
+
+    return json.loads(text, parse_constant=refuse)
+
+
+def results(program, *arguments, code=0):
+    return strict_json(run(program, *arguments, QUICK, JSON, code=code).stdout)
+
+
+def by_implementation(rows):
+    return {row["run_name"].split("/")[-2]: row for row in rows}
+
+
+def plan(program, *arguments, **options):
+    return strict_json(run(program, *arguments, "--plan", JSON, **options).stdout)["cases"]
+
+
+def names(program, *arguments, **options):
+    return [case["name"] for case in plan(program, *arguments, **options)]
