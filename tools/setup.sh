@@ -20,7 +20,8 @@ need_header() {
 
 # Sets `python` to an interpreter that has all the named modules, or will once they are installed.
 need_python() {
-  local imports="import $(IFS=,; echo "$*")"
+  local imports
+  imports="import $(IFS=,; echo "$*")"
   for python in python3 /usr/bin/python3; do
     "$python" -c "$imports" &> /dev/null && return
   done
@@ -61,6 +62,7 @@ install_missing() {
   missing=()
 }
 
+# shellcheck disable=SC2120  # Not every caller has arguments.
 # Arguments go to CMake. A build folder that exists keeps its generator.
 build() {
   local generator=(-G Ninja)

@@ -32,23 +32,24 @@ __global__ void __launch_bounds__(Team::kBlockThreads) rmsnorm_one_pass(const Rm
   Bits* residual = static_cast<Bits*>(p.residual) + row * p.residual_stride + lane;
   Bits* y = static_cast<Bits*>(p.y) + row * p.y_stride + lane;
 
-  const auto load = [&](Bits(&bits)[kVectors], const Bits* from, bool wanted = true) {
+  const auto load = [&](Bits(&bits)[kVectors], const Bits* from) {
 #pragma unroll
-    for (int v = 0; v < kVectors; ++v) ptx::load_if(wanted && inside(v), bits[v], from + v * Team::kSize);
+    for (int v = 0; v < kVectors; ++v) ptx::load_if(inside(v), bits[v], from + v * Team::kSize);
   };
 
-  // Load. Under a dependent launch, only weights declared constant may be read before the preceding kernel ends.
+  // Load. Under a dependent launch, only weights declared constant may be read before the preceding kernel ends. They
+  // have one load site: a second one waits for the first's scoreboard, which x may share, and costs a trip to DRAM.
   Bits weights[kVectors]{};
   Bits values[kVectors]{};
   Bits residuals[kVectors]{};
+  if (p.pdl && !p.constant_weights) ptx::wait_for_preceding_kernel();
+  load(weights, weight);
   if (p.pdl) {
-    load(weights, weight, p.constant_weights);
     ptx::wait_for_preceding_kernel();
     ptx::let_next_kernel_start();
   }
   load(values, x);
   if constexpr (kAdd) load(residuals, residual);
-  load(weights, weight, !p.constant_weights);
 
   if (row < p.prefetching_rows && lane == 0) {
     ptx::bulk_prefetch_to_l2(x + p.prefetch_rows * p.x_stride, width * kVectorBytes);
