@@ -7,6 +7,7 @@ add_executable(unit_tests
   bench/harness/operand_layout_test.cpp
   bench/harness/plan_test.cpp
   bench/harness/runner_test.cpp
+  bench/harness/shard_test.cpp
   bench/model/document_test.cpp
   bench/model/layers_test.cpp
   bench/model/model_reader_test.cpp

@@ -31,6 +31,7 @@ kernelmark_add_library(harness STATIC
   plan/flags.cpp
   plan/overrides.cpp
   plan/plan.cpp
+  plan/shard.cpp
   plan/suite.cpp
   report/console_format.cpp
   report/context.cpp

@@ -126,7 +126,6 @@ void run_google_benchmark(const Plan& plan, Runner& runner, const BenchmarkFlags
       if (++*entries <= flags.repetitions) hooks.on_repetition(row);
       run_row(state, row, runner, hooks);
     };
-    // NOLINTNEXTLINE(clang-analyzer-cplusplus.NewDeleteLeaks): the library owns what it registers.
     benchmark::RegisterBenchmark(row.name.c_str(), body)->UseManualTime();
   }
   Reporter display(plan, runner, hooks.display);

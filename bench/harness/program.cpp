@@ -43,6 +43,7 @@ class Program {
     std::vector<std::string> warnings;
     suite_ = suite_from_flags(flags_, ops_, warnings);
     plan_ = make_plan(suite_, ops_, flags_.benchmark.filter, warnings);
+    plan_.narrow_to(flags_.shard);
     for (const std::string& warning : warnings) say("warning: " + warning);
     return flags_.plan || flags_.benchmark.list_tests ? list() : measure();
   }
@@ -134,8 +135,9 @@ class Program {
 
   void report_skips() const {
     for (const Skip& skip : plan_.skipped) say(fmt::format("skipped {}: {}", skip.name, skip.reason));
-    if (plan_.rows.empty() && plan_.skipped.empty())
-      say("the suite " + quote(suite_.name) + " holds nothing for this program");
+    if (!plan_.rows.empty() || !plan_.skipped.empty()) return;
+    const std::string part = plan_.shard.count > 1 ? fmt::format("shard {} of ", plan_.shard.to_string()) : "";
+    say(fmt::format("{}the suite {} holds nothing for this program", part, quote(suite_.name)));
   }
 
   /// Returns whether there were none.

@@ -89,4 +89,14 @@ std::vector<Projection> projections(const Model& m) {
   return out;
 }
 
+std::vector<std::string> forward_pass(const Model& m) {
+  std::vector<std::string> parts;
+  for (const Norm& norm : norms(m, 1)) parts.push_back((norm.adds_residual ? "add_rmsnorm/" : "rmsnorm/") + norm.role);
+  for (const Projection& projection : projections(m)) parts.push_back("gemm/" + projection.role);
+  parts.insert(parts.end(), {"rope/qk", "attention/attention"});
+  if (m.dense_width > 0) parts.emplace_back("swiglu/mlp");
+  if (m.experts) parts.emplace_back("swiglu/expert");
+  return parts;
+}
+
 }  // namespace kernelmark::bench

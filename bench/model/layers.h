@@ -38,4 +38,7 @@ struct Projection {
 
 std::vector<Projection> projections(const Model& model);
 
+/// Every kind of kernel in one forward pass, as "op/role", whether or not a program measures it.
+std::vector<std::string> forward_pass(const Model& model);
+
 }  // namespace kernelmark::bench

@@ -52,6 +52,12 @@ void declare(CLI::App& app, Flags& flags) {
       ->take_last();
   keyed(flags.settings, "device", "N|cpu", "The GPU's number (default 0), or cpu");
   keyed(flags.settings, "seed", "N", "Of the operands' random values. Default: 0");
+  const auto set_shard = [&flags](const std::string& text) {
+    flags.shard = located("--shard", [&] { return Shard::parse(text); });
+  };
+  app.add_option_function<std::string>("--shard", set_shard, "Only part i, from 1, of N even parts of the cases")
+      ->type_name("i/N")
+      ->take_last();
   CLI::Option* plan = app.add_flag("--plan", flags.plan, "List the cases with bytes, FLOPs and memory; needs no GPU");
   app.add_flag("--once", flags.once, "Check, then launch once inside an NVTX range: for ncu and compute-sanitizer")
       ->excludes(plan);

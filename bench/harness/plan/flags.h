@@ -7,6 +7,7 @@
 
 #include "bench/harness/any_op.h"
 #include "bench/harness/plan/benchmark_flags.h"
+#include "bench/harness/plan/shard.h"
 
 namespace kernelmark::bench {
 
@@ -17,6 +18,7 @@ struct Flags {
   std::vector<std::string> cases;
   std::map<std::string, std::string> sweep;     ///< tokens, tp, dtype
   std::map<std::string, std::string> settings;  ///< See Settings::set.
+  Shard shard;
   bool plan = false;
   bool once = false;
   BenchmarkFlags benchmark;

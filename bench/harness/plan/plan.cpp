@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <map>
+#include <unordered_map>
 #include <unordered_set>
 
 #include "bench/harness/plan/name_filter.h"
@@ -212,6 +213,26 @@ class Planner {
 
 std::int64_t PlannedRow::memory_bytes() const {
   return op->problem(*c).memory_bytes() + implementation().workspace_bytes(*c);
+}
+
+void Plan::narrow_to(const Shard& part) {
+  const auto case_of = [](const auto& row) { return row.name.substr(0, row.name.rfind('/')); };
+  std::vector<std::string> cases;
+  for (const PlannedRow& row : rows) {
+    if (cases.empty() || cases.back() != case_of(row)) cases.push_back(case_of(row));
+  }
+  const std::vector<bool> share = part.share_of(cases);
+  std::unordered_map<std::string_view, bool> kept;
+  for (std::size_t i = 0; i < cases.size(); ++i) kept[cases[i]] = share[i];
+
+  // What is skipped whole costs no time, and is the first shard's to report.
+  const auto elsewhere = [&](const auto& row) {
+    const auto found = kept.find(case_of(row));
+    return found == kept.end() ? part.number != 1 : !found->second;
+  };
+  std::erase_if(rows, elsewhere);
+  std::erase_if(skipped, elsewhere);
+  shard = part;
 }
 
 Plan make_plan(const Suite& suite, const Ops& ops, const std::string& filter, std::vector<std::string>& warnings) {

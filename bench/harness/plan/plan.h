@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "bench/harness/any_op.h"
+#include "bench/harness/plan/shard.h"
 #include "bench/harness/plan/suite.h"
 
 namespace kernelmark::bench {
@@ -35,6 +36,10 @@ struct Skip {
 struct Plan {
   std::vector<PlannedRow> rows;
   std::vector<Skip> skipped;
+  Shard shard;
+
+  /// Drops the cases of the other shards. A case's rows, run or skipped, stay together.
+  void narrow_to(const Shard& part);
 };
 
 /// `filter` is as --benchmark_filter's. One that matches none of the suite's rows is an InputError.

@@ -9,6 +9,7 @@
 
 #include "baselines/matmul/matmul.h"
 #include "bench/harness/build_info.h"
+#include "bench/model/layers.h"
 
 namespace kernelmark::bench {
 namespace {
@@ -38,6 +39,16 @@ Json host_context(const std::string& executable) {
 #endif
 }
 
+/// So that a report can say what the results leave out.
+Json forward_passes(const Plan& plan) {
+  Json passes = Json::object();
+  for (const PlannedRow& row : plan.rows) {
+    const auto& model = row.c->model;
+    if (model && !passes.contains(model->name)) passes[model->name] = forward_pass(*model);
+  }
+  return passes;
+}
+
 }  // namespace
 
 Json plan_context(const Suite& suite, const Plan& plan) {
@@ -55,6 +66,8 @@ Json plan_context(const Suite& suite, const Plan& plan) {
           {"pdl", settings.pdl ? "on" : "off"},
           {"device", settings.gpu ? std::to_string(*settings.gpu) : "cpu"},
           {"seed", settings.seed},
+          {"shard", plan.shard.to_string()},
+          {"forward_pass", forward_passes(plan)},
           {"skipped", skipped}};
 }
 

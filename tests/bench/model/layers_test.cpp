@@ -88,6 +88,13 @@ TEST(Layers, ProjectionsOfOneRank) {
   EXPECT_EQ(deepseek.at("expert_gate_up"), (std::vector<std::int64_t>{1024, 7168, 58}));
 }
 
+TEST(Layers, AForwardPassNamesEachKindOfKernel) {
+  EXPECT_EQ(forward_pass(builtin("qwen3_30b_a3b")),
+            (std::vector<std::string>{"rmsnorm/hidden", "add_rmsnorm/hidden", "rmsnorm/q_norm", "rmsnorm/k_norm",
+                                      "gemm/qkv", "gemm/o", "gemm/router", "gemm/expert_gate_up", "gemm/expert_down",
+                                      "gemm/lm_head", "rope/qk", "attention/attention", "swiglu/expert"}));
+}
+
 TEST(Layers, TensorParallelismMustDivide) {
   EXPECT_EQ(local_heads(builtin("qwen2.5_0.5b", 2)), 7);
   EXPECT_TRUE(test::refuses([] { builtin("qwen2.5_0.5b", 4); }, "num_attention_heads (14)"));
