@@ -10,6 +10,12 @@ namespace {
 
 constexpr std::int64_t kPrefetchGranules = (4 << 20) / kStreamGranule;
 
+enum class Pace {
+  kPlain,
+  kPrefetch,  ///< A block asks the L2 for the tile of one that starts later.
+  kBursts,    ///< And it holds its stores until all its loads are back, so that DRAM turns round less often.
+};
+
 __device__ std::uint32_t unwanted_find;
 
 // The first transfer shares a line of the constant cache with all that selects it: another miss would show in the
@@ -24,7 +30,7 @@ struct Params {
 
 __global__ void empty() {}
 
-template <int kThreads, int kGranules, bool kPrefetch>
+template <int kThreads, int kGranules, Pace kPace>
 __global__ void __launch_bounds__(kThreads) move_bytes(const __grid_constant__ Params p) {
   constexpr int kTile = kThreads * kGranules;
   const int which = (blockIdx.x >= p.second_starts) + (blockIdx.x >= p.third_starts);
@@ -43,8 +49,14 @@ __global__ void __launch_bounds__(kThreads) move_bytes(const __grid_constant__ P
     data[i] = {filler_word(word), filler_word(word + 1), filler_word(word + 2), filler_word(word + 3)};
     ptx::load_if(reads(i * kThreads), data[i], source + i * kThreads);
   }
-  if (kPrefetch && threadIdx.x == 0 && reads(kPrefetchGranules + kTile - 1)) {
+  if (kPace != Pace::kPlain && threadIdx.x == 0 && reads(kPrefetchGranules + kTile - 1)) {
     ptx::bulk_prefetch_to_l2(source + kPrefetchGranules, kTile * kStreamGranule);
+  }
+  if constexpr (kPace == Pace::kBursts) {
+    std::uint32_t arrived = 0;
+#pragma unroll
+    for (int i = 0; i < kGranules; ++i) arrived |= data[i].x;
+    __syncthreads_or(static_cast<int>(arrived));
   }
 
   bool found = false;
@@ -57,7 +69,7 @@ __global__ void __launch_bounds__(kThreads) move_bytes(const __grid_constant__ P
   if (found) *(p.found != nullptr ? p.found : &unwanted_find) = 1;
 }
 
-template <int kThreads, int kGranules, bool kPrefetch>
+template <int kThreads, int kGranules, Pace kPace>
 cudaError_t launch(const StreamArgs& args, cudaStream_t stream) {
   constexpr std::int64_t kTileBytes = kThreads * kGranules * kStreamGranule;
   const auto blocks = [&](int i) {
@@ -70,25 +82,37 @@ cudaError_t launch(const StreamArgs& args, cudaStream_t stream) {
                       .transfers = {args.transfers[0], args.transfers[1], args.transfers[2]},
                       .found = args.found};
   const unsigned grid = std::max(1U, params.third_starts + blocks(2));
-  move_bytes<kThreads, kGranules, kPrefetch><<<grid, kThreads, 0, stream>>>(params);
+  move_bytes<kThreads, kGranules, kPace><<<grid, kThreads, 0, stream>>>(params);
   return cudaGetLastError();
 }
 
-template <int kThreads, int kGranules, bool kPrefetch = false>
+template <int kThreads, int kGranules, Pace kPace = Pace::kPlain>
 Variant<StreamArgs> variant() {
   return {std::to_string(kThreads) + " threads x " + std::to_string(kGranules * kStreamGranule) + " B" +
-              (kPrefetch ? " + prefetch" : ""),
-          launch<kThreads, kGranules, kPrefetch>};
+              (kPace == Pace::kPlain      ? ""
+               : kPace == Pace::kPrefetch ? " + prefetch"
+                                          : " + prefetch + bursts"),
+          launch<kThreads, kGranules, kPace>};
 }
 
 }  // namespace
 
 std::vector<Variant<StreamArgs>> stream_variants() {
-  return {variant<256, 1>(), variant<512, 1>(),       variant<1024, 1>(),      variant<256, 2>(),
-          variant<256, 4>(), variant<512, 1, true>(), variant<256, 2, true>(), variant<256, 4, true>()};
+  return {variant<256, 1>(),
+          variant<512, 1>(),
+          variant<1024, 1>(),
+          variant<256, 2>(),
+          variant<256, 4>(),
+          variant<256, 8>(),
+          variant<512, 1, Pace::kPrefetch>(),
+          variant<256, 2, Pace::kPrefetch>(),
+          variant<256, 4, Pace::kPrefetch>(),
+          variant<256, 2, Pace::kBursts>(),
+          variant<512, 2, Pace::kBursts>(),
+          variant<256, 4, Pace::kBursts>()};
 }
 
-cudaError_t stream(const StreamArgs& args, cudaStream_t stream) { return launch<256, 4, false>(args, stream); }
+cudaError_t stream(const StreamArgs& args, cudaStream_t stream) { return launch<256, 4, Pace::kPlain>(args, stream); }
 
 void stream_on_host(const StreamArgs& args) {
   for (const Transfer& transfer : args.transfers) {

@@ -32,6 +32,10 @@ __device__ __forceinline__ void store_if(bool wanted, uint4* address, const uint
 /// Stops the compiler from sinking the computation of `value` to its first use.
 __device__ __forceinline__ void compute_now(float& value) { asm volatile("" : "+f"(value)); }
 
+__device__ __forceinline__ void prefetch_to_l2(const void* address) {
+  asm volatile("prefetch.global.L2 [%0];" ::"l"(address));
+}
+
 __device__ __forceinline__ void bulk_prefetch_to_l2(const void* address, std::uint32_t bytes) {
   KERNELMARK_SM90_ASM("cp.async.bulk.prefetch.L2.global [%0], %1;" ::"l"(address), "r"(bytes));
 }

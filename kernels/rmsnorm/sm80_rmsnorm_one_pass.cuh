@@ -37,19 +37,22 @@ __global__ void __launch_bounds__(Team::kBlockThreads) rmsnorm_one_pass(const Rm
     for (int v = 0; v < kVectors; ++v) ptx::load_if(inside(v), bits[v], from + v * Team::kSize);
   };
 
-  // Load. Under a dependent launch, only weights declared constant may be read before the preceding kernel ends. They
-  // have one load site: a second one waits for the first's scoreboard, which x may share, and costs a trip to DRAM.
-  Bits weights[kVectors]{};
-  Bits values[kVectors]{};
-  Bits residuals[kVectors]{};
-  if (p.pdl && !p.constant_weights) ptx::wait_for_preceding_kernel();
-  load(weights, weight);
+  // Load. Under a dependent launch the weights get a head start, but only as far as the L2: a second load site would
+  // wait on a scoreboard that x may share, and put two trips to DRAM in series.
   if (p.pdl) {
+#pragma unroll
+    for (int v = 0; v < kVectors; ++v) {
+      if (p.constant_weights && inside(v)) ptx::prefetch_to_l2(weight + v * Team::kSize);
+    }
     ptx::wait_for_preceding_kernel();
     ptx::let_next_kernel_start();
   }
+  Bits values[kVectors]{};
+  Bits residuals[kVectors]{};
+  Bits weights[kVectors]{};
   load(values, x);
   if constexpr (kAdd) load(residuals, residual);
+  load(weights, weight);
 
   if (row < p.prefetching_rows && lane == 0) {
     ptx::bulk_prefetch_to_l2(x + p.prefetch_rows * p.x_stride, width * kVectorBytes);

@@ -10,7 +10,7 @@ struct LaunchOptions {
   /// it before it touches an operand. Without Hopper code this is an ordinary launch.
   bool pdl = false;
 
-  /// The caller's promise that no work still in flight writes the weights. With `pdl`, they load before the wait.
+  /// The caller's promise that no work still in flight writes the weights. With `pdl`, they may load before the wait.
   bool constant_weights = false;
 
   /// Use only what sm_80 has, whatever the card.
