@@ -91,7 +91,6 @@ class TreeBuilder final : public YAML::EventHandler {
     if (depth > kMaxNesting) where.fail(fmt::format("nested more than {} levels deep", kMaxNesting));
   }
 
-  // NOLINTNEXTLINE(misc-no-recursion): kMaxNesting bounds it.
   void count_copy(const Node& node, std::size_t depth, const Node& where) {
     check_depth(depth, where);
     copied_bytes_ += node.key.size() + node.text.size() + 2;

@@ -18,7 +18,8 @@ struct Shard {
   [[nodiscard]] std::string to_string() const;
 
   /// For each of the distinct `cases`, whether it is this shard's. Shares differ by at most one case. They depend on
-  /// the set of names alone, and a case added to it moves few others, so that a case stays on its GPU night after night.
+  /// the set of names alone, and a case added to it moves few others, so that a case stays on its GPU night after
+  /// night.
   [[nodiscard]] std::vector<bool> share_of(const std::vector<std::string>& cases) const;
 };
 
