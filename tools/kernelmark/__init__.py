@@ -1,0 +1,1 @@
+"""The tools that read result files: compare.py, report.py and nightly."""

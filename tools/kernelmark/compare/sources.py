@@ -1,0 +1,78 @@
+"""One side of a comparison: a result file, a folder of them, or a program to run; and the part that a filter picks."""
+
+import os
+import re
+import subprocess
+import sys
+import tempfile
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from kernelmark import reader
+from kernelmark.results import Results
+from kernelmark.tool import Exit, ToolError
+
+FILTER_FLAG = "--benchmark_filter="
+
+
+def is_program(path: Path) -> bool:
+    """Some file systems call every file executable."""
+    if not path.is_file() or not os.access(path, os.X_OK):
+        return False
+    with path.open("rb") as file:
+        return file.read(4).startswith((b"\x7fELF", b"#!"))
+
+
+def load(path: Path, flags: Sequence[str], pattern: str | None = None) -> Results:
+    """A program gets `flags`, and runs only what matches `pattern` unless they hold a filter of their own."""
+    filters = [flag.removeprefix(FILTER_FLAG) for flag in flags if flag.startswith(FILTER_FLAG)]
+    if is_program(path):
+        return _run(path, flags if pattern is None else [FILTER_FLAG + pattern, *flags])
+    results = reader.read(path)
+    if not filters or filters[-1] in ("", "all"):
+        return results
+    negated = filters[-1].startswith("-")
+    regex = _compile(filters[-1].removeprefix("-"))
+    return _renamed(results, filters[-1], lambda name: name if bool(regex.search(name)) != negated else None)
+
+
+def family(results: Results, pattern: str, common_name: str) -> Results:
+    """The rows that match, with the match replaced, so that they pair up with another family's."""
+    regex = _compile(pattern)
+    return _renamed(
+        results, pattern, lambda name: regex.sub(lambda _: common_name, name, 1) if regex.search(name) else None
+    )
+
+
+def _compile(pattern: str) -> re.Pattern[str]:
+    try:
+        return re.compile(pattern)
+    except re.error as error:
+        raise ToolError(f"the filter {pattern!r} is no regular expression: {error}") from error
+
+
+def _renamed(results: Results, pattern: str, rename: Callable[[str], str | None]) -> Results:
+    kept = Results(results.runs, skipped=results.skipped)
+    for old, row in results.rows.items():
+        if (name := rename(old)) is None:
+            continue
+        if name in kept.rows:
+            raise ToolError(f"the filter {pattern!r} gives more than one case the name {name}; narrow it")
+        kept.rows[name] = replace(row, name=name)
+    if not kept.rows:
+        raise ToolError(f"the filter {pattern!r} matches no case; names look like {next(iter(results.rows))}")
+    return kept
+
+
+def _run(program: Path, flags: Sequence[str]) -> Results:
+    with tempfile.TemporaryDirectory() as folder:
+        # A file that the user asked for is the one to read.
+        asked = [flag.partition("=")[2] for flag in flags if flag.startswith("--benchmark_out=")]
+        out = Path(asked[-1]) if asked else Path(folder, f"{program.name}.json")
+        command = [str(program.absolute()), *flags, f"--benchmark_out={out}", "--benchmark_out_format=json"]
+        code = subprocess.run(command, stdout=sys.stderr, check=False).returncode
+        # With 1, the failed rows are in the file and speak for themselves.
+        if code not in (Exit.OK, Exit.RED):
+            raise ToolError(f"{program} {f'died of signal {-code}' if code < 0 else f'exited with {code}'}")
+        return reader.require_rows(reader.read_file(out), str(program))

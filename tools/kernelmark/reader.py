@@ -1,0 +1,157 @@
+"""Reads the JSON of kernelmark, and of any other Google Benchmark program."""
+
+import json
+import re
+from collections import defaultdict
+from collections.abc import Iterable
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from kernelmark.results import Results, Row, Run, is_finite
+from kernelmark.tool import ToolError
+
+SCHEMA = 1
+
+# Where a night keeps all that is not a result.
+LOG_FOLDER = "log"
+
+_MICROSECONDS = {"ns": 1e-3, "us": 1.0, "ms": 1e3, "s": 1e6}
+
+# Before release 1.5, only a suffix marked an aggregate.
+_OLD_AGGREGATE = re.compile(r"(.*)_(mean|median|stddev|BigO|RMS)", re.DOTALL)
+
+Entry = dict[str, Any]
+
+
+def read(path: Path) -> Results:
+    """A file, or the files of a folder as one run."""
+    return require_rows(merge(read_file(file) for file in result_files(path)), str(path))
+
+
+def require_rows(results: Results, source: str) -> Results:
+    if not results.rows:
+        raise ToolError(f"{source}: holds no timed case")
+    return results
+
+
+def result_files(path: Path, *, deep: bool = False) -> list[Path]:
+    files = _files_in(path, deep) if path.is_dir() else [path]
+    if not files:
+        raise ToolError(f"{path}: the folder holds no .json file" + ("" if deep else "; name the folder of one run"))
+    return files
+
+
+def read_file(path: Path) -> Results:
+    document = _parse(path)
+    run = Run(path, document.get("context") or {})
+    if (schema := run.get("kernelmark_schema")) not in ("", str(SCHEMA)):
+        raise ToolError(f"{path}: has kernelmark_schema {schema}, and this release reads {SCHEMA}")
+
+    results = Results([run], skipped=_skipped(run))
+    entries: dict[str, dict[str, list[Entry]]] = defaultdict(lambda: defaultdict(list))
+    for index, entry in enumerate(document["benchmarks"]):
+        if not isinstance(entry, dict) or not isinstance(entry.get("name"), str):
+            raise ToolError(f"{path}: benchmarks[{index}] has no name")
+        name, kind = _identify(entry)
+        if entry.get("skipped"):
+            results.skipped[Row(name, run).title] = str(entry.get("skip_message", ""))
+        else:
+            entries[name][kind].append(entry)
+
+    for name, by_kind in entries.items():
+        # Aggregates stand in only for repetitions that the file leaves out.
+        if best := by_kind.get("iteration") or by_kind.get("median") or by_kind.get("mean"):
+            results.rows[name] = _row(name, run, best)
+    return results
+
+
+def merge(parts: Iterable[Results]) -> Results:
+    """A name that several parts hold gets the repetitions of them all."""
+    whole = Results()
+    for part in parts:
+        whole.runs += part.runs
+        whole.skipped |= part.skipped
+        for name, row in part.rows.items():
+            whole.rows[name] = _pooled(whole.rows[name], row) if name in whole.rows else row
+    return whole
+
+
+def _pooled(first: Row, second: Row) -> Row:
+    if first.run.gpu != second.run.gpu:
+        raise ToolError(f"{first.run.path} and {second.run.path} hold {first.title} from different GPUs")
+    return replace(
+        first,
+        times=first.times + second.times,
+        cpu_times=first.cpu_times + second.cpu_times,
+        entries=first.entries + second.entries,
+        error=first.error or second.error,
+    )
+
+
+def _files_in(folder: Path, deep: bool) -> list[Path]:
+    files = []
+    for path in sorted(path for path in folder.iterdir() if not path.name.startswith(".")):
+        if not path.is_dir():
+            files += [path] if path.suffix.lower() == ".json" else []
+        elif deep and not path.is_symlink() and path.name != LOG_FOLDER:
+            files += _files_in(path, deep)
+    return files
+
+
+def _parse(path: Path) -> dict[str, Any]:
+    try:
+        data = path.read_bytes()
+    except OSError as error:
+        raise ToolError(f"{path}: cannot be read: {error.strerror}") from error
+    if not data.strip():
+        raise ToolError(f"{path}: the file is empty")
+    try:
+        document = json.loads(data)
+    except (ValueError, RecursionError) as error:
+        raise ToolError(f"{path}: {_diagnose(data)} ({error})") from error
+    if not isinstance(document, dict) or not isinstance(document.get("benchmarks"), list):
+        raise ToolError(f'{path}: is no Google Benchmark result: it lacks the list "benchmarks"')
+    if not isinstance(document.get("context") or {}, dict):
+        raise ToolError(f'{path}: "context" is not an object')
+    return document
+
+
+def _diagnose(data: bytes) -> str:
+    if b"{" not in data[:16]:
+        return "is not JSON; --benchmark_out=FILE writes that, with no messages mixed in"
+    return "is cut off" if data.count(b"{") > data.count(b"}") else "is not valid JSON"
+
+
+def _identify(entry: Entry) -> tuple[str, str]:
+    """The benchmark's name, and "iteration", "check" or which aggregate this is."""
+    name: str = entry["name"]
+    kind = entry.get("run_type")
+    if kind in (None, "aggregate") and "aggregate_name" not in entry and (old := _OLD_AGGREGATE.fullmatch(name)):
+        return old[1], old[2]
+    if kind == "aggregate":
+        aggregate = str(entry.get("aggregate_name"))
+        return name.removesuffix(f"_{aggregate}"), aggregate
+    return name, "iteration" if kind is None else str(kind)
+
+
+def _row(name: str, run: Run, entries: list[Entry]) -> Row:
+    row = Row(name, run, entries=entries)
+    for entry in entries:
+        if entry.get("error_occurred"):
+            row.error = row.error or str(entry.get("error_message") or "failed")
+            continue
+        time, cpu_time, unit = entry.get("real_time"), entry.get("cpu_time"), str(entry.get("time_unit", "ns"))
+        if not is_finite(time) or time < 0:
+            raise ToolError(f"{run.path}: {name}: real_time is {time!r}, which is no time")
+        if unit not in _MICROSECONDS:
+            raise ToolError(f"{run.path}: {name}: unknown time_unit {unit!r}; valid: {', '.join(_MICROSECONDS)}")
+        row.times.append(time * _MICROSECONDS[unit])
+        row.cpu_times.append((cpu_time if is_finite(cpu_time) else time) * _MICROSECONDS[unit])
+    return row
+
+
+def _skipped(run: Run) -> dict[str, str]:
+    listed = run.context.get("skipped")
+    skips = [skip for skip in listed if isinstance(skip, dict)] if isinstance(listed, list) else []
+    return {str(skip.get("name")): str(skip.get("reason")) for skip in skips}

@@ -1,0 +1,141 @@
+"""Results in memory: one row per benchmark, over all its repetitions. Times are microseconds."""
+
+import math
+import statistics
+from collections import defaultdict
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from datetime import UTC, datetime
+from functools import cached_property
+from pathlib import Path
+from typing import Any, TypeGuard
+
+from kernelmark import names
+
+
+@dataclass(frozen=True, eq=False)
+class Run:
+    """One run of one program."""
+
+    path: Path
+    context: dict[str, Any]
+
+    def get(self, key: str) -> str:
+        """Empty where the context lacks it."""
+        value = self.context.get(key)
+        return "" if value is None else str(value)
+
+    def number(self, key: str) -> float:
+        value = self.context.get(key)
+        return value if is_finite(value) else 0
+
+    @cached_property
+    def gpu(self) -> str:
+        return self.get("gpu_name")
+
+    @cached_property
+    def commit(self) -> str:
+        commit, dash, mark = self.get("git_commit").partition("-")
+        return commit[:12] + dash + mark
+
+    @cached_property
+    def date(self) -> datetime:
+        """The start of 1970 where it is unknown."""
+        try:
+            return datetime.fromisoformat(self.get("date")).astimezone(UTC)
+        except (ValueError, OverflowError):
+            return datetime.fromtimestamp(0, UTC)
+
+    @cached_property
+    def day(self) -> str:
+        return f"{self.date:%Y-%m-%d %H:%M}" if self.date.timestamp() != 0 else ""
+
+
+@dataclass(eq=False)
+class Row:
+    name: str
+    run: Run
+    times: list[float] = field(default_factory=list)
+    cpu_times: list[float] = field(default_factory=list)
+    entries: list[dict[str, Any]] = field(default_factory=list)  # Each repetition, as the file has it.
+    error: str | None = None
+
+    @property
+    def title(self) -> str:
+        return self.name.removesuffix(names.MANUAL_TIME)
+
+    @property
+    def time(self) -> float | None:
+        """The median. A row that failed in any repetition has none."""
+        return None if self.error is not None else statistics.median(self.times)
+
+    @property
+    def floor(self) -> float | None:
+        time, sol = self.time, self.counter("sol")
+        return time * sol if time and sol else None
+
+    @property
+    def intensity(self) -> float | None:
+        """FLOPs per byte."""
+        teraflops, gigabytes = self.counter("TFLOPs") or 0, self.counter("GB/s") or 0
+        return 1e3 * teraflops / gigabytes if teraflops > 0 and gigabytes > 0 else None
+
+    @property
+    def label(self) -> str:
+        return str(self.entries[0].get("label", "")) if self.entries else ""
+
+    @cached_property
+    def case(self) -> names.CaseName | None:
+        return names.parse(self.name)
+
+    def counter(self, name: str) -> float | None:
+        """The median, where the row has that counter."""
+        values = [value for entry in self.entries if is_finite(value := entry.get(name))]
+        return statistics.median(values) if values and self.error is None else None
+
+
+@dataclass(eq=False)
+class Results:
+    runs: list[Run] = field(default_factory=list)
+    rows: dict[str, Row] = field(default_factory=dict)
+    skipped: dict[str, str] = field(default_factory=dict)  # Why, by a row's title or a model's name.
+
+    def rows_beside(self, row: Row) -> list[Row]:
+        """Every row of its case."""
+        return self._by_case[names.case_of(row.name)]
+
+    def reference_of(self, row: Row) -> Row | None:
+        """The row of the same case that speedups are against."""
+        timed = [other for other in self.rows_beside(row) if other.case and other.error is None]
+        if exact := [other for other in timed if other.counter("speedup") == 1]:
+            timed = exact
+        known = {other.case.implementation: other for other in timed if other.case}
+        return next((known[name] for name in names.REFERENCES if name in known), exact[0] if exact else None)
+
+    def reference_time(self, row: Row) -> float | None:
+        if reference := self.reference_of(row):
+            return reference.time
+        # A filter may drop the reference's row, but its batches still ran between this row's.
+        time, speedup = row.time, row.counter("speedup")
+        return time * speedup if time and speedup else None
+
+    def values_of(self, key: str) -> list[str]:
+        """Those that a key of the context takes."""
+        return sorted({run.get(key) for run in self.runs} - {""})
+
+    @cached_property
+    def _by_case(self) -> dict[str, list[Row]]:
+        by_case = defaultdict(list)
+        for row in self.rows.values():
+            by_case[names.case_of(row.name)].append(row)
+        return by_case
+
+
+def is_finite(value: object) -> TypeGuard[float]:
+    return isinstance(value, int | float) and not isinstance(value, bool) and abs(value) < 1e100
+
+
+def geometric_mean(ratios: Iterable[float]) -> float | None:
+    """Of those that have a logarithm."""
+    usable = [ratio for ratio in ratios if 0 < ratio < math.inf]
+    return statistics.geometric_mean(usable) if usable else None

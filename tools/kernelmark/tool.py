@@ -1,0 +1,78 @@
+"""What every tool does round its main function."""
+
+import argparse
+import importlib.util
+import io
+import os
+import signal
+import sys
+import traceback
+from collections.abc import Callable, Sequence
+from enum import IntEnum
+from pathlib import Path
+from typing import NoReturn
+
+from kernelmark.text import printable
+
+SYSTEM_PYTHON = "/usr/bin/python3"
+
+
+class Exit(IntEnum):
+    OK = 0
+    RED = 1
+    BAD_INPUT = 2
+    NO_GPU = 3
+
+
+class ToolError(Exception):
+    """Ends the tool with one message."""
+
+    def __init__(self, message: str, code: Exit = Exit.BAD_INPUT) -> None:
+        super().__init__(message)
+        self.code = code
+
+
+def say(message: str) -> None:
+    """Standard output is for results alone."""
+    sys.stderr.write(f"{Path(sys.argv[0]).name}: {printable(message)}\n")
+
+
+def positive_integer(text: str) -> int:
+    """A type for argparse."""
+    if not text.isdecimal() or int(text) == 0:
+        raise argparse.ArgumentTypeError(f"expected a whole number of 1 or more, not {text!r}")
+    return int(text)
+
+
+def require(*modules: str) -> None:
+    """Starts again under the system's Python where that may have modules that this one lacks, as after apt-get."""
+    missing = [module for module in modules if importlib.util.find_spec(module) is None]
+    if not missing:
+        return
+    if sys.executable != SYSTEM_PYTHON and os.access(SYSTEM_PYTHON, os.X_OK):
+        os.execv(SYSTEM_PYTHON, [SYSTEM_PYTHON, *sys.argv])
+    packages = " ".join(f"python3-{module}" for module in missing)
+    say(f"error: modules are missing: run `apt-get install {packages}` or `pip install {' '.join(missing)}`")
+    sys.exit(Exit.BAD_INPUT)
+
+
+def run(main: Callable[[Sequence[str]], int]) -> NoReturn:
+    """Exit code 1 means a regression, so no mishap of the tool's own may end in it."""
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
+    for number in (signal.SIGTERM, signal.SIGHUP):
+        if signal.getsignal(number) is signal.SIG_DFL:  # Not under nohup.
+            signal.signal(number, lambda caught, _frame: sys.exit(128 + caught))  # Unwinds, and so tidies up.
+    code: int = Exit.BAD_INPUT
+    try:
+        code = main(sys.argv[1:])
+    except ToolError as error:
+        say(f"error: {error}")
+        code = error.code
+    except OSError as error:
+        say(f"error: {error}")
+    except KeyboardInterrupt:
+        code = 128 + signal.SIGINT
+    except Exception:
+        traceback.print_exc()
+    sys.exit(code)
