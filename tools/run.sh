@@ -1,11 +1,12 @@
 #!/usr/bin/env bash
-# Installs what is missing, builds, and runs the smoke suite of every program into results/.
+# Installs what is missing, builds, and runs the smoke suite of every program into results/, with a report.
 # Arguments go to each program: tools/run.sh --suite=headline
 set -euo pipefail
 # shellcheck source=tools/setup.sh
 source "$(dirname "$0")/setup.sh"
 
 need_build_tools
+need_python jinja2 matplotlib scipy
 install_missing
 build
 
@@ -29,5 +30,9 @@ for program in "$build_dir"/bench_*; do
   worst=$((status > worst ? status : worst))
   echo
 done
-rmdir "$results" 2> /dev/null || echo "Results are in $PWD/$results"
+if ! rmdir "$results" 2> /dev/null; then
+  echo "Results are in $PWD/$results"
+  report=$("$python" tools/report.py "$results" --output "$results/report.html") || exit $((worst > 0 ? worst : 1))
+  echo "Report: $report"
+fi
 exit "$worst"

@@ -1,0 +1,1 @@
+"""Result files as a page, plots and a flat table."""

@@ -1,0 +1,1 @@
+"""What Matplotlib draws: one module per kind of chart."""

@@ -1,0 +1,80 @@
+"""Where a forward pass's time goes: each role's time x calls, for one model at one token count."""
+
+from collections import defaultdict
+from dataclasses import dataclass
+
+from kernelmark.names import OURS, case_of, spell
+from kernelmark.results import Results, Row
+
+COLUMNS = ("reference", "ours", "floor")
+
+# For a file whose context does not list the model's own parts.
+_USUAL_OPS = ("rmsnorm", "gemm", "rope", "attention", "swiglu")
+
+
+@dataclass(frozen=True)
+class Part:
+    name: str  # "op/role"
+    calls: float
+    totals: dict[str, float | None]  # Microseconds, by column.
+
+    @property
+    def is_estimate(self) -> bool:
+        """Routed experts are timed one at a time at their mean load; an engine groups them, and their loads differ."""
+        return self.name.partition("/")[2].startswith("expert")
+
+
+@dataclass(frozen=True)
+class ForwardPass:
+    title: str
+    parts: list[Part]  # Largest first.
+    not_covered: list[str]
+
+    def total(self, column: str) -> float | None:
+        """None unless every part has a figure, so that the columns sum the same parts."""
+        values = [value for part in self.parts if (value := part.totals[column]) is not None]
+        return sum(values) if len(values) == len(self.parts) else None
+
+    @property
+    def longest(self) -> float:
+        return max(self.total(column) or 0 for column in COLUMNS)
+
+
+def forward_passes(results: Results) -> list[ForwardPass]:
+    groups: dict[tuple[str, str, int], dict[str, list[Row]]] = defaultdict(lambda: defaultdict(list))
+    for row in results.rows.values():
+        axes = dict(row.case.axes) if row.case else {}
+        if row.case and axes.get("tokens", "").isdecimal() and row.counter("calls"):
+            tp = tuple(pair for pair in row.case.axes if pair[0] == "tp")
+            setup = f"{row.case.dtype} {spell(tp + row.case.settings)}".strip()
+            groups[row.case.model, setup, int(axes["tokens"])][f"{row.case.op}/{row.case.role}"].append(row)
+
+    passes = []
+    for (model, setup, tokens), by_part in sorted(groups.items()):
+        parts = [_part(results, name, rows) for name, rows in by_part.items() if _is_one_case(rows)]
+        parts.sort(key=lambda part: -max(total or 0 for total in part.totals.values()))
+        swept = [f"{name} (several cases)" for name, rows in by_part.items() if not _is_one_case(rows)]
+        absent = [name for name in _expected(results, model, list(by_part)) if name not in by_part]
+        if parts:
+            passes.append(ForwardPass(f"{model} {setup} tokens:{tokens}", parts, absent + swept))
+    return passes
+
+
+def _is_one_case(rows: list[Row]) -> bool:
+    return len({case_of(row.name) for row in rows}) == 1
+
+
+def _part(results: Results, name: str, rows: list[Row]) -> Part:
+    ours = next((row for row in rows if row.case and row.case.implementation == OURS), None)
+    row = ours or rows[0]
+    calls = row.counter("calls") or 0
+    times = (results.reference_time(row), ours.time if ours else None, row.floor)
+    return Part(name, calls, {column: time and time * calls for column, time in zip(COLUMNS, times, strict=True)})
+
+
+def _expected(results: Results, model: str, present: list[str]) -> list[str]:
+    for run in reversed(results.runs):
+        listed = run.context.get("forward_pass")
+        if isinstance(listed, dict) and isinstance(listed.get(model), list):
+            return [str(part) for part in listed[model]]
+    return [op for op in _USUAL_OPS if not any(part.startswith(op) for part in present)]
