@@ -7,7 +7,7 @@ source "$(dirname "$0")/setup.sh"
 
 need_build_tools
 need_header gtest/gtest.h libgtest-dev
-need_python pytest
+need_python pytest jinja2 matplotlib scipy
 install_missing
 build -DKERNELMARK_BUILD_TESTS=ON "$@"
 

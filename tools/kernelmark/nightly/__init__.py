@@ -1,0 +1,1 @@
+"""One night: run, store, compare, re-measure, report."""
