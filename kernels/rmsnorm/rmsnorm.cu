@@ -44,7 +44,8 @@ cudaError_t launch_one_pass(const RmsNormParams& p, int layout, cudaStream_t str
                     .threads = Team::kBlockThreads,
                     .cluster = kLayout.cluster,
                     .pdl = p.pdl};
-    return launch(rmsnorm_one_pass<T, Team, kLayout.vectors, kAdd>, grid, p, stream);
+    constexpr bool kManyWaves = kLayout.max_blocks_per_sm == 0;
+    return launch(rmsnorm_one_pass<T, Team, kLayout.vectors, kAdd, kManyWaves>, grid, p, stream);
   });
 }
 

@@ -15,8 +15,9 @@
 
 namespace kernelmark::detail {
 
-template <class T, class Team, int kVectors, bool kAdd>
-__global__ void __launch_bounds__(Team::kBlockThreads) rmsnorm_one_pass(const RmsNormParams p) {
+// Without the second bound, the assembler saves registers by issuing some loads only after others have returned.
+template <class T, class Team, int kVectors, bool kAdd, bool kMayPrefetch>
+__global__ void __launch_bounds__(Team::kBlockThreads, 1) rmsnorm_one_pass(const RmsNormParams p) {
   using Access = VectorAccess<T>;
   using Bits = typename Access::Bits;
   static_assert(sizeof(Bits) == kVectorBytes);
@@ -32,11 +33,6 @@ __global__ void __launch_bounds__(Team::kBlockThreads) rmsnorm_one_pass(const Rm
   Bits* residual = static_cast<Bits*>(p.residual) + row * p.residual_stride + lane;
   Bits* y = static_cast<Bits*>(p.y) + row * p.y_stride + lane;
 
-  const auto load = [&](Bits(&bits)[kVectors], const Bits* from) {
-#pragma unroll
-    for (int v = 0; v < kVectors; ++v) ptx::load_if(inside(v), bits[v], from + v * Team::kSize);
-  };
-
   // Load. Under a dependent launch the weights get a head start, but only as far as the L2: a second load site would
   // wait on a scoreboard that x may share, and put two trips to DRAM in series.
   if (p.pdl) {
@@ -50,11 +46,15 @@ __global__ void __launch_bounds__(Team::kBlockThreads) rmsnorm_one_pass(const Rm
   Bits values[kVectors]{};
   Bits residuals[kVectors]{};
   Bits weights[kVectors]{};
-  load(values, x);
-  if constexpr (kAdd) load(residuals, residual);
-  load(weights, weight);
+#pragma unroll
+  for (int v = 0; v < kVectors; ++v) {
+    ptx::load_if(inside(v), values[v], x + v * Team::kSize);
+    if constexpr (kAdd) ptx::load_if(inside(v), residuals[v], residual + v * Team::kSize);
+  }
+#pragma unroll
+  for (int v = 0; v < kVectors; ++v) ptx::load_if(inside(v), weights[v], weight + v * Team::kSize);
 
-  if (row < p.prefetching_rows && lane == 0) {
+  if (kMayPrefetch && row < p.prefetching_rows && lane == 0) {
     ptx::bulk_prefetch_to_l2(x + p.prefetch_rows * p.x_stride, width * kVectorBytes);
     if constexpr (kAdd) ptx::bulk_prefetch_to_l2(residual + p.prefetch_rows * p.residual_stride, width * kVectorBytes);
   }
