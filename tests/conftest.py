@@ -1,5 +1,6 @@
 import functools
 import os
+import shutil
 import subprocess
 
 import pytest
@@ -26,3 +27,17 @@ def device(request):
     if request.param == "gpu":
         request.getfixturevalue("gpu")
     return "--device=cpu" if request.param == "cpu" else "--device=0"
+
+
+@pytest.fixture(scope="session")
+def need():
+    """Finds a program that only some tests use. CI has them all."""
+
+    def find(program):
+        path = shutil.which(program, path=os.environ["PATH"] + ":/usr/sbin")
+        if path is None:
+            assert os.environ.get("KERNELMARK_REQUIRE_TOOLS") != "1", f"no {program}, and KERNELMARK_REQUIRE_TOOLS=1"
+            pytest.skip(f"no {program}")
+        return path
+
+    return find

@@ -175,3 +175,16 @@ def test_a_copied_program_needs_nothing_beside_it(tmp_path):
         == run(RMSNORM, "--suite=smoke", "--plan", JSON).stdout
     )
     assert bytes(ROOT / "configs") not in RMSNORM.read_bytes()
+
+
+@pytest.mark.parametrize("flags", [[], ["--benchmark_filter=qwen.*(cub|thrust)"], ["--suite=smoke"]])
+def test_shards_split_the_cases_evenly_and_keep_implementations_together(flags):
+    shards = [names(RMSNORM, *flags, f"--shard={number}/9") for number in range(1, 10)]
+    assert sorted(name for shard in shards for name in shard) == sorted(names(RMSNORM, *flags))
+    cases = [{name.rpartition("/")[0] for name in shard} for shard in shards]
+    assert sum(map(len, cases)) == len(set().union(*cases))
+    assert max(map(len, cases)) - min(map(len, cases)) <= 1
+
+
+def test_a_bad_shard_is_refused():
+    assert "--shard: shards count from 1 to 4" in run(RMSNORM, "--shard=0/4", code=2).stderr

@@ -1,7 +1,8 @@
 """Case names: <op>/<model>/<role>/<dtype>/<axis:value>.../<impl>."""
 
+import functools
 import re
-from dataclasses import dataclass
+from typing import NamedTuple
 
 MANUAL_TIME = "/manual_time"
 OURS = "kernelmark"
@@ -20,8 +21,7 @@ _CEILINGS = ("launch", "read", "write", "copy", "matmul")
 Pairs = tuple[tuple[str, str], ...]
 
 
-@dataclass(frozen=True, slots=True)
-class CaseName:
+class CaseName(NamedTuple):
     op: str
     model: str
     role: str
@@ -40,21 +40,20 @@ class CaseName:
         return not self.is_ceiling and not _BASELINES.fullmatch(self.implementation)
 
 
+@functools.cache
 def parse(name: str) -> CaseName | None:
     """None for the name of some other Google Benchmark program."""
     parts = name.removesuffix(MANUAL_TIME).split("/")
-    if len(parts) < 5 or ":" in parts[3] or not all(":" in part for part in parts[4:-1]):
+    if len(parts) < 5 or ":" in parts[3]:
         return None
-    pairs = [(key, value) for key, _, value in (part.partition(":") for part in parts[4:-1])]
-    return CaseName(
-        op=parts[0],
-        model=parts[1],
-        role=parts[2],
-        dtype=parts[3],
-        axes=tuple(pair for pair in pairs if pair[0] not in SETTINGS),
-        settings=tuple(pair for pair in pairs if pair[0] in SETTINGS),
-        implementation=parts[-1],
-    )
+    axes: list[tuple[str, str]] = []
+    settings: list[tuple[str, str]] = []
+    for part in parts[4:-1]:
+        key, colon, value = part.partition(":")
+        if not colon:
+            return None
+        (settings if key in SETTINGS else axes).append((key, value))
+    return CaseName(parts[0], parts[1], parts[2], parts[3], tuple(axes), tuple(settings), parts[-1])
 
 
 def case_of(name: str) -> str:

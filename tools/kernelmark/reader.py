@@ -8,6 +8,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+from kernelmark.names import MANUAL_TIME
 from kernelmark.results import Results, Row, Run, is_finite
 from kernelmark.tool import ToolError
 
@@ -49,19 +50,19 @@ def read_file(path: Path) -> Results:
         raise ToolError(f"{path}: has kernelmark_schema {schema}, and this release reads {SCHEMA}")
 
     results = Results([run], skipped=_skipped(run))
-    entries: dict[str, dict[str, list[Entry]]] = defaultdict(lambda: defaultdict(list))
+    entries: dict[tuple[str, str], list[Entry]] = defaultdict(list)
     for index, entry in enumerate(document["benchmarks"]):
         if not isinstance(entry, dict) or not isinstance(entry.get("name"), str):
             raise ToolError(f"{path}: benchmarks[{index}] has no name")
         name, kind = _identify(entry)
         if entry.get("skipped"):
-            results.skipped[Row(name, run).title] = str(entry.get("skip_message", ""))
+            results.skipped[name.removesuffix(MANUAL_TIME)] = str(entry.get("skip_message", ""))
         else:
-            entries[name][kind].append(entry)
+            entries[name, kind].append(entry)
 
-    for name, by_kind in entries.items():
+    for name in dict.fromkeys(name for name, _ in entries):
         # Aggregates stand in only for repetitions that the file leaves out.
-        if best := by_kind.get("iteration") or by_kind.get("median") or by_kind.get("mean"):
+        if best := entries.get((name, "iteration")) or entries.get((name, "median")) or entries.get((name, "mean")):
             results.rows[name] = _row(name, run, best)
     return results
 
@@ -104,7 +105,7 @@ def _parse(path: Path) -> dict[str, Any]:
         data = path.read_bytes()
     except OSError as error:
         raise ToolError(f"{path}: cannot be read: {error.strerror}") from error
-    if not data.strip():
+    if not data or data.isspace():
         raise ToolError(f"{path}: the file is empty")
     try:
         document = json.loads(data)
@@ -136,19 +137,19 @@ def _identify(entry: Entry) -> tuple[str, str]:
 
 
 def _row(name: str, run: Run, entries: list[Entry]) -> Row:
-    row = Row(name, run, entries=entries)
+    times, cpu_times, error = [], [], None
     for entry in entries:
         if entry.get("error_occurred"):
-            row.error = row.error or str(entry.get("error_message") or "failed")
+            error = error or str(entry.get("error_message") or "failed")
             continue
         time, cpu_time, unit = entry.get("real_time"), entry.get("cpu_time"), str(entry.get("time_unit", "ns"))
         if not is_finite(time) or time < 0:
             raise ToolError(f"{run.path}: {name}: real_time is {time!r}, which is no time")
         if unit not in _MICROSECONDS:
             raise ToolError(f"{run.path}: {name}: unknown time_unit {unit!r}; valid: {', '.join(_MICROSECONDS)}")
-        row.times.append(time * _MICROSECONDS[unit])
-        row.cpu_times.append((cpu_time if is_finite(cpu_time) else time) * _MICROSECONDS[unit])
-    return row
+        times.append(time * _MICROSECONDS[unit])
+        cpu_times.append((cpu_time if is_finite(cpu_time) else time) * _MICROSECONDS[unit])
+    return Row(name, run, times, cpu_times, entries, error)
 
 
 def _skipped(run: Run) -> dict[str, str]:

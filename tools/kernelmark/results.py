@@ -51,23 +51,22 @@ class Run:
         return f"{self.date:%Y-%m-%d %H:%M}" if self.date.timestamp() != 0 else ""
 
 
-@dataclass(eq=False)
+@dataclass(eq=False, slots=True)
 class Row:
     name: str
     run: Run
-    times: list[float] = field(default_factory=list)
-    cpu_times: list[float] = field(default_factory=list)
-    entries: list[dict[str, Any]] = field(default_factory=list)  # Each repetition, as the file has it.
-    error: str | None = None
+    times: list[float]
+    cpu_times: list[float]
+    entries: list[dict[str, Any]]  # Each repetition, as the file has it.
+    error: str | None
+    time: float | None = field(init=False)  # The median. A row that failed in any repetition has none.
+
+    def __post_init__(self) -> None:
+        self.time = None if self.error is not None else statistics.median(self.times)
 
     @property
     def title(self) -> str:
         return self.name.removesuffix(names.MANUAL_TIME)
-
-    @property
-    def time(self) -> float | None:
-        """The median. A row that failed in any repetition has none."""
-        return None if self.error is not None else statistics.median(self.times)
 
     @property
     def floor(self) -> float | None:
@@ -84,14 +83,18 @@ class Row:
     def label(self) -> str:
         return str(self.entries[0].get("label", "")) if self.entries else ""
 
-    @cached_property
+    @property
     def case(self) -> names.CaseName | None:
         return names.parse(self.name)
 
     def counter(self, name: str) -> float | None:
         """The median, where the row has that counter."""
+        if self.error is not None:
+            return None
+        if len(self.entries) == 1:  # The usual case, and large files feel it.
+            return value if is_finite(value := self.entries[0].get(name)) else None
         values = [value for entry in self.entries if is_finite(value := entry.get(name))]
-        return statistics.median(values) if values and self.error is None else None
+        return statistics.median(values) if values else None
 
 
 @dataclass(eq=False)
@@ -106,11 +109,7 @@ class Results:
 
     def reference_of(self, row: Row) -> Row | None:
         """The row of the same case that speedups are against."""
-        timed = [other for other in self.rows_beside(row) if other.case and other.error is None]
-        if exact := [other for other in timed if other.counter("speedup") == 1]:
-            timed = exact
-        known = {other.case.implementation: other for other in timed if other.case}
-        return next((known[name] for name in names.REFERENCES if name in known), exact[0] if exact else None)
+        return self._references[names.case_of(row.name)]
 
     def reference_time(self, row: Row) -> float | None:
         if reference := self.reference_of(row):
@@ -130,9 +129,22 @@ class Results:
             by_case[names.case_of(row.name)].append(row)
         return by_case
 
+    @cached_property
+    def _references(self) -> dict[str, Row | None]:
+        return {case: _reference_among(rows) for case, rows in self._by_case.items()}
+
+
+def _reference_among(rows: list[Row]) -> Row | None:
+    exact = [row for row in rows if row.counter("speedup") == 1]
+    by_name = {row.title.rpartition("/")[2]: row for row in exact or rows if row.error is None}
+    for name in names.REFERENCES:
+        if name in by_name:
+            return by_name[name]
+    return exact[0] if exact else None
+
 
 def is_finite(value: object) -> TypeGuard[float]:
-    return isinstance(value, int | float) and not isinstance(value, bool) and abs(value) < 1e100
+    return (type(value) is float or type(value) is int) and abs(value) < 1e100
 
 
 def geometric_mean(ratios: Iterable[float]) -> float | None:

@@ -1,6 +1,7 @@
 """Compares two runs of any Google Benchmark program, and fails when something got slower or broke."""
 
 import argparse
+import gc
 import os
 import sys
 from collections.abc import Sequence
@@ -23,6 +24,7 @@ Exit codes: 0 green; 1 a case is slower, newly fails or is missing; 2 the runs c
 
 
 def main(arguments: Sequence[str]) -> int:
+    gc.disable()  # Results hold no cycles, and searching them for some would double the time on large files.
     options, operands, flags = _parse(arguments)
     rules = rules_from(options)
     files = [(options.markdown, markdown), (options.junit, junit), (options.dump_to_json, dump)]

@@ -1,10 +1,11 @@
 """Two runs side by side: all that the output formats show."""
 
+import functools
 from collections import Counter, defaultdict
 from dataclasses import dataclass, field
 
 from kernelmark.compare import causes
-from kernelmark.compare.verdicts import Finding, Rules, Verdict, judge
+from kernelmark.compare.verdicts import BAD, Finding, Rules, Verdict, judge
 from kernelmark.results import Results, geometric_mean
 from kernelmark.text import counted
 from kernelmark.tool import ToolError
@@ -34,14 +35,12 @@ class Comparison:
         return bool(self.faults) or any(self.fails(finding) for finding in self.findings)
 
     def fails(self, finding: Finding) -> bool:
-        excused = finding.verdict is Verdict.MISSING and self.rules.allow_missing
-        return finding.is_bad and not excused and self.rules.gates(finding.row)
+        if finding.verdict not in BAD or (self.rules.allow_missing and finding.verdict is Verdict.MISSING):
+            return False
+        return self.rules.gates(finding.row)
 
     def word_for(self, finding: Finding) -> str:
-        """In capitals where it fails the job."""
-        if self.fails(finding):
-            return finding.verdict.value.upper()
-        return f"warn: {finding.verdict.value}" if finding.is_bad else finding.verdict.value
+        return _word(finding.verdict, self.fails(finding))
 
     def worst_first(self) -> list[Finding]:
         return sorted(self.findings, key=lambda f: (not self.fails(f), _RANK[f.verdict], -(f.change or 0)))
@@ -50,9 +49,9 @@ class Comparison:
         return [finding for finding in self.worst_first() if finding.verdict is not Verdict.SAME]
 
     def headline(self) -> str:
-        tally = Counter(self.word_for(finding) for finding in self.worst_first())
+        tally = Counter((finding.verdict, self.fails(finding)) for finding in self.findings)
         parts = [counted(len(self.faults), "fault")] if self.faults else []
-        parts += [f"{count} {word}" for word, count in tally.items()]
+        parts += [f"{tally[v, fails]} {_word(v, fails)}" for fails in (True, False) for v in Verdict if tally[v, fails]]
         return f"{'RED' if self.is_red else 'GREEN'}: {', '.join(parts)}"
 
     def limits(self) -> str:
@@ -100,6 +99,14 @@ def require_comparable(baseline: Results, contender: Results, *, allow_different
     for before_gpu, after_gpu in dict.fromkeys((old.run.gpu, new.run.gpu) for old, new in common):
         if before_gpu and after_gpu and before_gpu != after_gpu and not allow_different_gpu:
             raise ToolError(f"different GPUs: {before_gpu} and {after_gpu}; --allow-different-gpu compares them anyway")
+
+
+@functools.cache
+def _word(verdict: Verdict, fails: bool) -> str:
+    """In capitals where it fails the job."""
+    if fails:
+        return verdict.upper()
+    return f"warn: {verdict}" if verdict in BAD else str(verdict)
 
 
 def _mean_change(ratios: list[float]) -> float:

@@ -23,7 +23,7 @@ def render(comparison: Comparison, *, color: bool = False, repetitions: bool = F
         figures = percent(finding.change), microseconds(finding.before_us), microseconds(finding.after_us)
         p_value = "-" if finding.p_value is None else f"{finding.p_value:.3f}"
         line = _COLUMNS.format(comparison.word_for(finding), *figures, p_value, finding.row.title)
-        lines.append(paint(line, _color_of(comparison, finding)))
+        lines.append(paint(line, _color_of(comparison, finding) if color else None))
         lines += [_INDENT + printable(note) for note in finding.notes]
         lines += _repetitions(finding) if repetitions else []
 

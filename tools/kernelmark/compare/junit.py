@@ -3,7 +3,7 @@
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
 from kernelmark.compare.comparison import Comparison
-from kernelmark.compare.verdicts import Finding, Verdict
+from kernelmark.compare.verdicts import BAD, Finding, Verdict
 from kernelmark.text import microseconds, percent, printable
 
 
@@ -18,7 +18,7 @@ def render(comparison: Comparison) -> str:
         test = SubElement(suite, "testcase", classname=title.partition("/")[0], name=title)
         if comparison.fails(finding):
             SubElement(test, "failure", type=finding.verdict.value, message=_message(finding))
-        elif finding.is_bad or finding.verdict is Verdict.STILL_FAILING:
+        elif finding.verdict in BAD or finding.verdict is Verdict.STILL_FAILING:
             SubElement(test, "skipped", message=_message(finding))
         else:
             SubElement(test, "system-out").text = _message(finding)

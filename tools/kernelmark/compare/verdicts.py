@@ -3,13 +3,13 @@
 import math
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from enum import Enum
+from enum import StrEnum
 
 from kernelmark.compare.u_test import p_values
 from kernelmark.results import Results, Row
 
 
-class Verdict(Enum):
+class Verdict(StrEnum):
     """Worst first."""
 
     FAILED = "failed"
@@ -21,6 +21,9 @@ class Verdict(Enum):
     FASTER = "faster"
     FIXED = "fixed"
     NEW = "new"
+
+
+BAD = frozenset({Verdict.FAILED, Verdict.MISSING, Verdict.SLOWER})
 
 
 @dataclass(frozen=True)
@@ -50,14 +53,10 @@ class Finding:
     verdict: Verdict = Verdict.SAME
     p_value: float | None = None
     notes: list[str] = field(default_factory=list)
+    change: float | None = field(init=False)
 
-    @property
-    def change(self) -> float | None:
-        return relative_change(self.before_us, self.after_us)
-
-    @property
-    def is_bad(self) -> bool:
-        return self.verdict in (Verdict.FAILED, Verdict.MISSING, Verdict.SLOWER)
+    def __post_init__(self) -> None:
+        self.change = relative_change(self.before_us, self.after_us)
 
 
 def relative_change(before: float | None, after: float | None) -> float | None:

@@ -1,5 +1,6 @@
 """One run of one program. A job is done once its outcome is on disk, and is then never run again."""
 
+import glob
 import json
 import signal
 import subprocess
@@ -48,6 +49,8 @@ class Job:
         """Leaves nothing but its log if it is interrupted."""
         say(f"running {self.name}")
         watch = None if "--device=cpu" in self.command else CardWatch()
+        for stale in (night / self.output).parent.glob(f".{glob.escape(Path(self.output).name)}.*"):
+            stale.unlink()  # Of a try that was killed outright.
         with draft_of(night / self.output) as draft:
             code, fault = self._execute(night, draft, stop, watch)
             if stop.is_set() or code in _INTERRUPTS:

@@ -25,15 +25,24 @@ def cards_of(files: Iterable[Results]) -> list[Card]:
 
 
 def nights_of(files: list[Results]) -> list[Results]:
+    """The files of one folder belong together before those of two do."""
+    by_folder = defaultdict(list)
+    for file in files:
+        by_folder[file.runs[0].path.parent].append(file)
+    parts = [part for own in by_folder.values() for part in _joined(own)]
+    return _joined(sorted(parts, key=lambda part: part.runs[0].date))
+
+
+def _joined(parts: list[Results]) -> list[Results]:
     """A night ends where the commit changes, or a case comes round again."""
     nights: list[list[Results]] = []
     seen: set[str] = set()
-    for file in files:
-        if not nights or file.runs[0].commit != nights[-1][0].runs[0].commit or not seen.isdisjoint(file.rows):
+    for part in parts:
+        if not nights or part.runs[0].commit != nights[-1][0].runs[0].commit or not seen.isdisjoint(part.rows):
             nights.append([])
             seen.clear()
-        nights[-1].append(file)
-        seen.update(file.rows)
+        nights[-1].append(part)
+        seen.update(part.rows)
     return [merge(night) for night in nights]
 
 

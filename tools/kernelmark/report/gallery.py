@@ -56,4 +56,5 @@ def gallery_of(card: Card, most: int) -> Gallery:
     roof = Chart("roofline", "", partial(roofline_chart, card.current, colors))
     history = Chart("history", "", partial(history_chart, card.nights))
     has_flops = any(row.case and row.intensity for row in card.current.rows.values())
-    return Gallery(by_op, roof if has_flops else None, history if len(card.nights) > 1 else None)
+    has_repeats = sum(len(night.rows) for night in card.nights) > len(card.current.rows)
+    return Gallery(by_op, roof if has_flops else None, history if has_repeats else None)

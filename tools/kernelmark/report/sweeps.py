@@ -11,7 +11,7 @@ MODEL = "model"
 CASE = "case"  # The axis of the chart for cases that lie on no sweep.
 
 _UNNAMED = (MODEL, "role", "dtype")
-_CASES_PER_CHART = 12
+_CASES_PER_CHART = 6
 
 Case = tuple[CaseName, Row]
 

@@ -63,7 +63,8 @@ def new_figure(title: str, panels: int, label_room: float, height: float = 2.6) 
 
 
 def log_ticks(axis: Axis) -> None:
-    axis.set_major_locator(LogLocator(numticks=9))
+    low, high = axis.get_data_interval()
+    axis.set_major_locator(LogLocator(subs=(1, 2, 5) if high < 300 * low else (1,), numticks=12))
     axis.set_major_formatter(FuncFormatter(lambda x, _: f"{x:g}" if x < 1e6 else f"{x / 1e6:.0f}M"))
     axis.set_minor_locator(NullLocator())
 

@@ -1,13 +1,14 @@
 """One sweep: time, rate and memory, with a line per implementation inside its p20-p80 band."""
 
 import itertools
+import textwrap
 from collections.abc import Callable, Sequence
 
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from kernelmark.report.charts.canvas import LIMIT_COLOR, legend_label, log_ticks, new_figure, short
-from kernelmark.report.sweeps import Sweep
+from kernelmark.report.sweeps import CASE, Sweep
 from kernelmark.results import Row
 
 # Above this many FLOPs per byte, a sweep's TFLOPs are worth a panel.
@@ -29,17 +30,20 @@ def sweep_chart(sweep: Sweep, colors: dict[str, str]) -> Figure:
         panels[_MEMORY] = _memory
 
     position, numeric = _positions(sweep)
-    label_room = 0.55 if numeric else 0.35 + 0.05 * max(len(short(place, 36)) for place in position)
+    label_room = 0.55 if numeric else 0.4 + 0.05 * max(len(line) for place in position for line in _wrapped(place))
     figure, axes = new_figure(sweep.title, len(panels), label_room)
+    joined = sweep.axis != CASE
     points = sorted(((position[place], row) for place, row in sweep.points), key=lambda point: point[0])
     for ax, (label, figure_of) in zip(axes, panels.items(), strict=True):
         for name, color in colors.items():
             own = [(x, figure_of(row)) for x, row in points if row.case and row.case.implementation == name]
-            _banded_line(ax, [(x, *banded) for x, banded in own if banded], name, color)
+            _banded_line(ax, [(x, *banded) for x, banded in own if banded], name, color, joined)
         ax.set_ylabel(label)
         _place_ticks(ax, sweep.axis, position, numeric)
     if floors := {x: floor for x, row in points if (floor := row.floor)}:
-        axes[0].plot(list(floors), list(floors.values()), "_--", color=LIMIT_COLOR, linewidth=1, label="floor")
+        axes[0].plot(
+            list(floors), list(floors.values()), "_--" if joined else "_", color=LIMIT_COLOR, linewidth=1, label="floor"
+        )
     for ax, label in zip(axes, panels, strict=True):
         _scale_y(ax, may_be_log=label in (_TIME, _MEMORY))
     _legend(figure, axes[0])
@@ -69,17 +73,25 @@ def _positions(sweep: Sweep) -> tuple[dict[str, float], bool]:
     return {place: index for index, place in enumerate(dict.fromkeys(place for place, _ in by_size))}, False
 
 
-def _banded_line(ax: Axes, points: Sequence[tuple[float, float, float, float]], name: str, color: str) -> None:
+def _banded_line(
+    ax: Axes, points: Sequence[tuple[float, float, float, float]], name: str, color: str, joined: bool
+) -> None:
     if points:
         xs, values, firsts, seconds = zip(*points, strict=True)
-        ax.fill_between(xs, firsts, seconds, color=color, alpha=0.25, linewidth=0)
-        ax.plot(xs, values, "o-", color=color, markersize=3.5, linewidth=1.4, label=legend_label(name))
+        if joined:
+            ax.fill_between(xs, firsts, seconds, color=color, alpha=0.25, linewidth=0)
+        else:
+            ax.vlines(xs, firsts, seconds, color=color, alpha=0.25, linewidth=5)
+        ax.plot(
+            xs, values, "o-" if joined else "o", color=color, markersize=3.5, linewidth=1.4, label=legend_label(name)
+        )
 
 
 def _place_ticks(ax: Axes, axis: str, position: dict[str, float], numeric: bool) -> None:
     values = sorted(position.values())
     if not numeric:
-        labels = [short(place, 36) for place in position]
+        labels = ["\n".join(_wrapped(place)) for place in position]
+        ax.set_xlim(-0.5, len(values) - 0.5)
         ax.set_xticks(values, labels, rotation=45, ha="right", rotation_mode="anchor", fontsize=8)
         return
     ax.set_xlabel(short(axis))
@@ -90,9 +102,13 @@ def _place_ticks(ax: Axes, axis: str, position: dict[str, float], numeric: bool)
             ax.set_xticks(values)
 
 
+def _wrapped(place: str) -> list[str]:
+    return textwrap.wrap(short(place, 66), 24) or [""]
+
+
 def _scale_y(ax: Axes, may_be_log: bool) -> None:
     low, high = ax.dataLim.intervaly
-    if may_be_log and low > 0 and high > 20 * low:
+    if may_be_log and low > 0 and high > (4 if ax.get_xscale() == "log" else 20) * low:
         ax.set_yscale("log")
         log_ticks(ax.yaxis)
     else:
