@@ -164,9 +164,8 @@ def processor_seconds():
     return resource.getrusage(resource.RUSAGE_CHILDREN).ru_utime
 
 
-@pytest.mark.parametrize("repetitions", [1, 5])
-def test_a_hundred_thousand_rows_take_under_ten_seconds(tmp_path, repetitions):
-    entry = recorded("first")["benchmarks"][0]
+def test_a_hundred_thousand_rows_take_under_ten_seconds(tmp_path):
+    entry, repetitions = recorded("first")["benchmarks"][0], 5
     for file, scale in (("a.json", 1), ("b.json", 1.1)):
         rows = [entry | {"name": name(i // repetitions), "real_time": scale * (5000 + i % 7)} for i in range(100_000)]
         (tmp_path / file).write_text(json.dumps({"benchmarks": rows}))

@@ -22,12 +22,17 @@ _MICROSECONDS = {"ns": 1e-3, "us": 1.0, "ms": 1e3, "s": 1e6}
 # Before release 1.5, only a suffix marked an aggregate.
 _OLD_AGGREGATE = re.compile(r"(.*)_(mean|median|stddev|BigO|RMS)", re.DOTALL)
 
+_ROW_KEYS = ("name", "run_type", "aggregate_name", "real_time", "cpu_time", "time_unit", "label")
+
 Entry = dict[str, Any]
 
+# Those to keep, or None for all. On large files, most of the time goes into memory for the others.
+Counters = tuple[str, ...] | None
 
-def read(path: Path) -> Results:
+
+def read(path: Path, counters: Counters = None) -> Results:
     """A file, or the files of a folder as one run."""
-    return require_rows(merge(read_file(file) for file in result_files(path)), str(path))
+    return require_rows(merge(read_file(file, counters) for file in result_files(path)), str(path))
 
 
 def require_rows(results: Results, source: str) -> Results:
@@ -43,8 +48,8 @@ def result_files(path: Path, *, deep: bool = False) -> list[Path]:
     return files
 
 
-def read_file(path: Path) -> Results:
-    document = _parse(path)
+def read_file(path: Path, counters: Counters = None) -> Results:
+    document = _parse(path, counters)
     run = Run(path, document.get("context") or {})
     if (schema := run.get("kernelmark_schema")) not in ("", str(SCHEMA)):
         raise ToolError(f"{path}: has kernelmark_schema {schema}, and this release reads {SCHEMA}")
@@ -100,7 +105,13 @@ def _files_in(folder: Path, deep: bool) -> list[Path]:
     return files
 
 
-def _parse(path: Path) -> dict[str, Any]:
+def _parse(path: Path, counters: Counters) -> dict[str, Any]:
+    kept = _ROW_KEYS + (counters or ())
+
+    def trim(entry: Entry) -> Entry:
+        is_timed = "real_time" in entry and "error_occurred" not in entry and "skipped" not in entry
+        return {key: entry[key] for key in kept if key in entry} if is_timed else entry
+
     try:
         data = path.read_bytes()
     except OSError as error:
@@ -108,7 +119,7 @@ def _parse(path: Path) -> dict[str, Any]:
     if not data or data.isspace():
         raise ToolError(f"{path}: the file is empty")
     try:
-        document = json.loads(data)
+        document = json.loads(data, object_hook=None if counters is None else trim)
     except (ValueError, RecursionError) as error:
         raise ToolError(f"{path}: {_diagnose(data)} ({error})") from error
     if not isinstance(document, dict) or not isinstance(document.get("benchmarks"), list):

@@ -7,6 +7,9 @@ from kernelmark.compare.verdicts import Finding, Verdict, relative_change
 from kernelmark.results import Results, Row
 from kernelmark.text import percent
 
+# All that a comparison reads of a row's counters.
+COUNTERS = ("speedup", "sm_mhz")
+
 _WATCHED = {
     "gpu_name": "GPU",
     "driver_version": "driver",

@@ -10,6 +10,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from kernelmark import reader
+from kernelmark.compare.causes import COUNTERS
 from kernelmark.results import Results
 from kernelmark.tool import Exit, ToolError
 
@@ -29,7 +30,7 @@ def load(path: Path, flags: Sequence[str], pattern: str | None = None) -> Result
     filters = [flag.removeprefix(FILTER_FLAG) for flag in flags if flag.startswith(FILTER_FLAG)]
     if is_program(path):
         return _run(path, flags if pattern is None else [FILTER_FLAG + pattern, *flags])
-    results = reader.read(path)
+    results = reader.read(path, COUNTERS)
     if not filters or filters[-1] in ("", "all"):
         return results
     negated = filters[-1].startswith("-")
