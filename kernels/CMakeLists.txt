@@ -1,6 +1,13 @@
 kernelmark_add_library(kernels STATIC
   common/device_traits.cu
   common/row_layout.cpp
+  common/tensor_map.cpp
+  gemm/choose_config.cpp
+  gemm/choose_decode.cpp
+  gemm/choose_hopper.cpp
+  gemm/gemm.cpp
+  gemm/launch_sm80.cu
+  gemm/launch_sm90.cu
   rmsnorm/rmsnorm.cu)
 target_include_directories(kernelmark_kernels PUBLIC include)
 target_link_libraries(kernelmark_kernels PUBLIC CUDA::cudart_static)

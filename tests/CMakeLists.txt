@@ -12,6 +12,8 @@ add_executable(unit_tests
   bench/model/layers_test.cpp
   bench/model/model_reader_test.cpp
   bench/model/text_test.cpp
+  kernels/gemm_config_test.cpp
+  kernels/gemm_test.cpp
   kernels/rmsnorm_test.cpp
   kernels/row_layout_test.cpp
   support/late_copy.cu)

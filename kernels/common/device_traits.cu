@@ -6,12 +6,20 @@ namespace kernelmark::detail {
 namespace {
 
 // Compiled for the same targets as every other kernel, so its attributes tell which of them the driver picked.
+constexpr int kThreadsThatMeanWgmma = 96;
+#if defined(__CUDA_ARCH_FEAT_SM90_ALL)
+__global__ void __launch_bounds__(kThreadsThatMeanWgmma) probe() {}
+#else
 __global__ void probe() {}
+#endif
 
 cudaError_t query(int device, DeviceTraits& traits) {
   cudaFuncAttributes code{};
   cudaError_t status = cudaFuncGetAttributes(&code, probe);
   if (status == cudaSuccess) status = cudaDeviceGetAttribute(&traits.sm_count, cudaDevAttrMultiProcessorCount, device);
+  if (status == cudaSuccess)
+    status = cudaDeviceGetAttribute(&traits.shared_bytes_per_block, cudaDevAttrMaxSharedMemoryPerBlockOptin, device);
+  traits.wgmma = code.maxThreadsPerBlock == kThreadsThatMeanWgmma;
   traits.hopper = code.ptxVersion >= 90;
   return status;
 }

@@ -9,6 +9,9 @@ struct DeviceTraits {
   int sm_count = 0;
   /// The code that the driver loaded was compiled for sm_90 or later. An H100 that runs sm_80's PTX says no.
   bool hopper = false;
+  /// And for sm_90a, the only target that has wgmma.
+  bool wgmma = false;
+  int shared_bytes_per_block = 0;
 };
 
 /// The traits of the current device. CUDA is asked once per thread and device.

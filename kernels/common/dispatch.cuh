@@ -8,18 +8,18 @@
 
 namespace kernelmark::detail {
 
-/// Calls `launch.operator()<T>()` with the C++ type of `dtype`.
+/// Calls `launch.operator()<T>()` with the C++ type of `dtype`, if that is fp16 or bf16.
+template <class Launch>
+cudaError_t dispatch_16_bits(DType dtype, const Launch& launch) {
+  if (dtype == DType::kFp16) return launch.template operator()<__half>();
+  if (dtype == DType::kBf16) return launch.template operator()<__nv_bfloat16>();
+  return cudaErrorInvalidValue;
+}
+
+/// The same for every dtype.
 template <class Launch>
 cudaError_t dispatch_dtype(DType dtype, const Launch& launch) {
-  switch (dtype) {
-    case DType::kFp16:
-      return launch.template operator()<__half>();
-    case DType::kBf16:
-      return launch.template operator()<__nv_bfloat16>();
-    case DType::kFp32:
-      return launch.template operator()<float>();
-  }
-  return cudaErrorInvalidValue;
+  return dtype == DType::kFp32 ? launch.template operator()<float>() : dispatch_16_bits(dtype, launch);
 }
 
 /// Calls `launch.operator()<index>()`, for an index below `kCount`.

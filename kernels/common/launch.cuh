@@ -3,32 +3,53 @@
 #include <cstdint>
 #include <limits>
 
+#include "kernels/common/device_traits.h"
+
 namespace kernelmark::detail {
 
 struct Grid {
-  std::int64_t blocks;
-  int threads;
-  int cluster = 1;
+  std::int64_t blocks;  ///< Along x,
+  dim3 threads;
+  int cluster = 1;  ///< in clusters of this many.
+  int split = 1;    ///< Blocks along y, which are all one cluster.
+  int layers = 1;   ///< Blocks along z.
+  int shared_bytes = 0;
   bool pdl = false;
 };
+
+/// The limit belongs to the kernel and not to a launch, so one thread must never lower it under another.
+inline cudaError_t allow_all_shared_memory(const void* kernel) {
+  DeviceTraits device;
+  cudaFuncAttributes now{};
+  cudaError_t status = current_device_traits(device);
+  if (status == cudaSuccess) status = cudaFuncGetAttributes(&now, kernel);
+  const int most = device.shared_bytes_per_block - static_cast<int>(now.sharedSizeBytes);
+  if (status != cudaSuccess || now.maxDynamicSharedSizeBytes == most) return status;
+  return cudaFuncSetAttribute(kernel, cudaFuncAttributeMaxDynamicSharedMemorySize, most);
+}
 
 template <class Params>
 cudaError_t launch(void (*kernel)(Params), const Grid& grid, const Params& params, cudaStream_t stream) {
   if (grid.blocks > std::numeric_limits<int>::max()) return cudaErrorInvalidValue;
+  constexpr int kSharedBytesUnasked = 47 << 10;  // Of 48 KB, some may be static.
+  if (grid.shared_bytes > kSharedBytesUnasked) {
+    const cudaError_t status = allow_all_shared_memory(reinterpret_cast<const void*>(kernel));
+    if (status != cudaSuccess) return status;
+  }
 
   cudaLaunchAttribute attributes[2]{};
   unsigned count = 0;
-  if (grid.cluster > 1) {
+  if (grid.cluster * grid.split > 1) {
     attributes[count].id = cudaLaunchAttributeClusterDimension;
-    attributes[count++].val.clusterDim = {static_cast<unsigned>(grid.cluster), 1, 1};
+    attributes[count++].val.clusterDim = {static_cast<unsigned>(grid.cluster), static_cast<unsigned>(grid.split), 1};
   }
   if (grid.pdl) {
     attributes[count].id = cudaLaunchAttributeProgrammaticStreamSerialization;
     attributes[count++].val.programmaticStreamSerializationAllowed = 1;
   }
-  const cudaLaunchConfig_t config{.gridDim = dim3(static_cast<unsigned>(grid.blocks)),
-                                  .blockDim = dim3(grid.threads),
-                                  .dynamicSmemBytes = 0,
+  const cudaLaunchConfig_t config{.gridDim = dim3(static_cast<unsigned>(grid.blocks), grid.split, grid.layers),
+                                  .blockDim = grid.threads,
+                                  .dynamicSmemBytes = static_cast<std::size_t>(grid.shared_bytes),
                                   .stream = stream,
                                   .attrs = attributes,
                                   .numAttrs = count};

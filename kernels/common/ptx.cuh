@@ -23,6 +23,15 @@ __device__ __forceinline__ void load_if(bool wanted, uint4& bits, const uint4* a
                : "memory");
 }
 
+/// The same for data that no one reads again, which would only push other data out of the L1.
+__device__ __forceinline__ void load_once_if(bool wanted, uint4& bits, const uint4* address) {
+  asm volatile(
+      "{ .reg .pred p; setp.ne.u32 p, %5, 0; @p ld.global.L1::no_allocate.L2::128B.v4.u32 {%0, %1, %2, %3}, [%4]; }"
+      : "+r"(bits.x), "+r"(bits.y), "+r"(bits.z), "+r"(bits.w)
+      : "l"(address), "r"(int{wanted})
+      : "memory");
+}
+
 __device__ __forceinline__ void store_if(bool wanted, uint4* address, const uint4& bits) {
   asm volatile("{ .reg .pred p; setp.ne.u32 p, %5, 0; @p st.global.v4.u32 [%4], {%0, %1, %2, %3}; }" ::"r"(bits.x),
                "r"(bits.y), "r"(bits.z), "r"(bits.w), "l"(address), "r"(int{wanted})
@@ -40,6 +49,18 @@ __device__ __forceinline__ void bulk_prefetch_to_l2(const void* address, std::ui
   KERNELMARK_SM90_ASM("cp.async.bulk.prefetch.L2.global [%0], %1;" ::"l"(address), "r"(bytes));
 }
 
+/// True in one lane of a converged warp. The assembler knows that, and spares the TMA's instructions a loop over lanes.
+__device__ __forceinline__ bool elect_one() {
+  std::uint32_t elected = 0;
+  KERNELMARK_SM90_ASM("{ .reg .pred p; elect.sync _|p, 0xffffffff; selp.u32 %0, 1, 0, p; }" : "=r"(elected));
+  return elected != 0;
+}
+
+/// Among the 128 threads of one warpgroup.
+__device__ __forceinline__ void warpgroup_sync(int warpgroup) {
+  asm volatile("bar.sync %0, 128;" ::"r"(warpgroup + 1) : "memory");
+}
+
 // Programmatic dependent launch.
 
 __device__ __forceinline__ void wait_for_preceding_kernel() {
@@ -50,9 +71,24 @@ __device__ __forceinline__ void let_next_kernel_start() { KERNELMARK_SM90_ASM("g
 
 // Thread-block clusters.
 
+__device__ __forceinline__ int cluster_rank() {
+  int rank = 0;
+#if defined(__CUDA_ARCH__) && __CUDA_ARCH__ >= 900
+  asm("mov.u32 %0, %%cluster_ctarank;" : "=r"(rank));  // Not volatile: it may leave a loop.
+#endif
+  return rank;
+}
+
 /// Releases nothing but mbarrier_init, so it does not wait for the loads in flight.
+__device__ __forceinline__ void cluster_arrive_relaxed() {
+  KERNELMARK_SM90_ASM("barrier.cluster.arrive.relaxed.aligned;" ::: "memory");
+}
+
+__device__ __forceinline__ void cluster_wait() { KERNELMARK_SM90_ASM("barrier.cluster.wait.aligned;" ::: "memory"); }
+
 __device__ __forceinline__ void cluster_sync_relaxed() {
-  KERNELMARK_SM90_ASM("barrier.cluster.arrive.relaxed.aligned; barrier.cluster.wait.aligned;" ::: "memory");
+  cluster_arrive_relaxed();
+  cluster_wait();
 }
 
 __device__ __forceinline__ std::uint32_t shared_address(const void* pointer) {
@@ -74,25 +110,49 @@ __device__ __forceinline__ void store_to_peer(float* slot, float value, std::uin
       : "memory");
 }
 
-// Barriers in shared memory.
-
-/// The cluster sees the barrier after its next sync.
-__device__ __forceinline__ void mbarrier_init(std::uint64_t* barrier, std::uint32_t arrivals) {
+__device__ __forceinline__ void store_four_to_peer(float4* slot, const float* values, std::uint64_t* barrier,
+                                                   std::uint32_t rank) {
   KERNELMARK_SM90_ASM(
-      "mbarrier.init.shared.b64 [%0], %1; fence.mbarrier_init.release.cluster;" ::"r"(shared_address(barrier)),
-      "r"(arrivals)
+      "st.async.weak.shared::cluster.mbarrier::complete_tx::bytes.v4.f32 [%0], {%1, %2, %3, %4}, [%5];" ::"r"(
+          peer_address(slot, rank)),
+      "f"(values[0]), "f"(values[1]), "f"(values[2]), "f"(values[3]), "r"(peer_address(barrier, rank))
       : "memory");
 }
 
-__device__ __forceinline__ void mbarrier_arrive_and_expect(std::uint64_t* barrier, std::uint32_t bytes) {
-  KERNELMARK_SM90_ASM("mbarrier.arrive.expect_tx.shared.b64 _, [%0], %1;" ::"r"(shared_address(barrier)), "r"(bytes)
-                      : "memory");
+// Barriers in shared memory, by their shared_address().
+
+__device__ __forceinline__ void mbarrier_init(std::uint32_t barrier, std::uint32_t arrivals) {
+  KERNELMARK_SM90_ASM("mbarrier.init.shared.b64 [%0], %1;" ::"r"(barrier), "r"(arrivals) : "memory");
 }
 
-__device__ __forceinline__ void mbarrier_wait(std::uint64_t* barrier, std::uint32_t parity) {
+/// The cluster sees this thread's new barriers after its next sync.
+__device__ __forceinline__ void publish_mbarriers() {
+  KERNELMARK_SM90_ASM("fence.mbarrier_init.release.cluster;" ::: "memory");
+}
+
+__device__ __forceinline__ void mbarrier_arrive_and_expect(std::uint32_t barrier, std::uint32_t bytes) {
+  KERNELMARK_SM90_ASM("mbarrier.arrive.expect_tx.shared.b64 _, [%0], %1;" ::"r"(barrier), "r"(bytes) : "memory");
+}
+
+/// A new barrier that completes when peers have stored `bytes` to this block.
+__device__ __forceinline__ void open_inbox(std::uint32_t barrier, std::uint32_t bytes) {
+  mbarrier_init(barrier, 1);
+  publish_mbarriers();
+  mbarrier_arrive_and_expect(barrier, bytes);
+}
+
+__device__ __forceinline__ void mbarrier_arrive_at_peer_if(bool wanted, std::uint32_t barrier, std::uint32_t rank) {
+  KERNELMARK_SM90_ASM(
+      "{ .reg .pred p; .reg .b32 peer; setp.ne.u32 p, %2, 0; @p mapa.shared::cluster.u32 peer, %0, %1;"
+      " @p mbarrier.arrive.shared::cluster.b64 _, [peer]; }" ::"r"(barrier),
+      "r"(rank), "r"(int{wanted})
+      : "memory");
+}
+
+__device__ __forceinline__ void mbarrier_wait(std::uint32_t barrier, std::uint32_t parity) {
   KERNELMARK_SM90_ASM(
       "{ .reg .pred done; retry: mbarrier.try_wait.parity.shared.b64 done, [%0], %1; @!done bra retry; }" ::"r"(
-          shared_address(barrier)),
+          barrier),
       "r"(parity)
       : "memory");
 }

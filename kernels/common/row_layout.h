@@ -6,13 +6,9 @@
 #include <optional>
 
 #include "kernels/common/device_traits.h"
+#include "kernels/common/sizes.h"
 
 namespace kernelmark::detail {
-
-inline constexpr int kVectorBytes = 16;
-inline constexpr int kWarpSize = 32;
-
-constexpr std::int64_t ceil_div(std::int64_t a, std::int64_t b) { return (a + b - 1) / b; }
 
 struct RowLayout {
   int vectors;                ///< 16-byte vectors that a thread holds.

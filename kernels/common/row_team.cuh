@@ -51,10 +51,7 @@ struct RowTeam {
   /// Every thread calls this once before sum(), best with its loads already in flight.
   static __device__ void open(Shared& shared) {
     if constexpr (kCluster > 1) {
-      if (threadIdx.x == 0) {
-        ptx::mbarrier_init(&shared.all_arrived, 1);
-        ptx::mbarrier_arrive_and_expect(&shared.all_arrived, kWarps * sizeof(float));
-      }
+      if (threadIdx.x == 0) ptx::open_inbox(ptx::shared_address(&shared.all_arrived), kWarps * sizeof(float));
       __syncwarp();
       ptx::cluster_sync_relaxed();
     }
@@ -77,7 +74,7 @@ struct RowTeam {
         if (lane_in_warp < kCluster) {
           ptx::store_to_peer(warp_sums + lane() / kWarpSize, value, &shared.all_arrived, lane_in_warp);
         }
-        ptx::mbarrier_wait(&shared.all_arrived, 0);
+        ptx::mbarrier_wait(ptx::shared_address(&shared.all_arrived), 0);
       }
       // A few broadcast loads are quicker than a second round of shuffles, up to about this many.
       constexpr int kPerLane = kWarps < 16 ? kWarps : 16;

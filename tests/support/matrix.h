@@ -55,11 +55,18 @@ class Matrix {
     return baselines::load(dtype_, downloaded.data() + start_, row * stride_ + col);
   }
 
-  [[nodiscard]] bool margins_whole(std::vector<std::byte> downloaded) const {
+  [[nodiscard]] bool margins_whole(const std::vector<std::byte>& downloaded) const {
+    const auto all_nan = [&](std::int64_t first, std::int64_t end) {
+      return std::all_of(downloaded.begin() + first, downloaded.begin() + end,
+                         [](std::byte b) { return b == kNanByte; });
+    };
+    std::int64_t gap = 0;
     for (std::int64_t row = 0; row < rows_; ++row) {
-      std::fill_n(downloaded.begin() + start_ + row * stride_ * size_of(dtype_), cols_ * size_of(dtype_), kNanByte);
+      const std::int64_t first = start_ + row * stride_ * size_of(dtype_);
+      if (!all_nan(gap, first)) return false;
+      gap = first + cols_ * size_of(dtype_);
     }
-    return std::ranges::all_of(downloaded, [](std::byte byte) { return byte == kNanByte; });
+    return all_nan(gap, std::ssize(downloaded));
   }
 
  private:

@@ -1,0 +1,61 @@
+// Inline PTX for Hopper's tensor memory accelerator. Coordinates count elements, column first.
+#pragma once
+
+#include <cuda.h>
+
+#include <cstdint>
+
+#include "kernels/common/ptx.cuh"
+
+namespace kernelmark::ptx {
+
+__device__ __forceinline__ void prefetch_tensor_map(const CUtensorMap& map) {
+  KERNELMARK_SM90_ASM("prefetch.tensormap [%0];" ::"l"(&map) : "memory");
+}
+
+/// What lies outside the matrix arrives as zeros, and counts on the barrier like the rest.
+__device__ __forceinline__ void tma_load(std::uint32_t shared, const CUtensorMap& map, int col, int row,
+                                         std::uint32_t barrier) {
+  KERNELMARK_SM90_ASM(
+      "cp.async.bulk.tensor.2d.shared::cluster.global.mbarrier::complete_tx::bytes [%0], [%1, {%2, %3}], [%4];" ::"r"(
+          shared),
+      "l"(&map), "r"(col), "r"(row), "r"(barrier)
+      : "memory");
+}
+
+/// To the same address and barrier in the cluster's blocks `even_rank` and `even_rank` + 1.
+__device__ __forceinline__ void tma_load_to_pair(std::uint32_t shared, const CUtensorMap& map, int col, int row,
+                                                 std::uint32_t barrier, int even_rank) {
+  KERNELMARK_SM90_ASM(
+      "cp.async.bulk.tensor.2d.shared::cluster.global.mbarrier::complete_tx::bytes.multicast::cluster"
+      " [%0], [%1, {%2, %3}], [%4], %5;" ::"r"(shared),
+      "l"(&map), "r"(col), "r"(row), "r"(barrier), "h"(static_cast<std::uint16_t>(0b11 << even_rank))
+      : "memory");
+}
+
+/// What lies outside the matrix is dropped. Each store is a group of its own.
+__device__ __forceinline__ void tma_store(const CUtensorMap& map, int col, int row, std::uint32_t shared) {
+  KERNELMARK_SM90_ASM(
+      "cp.async.bulk.tensor.2d.global.shared::cta.bulk_group [%0, {%1, %2}], [%3]; cp.async.bulk.commit_group;" ::"l"(
+          &map),
+      "r"(col), "r"(row), "r"(shared)
+      : "memory");
+}
+
+/// Until this thread's stores have read their shared memory, but for the newest few.
+template <int kStillReading>
+__device__ __forceinline__ void wait_for_tma_stores() {
+  KERNELMARK_SM90_ASM("cp.async.bulk.wait_group.read %0;" ::"n"(kStillReading) : "memory");
+}
+
+/// Between a thread's writes to shared memory and the TMA's reads of them.
+__device__ __forceinline__ void fence_for_tma() { KERNELMARK_SM90_ASM("fence.proxy.async.shared::cta;" ::: "memory"); }
+
+/// Four 8 x 8 matrices, each of whose rows one lane names.
+__device__ __forceinline__ void store_matrices(std::uint32_t shared_row, const std::uint32_t* words) {
+  KERNELMARK_SM90_ASM("stmatrix.sync.aligned.m8n8.x4.shared.b16 [%0], {%1, %2, %3, %4};" ::"r"(shared_row),
+                      "r"(words[0]), "r"(words[1]), "r"(words[2]), "r"(words[3])
+                      : "memory");
+}
+
+}  // namespace kernelmark::ptx

@@ -1,0 +1,37 @@
+#include "kernels/common/tensor_map.h"
+
+#include <array>
+
+namespace kernelmark::detail {
+namespace {
+
+/// Through the runtime, so that programs start on a machine without a driver.
+decltype(&cuTensorMapEncodeTiled) find_encoder() {
+  void* function = nullptr;
+#if CUDART_VERSION >= 12050
+  cudaGetDriverEntryPointByVersion("cuTensorMapEncodeTiled", &function, 12000, cudaEnableDefault);
+#else
+  cudaGetDriverEntryPoint("cuTensorMapEncodeTiled", &function, cudaEnableDefault);
+#endif
+  return reinterpret_cast<decltype(&cuTensorMapEncodeTiled)>(function);
+}
+
+}  // namespace
+
+cudaError_t make_tensor_map(CUtensorMap& map, const MatrixSpan& matrix, int box_rows, int box_cols) {
+  static const auto encode = find_encoder();
+  if (encode == nullptr) return cudaErrorNotSupported;
+
+  constexpr int kElementBytes = 2;
+  const std::array sizes = {static_cast<cuuint64_t>(matrix.cols), static_cast<cuuint64_t>(matrix.rows)};
+  const auto stride_bytes = static_cast<cuuint64_t>(matrix.stride * kElementBytes);
+  const std::array box = {static_cast<cuuint32_t>(box_cols), static_cast<cuuint32_t>(box_rows)};
+  const std::array<cuuint32_t, 2> steps = {1, 1};
+  const auto swizzle = box_cols * kElementBytes == 128 ? CU_TENSOR_MAP_SWIZZLE_128B : CU_TENSOR_MAP_SWIZZLE_NONE;
+  const CUresult status = encode(&map, CU_TENSOR_MAP_DATA_TYPE_UINT16, 2, const_cast<void*>(matrix.data), sizes.data(),
+                                 &stride_bytes, box.data(), steps.data(), CU_TENSOR_MAP_INTERLEAVE_NONE, swizzle,
+                                 CU_TENSOR_MAP_L2_PROMOTION_L2_256B, CU_TENSOR_MAP_FLOAT_OOB_FILL_NONE);
+  return status == CUDA_SUCCESS ? cudaSuccess : cudaErrorInvalidValue;
+}
+
+}  // namespace kernelmark::detail

@@ -1,0 +1,57 @@
+// How to launch the decode kernel. The rules are from sweeps over the built-in models' shapes on an H100.
+#include <algorithm>
+
+#include "kernels/gemm/choose_config.h"
+
+namespace kernelmark::detail {
+namespace {
+
+/// Each fails to compile if there is no such tile.
+consteval int tile_index(int tokens, int rows, int depth, bool aligned = true) {
+  int index = 0;
+  for (;; ++index) {
+    const DecodeTile& t = kDecodeTiles.at(index);
+    if (t.tokens() == tokens && t.rows() == rows && t.depth == depth && t.aligned == aligned) return index;
+  }
+}
+
+int choose_tile(const GemmArgs& a, int sm_count) {
+  if (!inputs_aligned(a)) return tile_index(16, 16, 1, /*aligned=*/false);
+  if (a.m == 1) return a.k < 2048 ? tile_index(1, 4, 1) : tile_index(1, 2, 2);
+  if (a.m <= 4) return tile_index(4, 8, 2);
+
+  // Every block reads all of x, so wider tiles read less in all; but narrow ones share W more evenly among the SMs.
+  const auto blocks_per_sm = [&](int rows) { return ceil_div(ceil_div(a.n, rows), sm_count); };
+  const bool wide_is_as_even = blocks_per_sm(16) >= 2 && blocks_per_sm(8) == 2 * blocks_per_sm(16);
+  const bool narrow = blocks_per_sm(8) <= 5 && !wide_is_as_even;
+  if (a.m <= 8) return narrow ? tile_index(8, 8, 2) : tile_index(8, 16, 2);
+  if (!narrow) return blocks_per_sm(16) <= 4 ? tile_index(16, 16, 2) : tile_index(16, 32, 2);
+  // Two blocks fill an SM only with the shallow tile, of whose warps more fit.
+  return blocks_per_sm(8) == 2 && a.k >= 2048 ? tile_index(16, 8, 1) : tile_index(16, 8, 2);
+}
+
+}  // namespace
+
+DecodeConfig choose_decode_config(const GemmArgs& a, const DeviceTraits& device) {
+  DecodeConfig config{.tile = choose_tile(a, device.sm_count), .warps = 1};
+  const DecodeTile& tile = kDecodeTiles.at(config.tile);
+  const std::int64_t tiles = ceil_div(a.n, tile.rows()) * ceil_div(a.m, tile.tokens());
+
+  // A cluster costs about as much as reading a few hundred more of K.
+  constexpr std::int64_t kLeastPart = 768;
+  const bool may_split = device.hopper && tile.tokens() > 1;
+  while (may_split && config.split < kMaxCluster && tiles * config.split <= device.sm_count &&
+         a.k >= 2 * config.split * kLeastPart) {
+    config.split *= 2;
+  }
+
+  // As many warps as leave all blocks resident at once. Where they cannot be, mid-sized blocks come and go best.
+  const std::int64_t fitting = tile.warps_per_sm / ceil_div(tiles * config.split, device.sm_count);
+  const std::int64_t most = fitting < 4 ? 8 : std::min<std::int64_t>(fitting, DecodeConfig::kMaxWarps);
+  // And of those, as few as need no more turns.
+  const std::int64_t chunks = ceil_div(a.k, std::int64_t{tile.chunk()} * config.split);
+  config.warps = static_cast<int>(ceil_div(chunks, ceil_div(chunks, most)));
+  return config;
+}
+
+}  // namespace kernelmark::detail

@@ -1,0 +1,134 @@
+// The ways to launch a product. Plain C++: each kernel is compiled for the tiles listed here, and the host picks one.
+#pragma once
+
+#include <array>
+#include <variant>
+
+#include "kernelmark/gemm.h"
+#include "kernels/common/device_traits.h"
+#include "kernels/common/sizes.h"
+
+namespace kernelmark::detail {
+
+inline constexpr int kGemmElementBytes = 2;
+inline constexpr int kGemmVector = kVectorBytes / kGemmElementBytes;
+inline constexpr int kMaxCluster = 8;
+
+// sm80_gemm_decode.cuh
+
+struct DecodeTile {
+  int fold;          ///< Stretches of K that lie side by side in one MMA, in place of rows and tokens.
+  int row_tiles;     ///< MMAs along N.
+  int token_tiles;   ///< MMAs along M.
+  int depth;         ///< Vectors of each row that a thread has in flight.
+  int warps_per_sm;  ///< That its registers leave room for.
+  bool aligned = true;
+
+  [[nodiscard]] constexpr int rows() const { return row_tiles * 16 / fold; }
+  [[nodiscard]] constexpr int tokens() const { return token_tiles * 8 / fold; }
+  /// Of K, for one warp.
+  [[nodiscard]] constexpr int step() const { return 4 * kGemmVector * fold; }
+  [[nodiscard]] constexpr int chunk() const { return depth * step(); }
+  /// A token's sums in shared memory, padded against bank conflicts.
+  [[nodiscard]] constexpr int pitch() const { return fold == 1 ? rows() + 4 : rows(); }
+  [[nodiscard]] constexpr int sums() const { return tokens() * pitch(); }
+};
+
+inline constexpr auto kDecodeTiles = std::to_array<DecodeTile>({
+    {.fold = 8, .row_tiles = 1, .token_tiles = 1, .depth = 2, .warps_per_sm = 36},
+    {.fold = 8, .row_tiles = 2, .token_tiles = 1, .depth = 1, .warps_per_sm = 36},
+    {.fold = 2, .row_tiles = 1, .token_tiles = 1, .depth = 2, .warps_per_sm = 36},
+    {.fold = 2, .row_tiles = 1, .token_tiles = 2, .depth = 2, .warps_per_sm = 32},
+    {.fold = 2, .row_tiles = 2, .token_tiles = 2, .depth = 2, .warps_per_sm = 20},
+    {.fold = 2, .row_tiles = 1, .token_tiles = 4, .depth = 1, .warps_per_sm = 32},
+    {.fold = 2, .row_tiles = 1, .token_tiles = 4, .depth = 2, .warps_per_sm = 20},
+    {.fold = 2, .row_tiles = 2, .token_tiles = 4, .depth = 2, .warps_per_sm = 16},
+    {.fold = 1, .row_tiles = 2, .token_tiles = 2, .depth = 2, .warps_per_sm = 20},
+    {.fold = 1, .row_tiles = 1, .token_tiles = 2, .depth = 1, .warps_per_sm = 24, .aligned = false},
+});
+
+struct DecodeConfig {
+  static constexpr int kMaxWarps = 16;
+
+  int tile;
+  int warps;
+  int split = 1;  ///< Blocks, in a cluster, that share a tile's K.
+
+  [[nodiscard]] constexpr int shared_bytes() const {
+    return (warps + (split > 1 ? split : 0)) * kDecodeTiles.at(tile).sums() * static_cast<int>(sizeof(float));
+  }
+};
+
+// sm80_gemm_tiled.cuh
+
+struct TiledConfig {
+  bool aligned;
+};
+
+// sm90_gemm_persistent.cuh and sm90_gemm_split_k.cuh
+
+/// The operand that a pair of blocks loads once for both.
+enum class Multicast { kNone, kW, kX };
+
+struct HopperTile {
+  static constexpr int kK = 64;  // 128 bytes, the width of the swizzle.
+
+  int m;
+  int n;
+
+  [[nodiscard]] constexpr int consumer_warps() const { return m / 16; }
+  [[nodiscard]] constexpr int stage_bytes() const { return (m + n) * kK * kGemmElementBytes; }
+
+  // A unit is one tile, or the two that share an operand.
+  [[nodiscard]] constexpr std::int64_t row_units(std::int64_t rows, Multicast multicast) const {
+    return ceil_div(rows, multicast == Multicast::kW ? 2 * m : m);
+  }
+  [[nodiscard]] constexpr std::int64_t col_units(std::int64_t cols, Multicast multicast) const {
+    return ceil_div(cols, multicast == Multicast::kX ? 2 * n : n);
+  }
+};
+
+inline constexpr auto kPersistentTiles = std::to_array<HopperTile>({
+    {64, 32},   {64, 48},   {64, 64},   {64, 80},   {64, 96},   {64, 112},  {64, 128},
+    {64, 256},  {128, 64},  {128, 80},  {128, 96},  {128, 112}, {128, 128}, {128, 144},
+    {128, 160}, {128, 176}, {128, 192}, {128, 208}, {128, 224}, {128, 256},
+});
+
+inline constexpr auto kSplitKTiles = std::to_array<HopperTile>({
+    {64, 32},
+    {64, 48},
+    {64, 64},
+    {64, 96},
+    {64, 128},
+    {128, 32},
+    {128, 64},
+    {128, 96},
+    {128, 128},
+});
+
+struct PersistentConfig {
+  int tile;
+  Multicast multicast = Multicast::kNone;
+  int band = 8;
+  int zigzag = 0;
+};
+
+struct SplitKConfig {
+  int tile;
+  int split;
+  Multicast multicast = Multicast::kNone;
+};
+
+using GemmConfig = std::variant<DecodeConfig, TiledConfig, PersistentConfig, SplitKConfig>;
+
+// Each takes valid arguments that suit the config, and `options.pdl` only on Hopper.
+cudaError_t launch_gemm(const GemmArgs& args, const DecodeConfig& config, const DeviceTraits& device,
+                        cudaStream_t stream);
+cudaError_t launch_gemm(const GemmArgs& args, const TiledConfig& config, const DeviceTraits& device,
+                        cudaStream_t stream);
+cudaError_t launch_gemm(const GemmArgs& args, const PersistentConfig& config, const DeviceTraits& device,
+                        cudaStream_t stream);
+cudaError_t launch_gemm(const GemmArgs& args, const SplitKConfig& config, const DeviceTraits& device,
+                        cudaStream_t stream);
+
+}  // namespace kernelmark::detail

@@ -1,0 +1,39 @@
+// The launches of the kernels that every card has.
+#include "kernels/common/dispatch.cuh"
+#include "kernels/common/launch.cuh"
+#include "kernels/gemm/sm80_gemm_decode.cuh"
+#include "kernels/gemm/sm80_gemm_tiled.cuh"
+
+namespace kernelmark::detail {
+
+cudaError_t launch_gemm(const GemmArgs& args, const DecodeConfig& config, const DeviceTraits&, cudaStream_t stream) {
+  return dispatch_16_bits(args.dtype, [&]<class T>() {
+    return dispatch_index<kDecodeTiles.size()>(config.tile, [&]<int kIndex>() {
+      constexpr DecodeTile kTile = kDecodeTiles[kIndex];
+      const Grid grid{.blocks = ceil_div(args.n, kTile.rows()),
+                      .threads = dim3(kWarpSize, config.warps),
+                      .split = config.split,
+                      .layers = static_cast<int>(ceil_div(args.m, kTile.tokens())),
+                      .shared_bytes = config.shared_bytes(),
+                      .pdl = args.options.pdl};
+      const auto with = [&]<bool kSplit>() {
+        const auto kernel =
+            args.options.pdl ? gemm_decode<T, kIndex, kSplit, true> : gemm_decode<T, kIndex, kSplit, false>;
+        return launch(kernel, grid, gemm_params(args), stream);
+      };
+      return config.split > 1 ? with.template operator()<true>() : with.template operator()<false>();
+    });
+  });
+}
+
+cudaError_t launch_gemm(const GemmArgs& args, const TiledConfig& config, const DeviceTraits&, cudaStream_t stream) {
+  const Grid grid{.blocks = ceil_div(args.m, Tiled::kSide) * ceil_div(args.n, Tiled::kSide),
+                  .threads = Tiled::kThreads,
+                  .shared_bytes = Tiled::kSharedBytes,
+                  .pdl = args.options.pdl};
+  return dispatch_16_bits(args.dtype, [&]<class T>() {
+    return launch(config.aligned ? gemm_tiled<T, true> : gemm_tiled<T, false>, grid, gemm_params(args), stream);
+  });
+}
+
+}  // namespace kernelmark::detail

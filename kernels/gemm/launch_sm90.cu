@@ -1,0 +1,106 @@
+// The launches of Hopper's kernels: tensor maps, as many stages as fit, and the grid.
+#include <algorithm>
+
+#include "kernels/common/dispatch.cuh"
+#include "kernels/common/launch.cuh"
+#include "kernels/common/tensor_map.h"
+#include "kernels/gemm/sm90_gemm_persistent.cuh"
+#include "kernels/gemm/sm90_gemm_split_k.cuh"
+
+namespace kernelmark::detail {
+namespace {
+
+constexpr int kMaxSharedBytes = 227 << 10;
+
+/// With the stages that fit beside `output_bytes`.
+cudaError_t make_pipeline(PipelineParams& p, const GemmArgs& a, HopperTile tile, Multicast multicast, int output_bytes,
+                          int band) {
+  const int room = kMaxSharedBytes - static_cast<int>(sizeof(PipelineBarriers)) - output_bytes;
+  p.stages = std::min({room / tile.stage_bytes(), PipelineBarriers::kMaxStages});
+  p.multicast = multicast;
+  const unsigned row_units = tile.row_units(a.m, multicast);
+  const unsigned band_rows = std::min<unsigned>(row_units, band);
+  p.col_units = tile.col_units(a.n, multicast);
+  p.units = row_units * p.col_units;
+  p.whole_bands = row_units / band_rows;
+  p.band_units = Divisor(band_rows * p.col_units);
+  p.band_rows = Divisor(band_rows);
+  p.last_band_rows = Divisor(std::max(1U, row_units % band_rows));
+  p.slices = ceil_div(a.k, HopperTile::kK);
+  p.gemm = gemm_params(a);
+  const int x_rows = multicast == Multicast::kX ? tile.m / 2 : tile.m;
+  const int w_rows = multicast == Multicast::kW ? tile.n / 2 : tile.n;
+  const cudaError_t status = make_tensor_map(p.x, {a.x, a.m, a.k, a.x_stride}, x_rows, HopperTile::kK);
+  return status != cudaSuccess ? status : make_tensor_map(p.w, {a.w, a.n, a.k, a.w_stride}, w_rows, HopperTile::kK);
+}
+
+int shared_bytes(const PipelineParams& p, HopperTile tile, int output_bytes) {
+  return static_cast<int>(sizeof(PipelineBarriers)) + p.stages * tile.stage_bytes() + output_bytes;
+}
+
+template <class T, int kIndex>
+cudaError_t launch_persistent(const GemmArgs& a, const PersistentConfig& config, int sm_count, cudaStream_t stream) {
+  constexpr HopperTile kTile = kPersistentTiles[kIndex];
+  using Out = Outbox<T, kTile.n>;
+  constexpr int kOutputBytes = kTile.consumer_warps() * Out::kBytes;
+  constexpr int kTailCols = kTile.n - (Out::kPieces - 1) * Out::kPieceCols;
+
+  PersistentParams p{};
+  const MatrixSpan y{a.y, a.m, a.n, a.y_stride};
+  cudaError_t status = make_pipeline(p.pipeline, a, kTile, config.multicast, kOutputBytes, config.band);
+  if (status == cudaSuccess) status = make_tensor_map(p.y, y, 16, Out::kPieceCols);
+  if (status == cudaSuccess) status = make_tensor_map(p.y_tail, y, 16, kTailCols);
+  if (status != cudaSuccess) return status;
+  p.pipeline.zigzag = config.zigzag;
+
+  const int cluster = config.multicast == Multicast::kNone ? 1 : 2;
+  const Grid grid{.blocks = std::min<std::int64_t>(p.pipeline.units, sm_count / cluster) * cluster,
+                  .threads = kPersistentThreads<kTile.m, kTile.n>,
+                  .cluster = cluster,
+                  .shared_bytes = shared_bytes(p.pipeline, kTile, kOutputBytes),
+                  .pdl = a.options.pdl};
+  return launch(gemm_persistent<T, kTile.m, kTile.n>, grid, p, stream);
+}
+
+template <class T, int kIndex>
+cudaError_t launch_split_k(const GemmArgs& a, const SplitKConfig& config, cudaStream_t stream) {
+  constexpr HopperTile kTile = kSplitKTiles[kIndex];
+  constexpr int kConsumers = kTile.consumer_warps() * kWarpSize;
+
+  PipelineParams p{};
+  p.groups_per_block = static_cast<int>(ceil_div(kTile.n / 8, config.split));
+  const int inbox_bytes =
+      config.split == 1 ? 0 : config.split * p.groups_per_block * kConsumers * static_cast<int>(sizeof(float4));
+  const cudaError_t status = make_pipeline(p, a, kTile, config.multicast, inbox_bytes, 8);
+  if (status != cudaSuccess) return status;
+  p.longer_parts = p.slices % config.split;
+  p.slices /= config.split;
+
+  const int cluster = config.multicast == Multicast::kNone ? 1 : 2;
+  const Grid grid{.blocks = std::int64_t{p.units} * cluster,
+                  .threads = kSplitKThreads<kTile.m>,
+                  .cluster = cluster,
+                  .split = config.split,
+                  .shared_bytes = shared_bytes(p, kTile, inbox_bytes),
+                  .pdl = a.options.pdl};
+  return launch(gemm_split_k<T, kTile.m, kTile.n>, grid, p, stream);
+}
+
+}  // namespace
+
+cudaError_t launch_gemm(const GemmArgs& args, const PersistentConfig& config, const DeviceTraits& device,
+                        cudaStream_t stream) {
+  return dispatch_16_bits(args.dtype, [&]<class T>() {
+    return dispatch_index<kPersistentTiles.size()>(
+        config.tile, [&]<int kIndex>() { return launch_persistent<T, kIndex>(args, config, device.sm_count, stream); });
+  });
+}
+
+cudaError_t launch_gemm(const GemmArgs& args, const SplitKConfig& config, const DeviceTraits&, cudaStream_t stream) {
+  return dispatch_16_bits(args.dtype, [&]<class T>() {
+    return dispatch_index<kSplitKTiles.size()>(
+        config.tile, [&]<int kIndex>() { return launch_split_k<T, kIndex>(args, config, stream); });
+  });
+}
+
+}  // namespace kernelmark::detail

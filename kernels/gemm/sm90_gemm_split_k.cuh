@@ -1,0 +1,107 @@
+// The product on Hopper where the output has too few tiles to occupy the card. A cluster shares one tile, each block
+// taking a stretch of K. Each block then finishes a share of the columns: the others push their fp32 sums straight into
+// its shared memory, and it adds them in the order of their ranks. So there is no workspace, no second launch, and one
+// way across the cluster. Its stores need no alignment, so with a cluster of one it also serves any y.
+#pragma once
+
+#include "kernels/gemm/edges.cuh"
+#include "kernels/gemm/sm90_pipeline.cuh"
+
+namespace kernelmark::detail {
+
+template <int kM>
+constexpr int kSplitKThreads = (kM / 16 + 2) * kWarpSize;
+
+/// The grid is tiles x split.
+template <class T, int kM, int kN>
+__global__ void __launch_bounds__(kSplitKThreads<kM>, 1) gemm_split_k(const __grid_constant__ PipelineParams p) {
+  using Ring = Pipeline<T, kM, kN>;
+  constexpr int kConsumers = Ring::kConsumerWarps * kWarpSize;
+  constexpr int kGroups = kN / 8;
+  extern __shared__ PipelineBarriers barriers[];
+  Ring ring(p, barriers[0]);
+  const int warp = ring.warp();
+  const int lane = threadIdx.x % kWarpSize;
+
+  const int split = gridDim.y;
+  const int part = blockIdx.y;
+  const Corner tile = ring.tile_of(blockIdx.x >> (ring.blocks() - 1));
+  const int first_slice = part * p.slices + min(part, p.longer_parts);
+  const int slices = p.slices + (part < p.longer_parts);
+
+  // Without multicast, no block needs another before it pushes its sums. Outside a cluster, that barrier is the
+  // block's.
+  const bool waits_late = ring.blocks() == 1 && split > 1;
+  // A group is 8 columns, and one float4 of each thread's sums.
+  const int share = p.groups_per_block;
+  const int groups = max(0, min(share, kGroups - part * share));
+  const int warps_with_rows = max(0, min(Ring::kConsumerWarps, (p.gemm.m - tile.row + 15) / 16));
+  std::uint64_t* all_arrived = &barriers[0].spare;
+  if (warp == 0 && ptx::elect_one())
+    ptx::open_inbox(ptx::shared_address(all_arrived), split * groups * warps_with_rows * kWarpSize * sizeof(float4));
+  __syncwarp();
+  ring.blocks() > 1 ? ptx::cluster_sync_relaxed() : __syncthreads();
+  if (waits_late) ptx::cluster_arrive_relaxed();
+
+  // Load.
+  if (warp >= Ring::kConsumerWarps) {
+    if (ptx::elect_one()) {
+      ring.await_operand();
+      ring.produce(tile, first_slice, slices);
+      ring.close();
+    }
+    __syncwarp();
+    if (waits_late) ptx::cluster_wait();
+    return;
+  }
+
+  // Multiply.
+  if (waits_late) ptx::cluster_wait();
+  float d[kN / 2] = {};
+  ring.consume(d, true);
+#pragma unroll 1
+  for (int slice = 1; slice < slices; ++slice) ring.consume(d, false);
+  ring.finish(d);
+  if (warp >= warps_with_rows) return;
+
+  const auto store = [&](int group, const float4& sum) {
+    const int own_row = tile.row + 16 * warp + lane / 4;
+    const int own_col = tile.col + 8 * group + lane % 4 * 2;
+    store_pair<T>(p.gemm, own_row, own_col, sum.x, sum.y);
+    store_pair<T>(p.gemm, own_row + 8, own_col, sum.z, sum.w);
+  };
+  if (split == 1) {
+#pragma unroll
+    for (int group = 0; group < kGroups; ++group)
+      store(group, {d[4 * group], d[4 * group + 1], d[4 * group + 2], d[4 * group + 3]});
+    return;
+  }
+
+  // Push each group to the block that finishes it. The inbox is [sender][group][thread].
+  float4* inbox = reinterpret_cast<float4*>(reinterpret_cast<char*>(barriers) + ring.bytes()) + threadIdx.x;
+  int owner = ring.side();
+  int place = 0;
+#pragma unroll
+  for (int group = 0; group < kGroups; ++group) {
+    ptx::store_four_to_peer(inbox + (part * share + place) * kConsumers, d + 4 * group, all_arrived, owner);
+    if (++place == share) {
+      place = 0;
+      owner += ring.blocks();
+    }
+  }
+
+  // Add and store.
+  ptx::mbarrier_wait(ptx::shared_address(all_arrived), 0);
+#pragma unroll 2
+  for (int group = 0; group < groups; ++group) {
+    float4 sum{};
+#pragma unroll
+    for (int sender = 0; sender < kMaxCluster; ++sender) {
+      const float4 part = sender < split ? inbox[(sender * share + group) * kConsumers] : float4{};
+      sum = {sum.x + part.x, sum.y + part.y, sum.z + part.z, sum.w + part.w};
+    }
+    store(part * share + group, sum);
+  }
+}
+
+}  // namespace kernelmark::detail

@@ -1,0 +1,204 @@
+// The main loop of Hopper's products. The TMA fills a ring of stages in shared memory, and each warpgroup of consumers
+// multiplies 64 rows of them. A stage has two barriers: `full` counts its bytes, `empty` the warps that are done with
+// it. Where a pair of blocks shares an operand, each loads half for both, and both must be done.
+//
+// x and w each have a producer warp of their own: one thread cannot issue both loads as fast as a small tile uses them.
+#pragma once
+
+#include "kernels/common/divisor.h"
+#include "kernels/common/ptx.cuh"
+#include "kernels/common/ptx_tma.cuh"
+#include "kernels/common/ptx_wgmma.cuh"
+#include "kernels/gemm/config.h"
+#include "kernels/gemm/params.h"
+
+namespace kernelmark::detail {
+
+/// The numbers lie together: each further line of the constant cache that a block needs first delays its start.
+struct PipelineParams {
+  int stages;
+  Multicast multicast;
+  // A unit is one tile, or the two that share an operand. Units are walked in bands of a few rows, column by column, so
+  // that those in work at one time share much of x and w.
+  unsigned units;
+  unsigned col_units;
+  unsigned whole_bands;
+  Divisor band_units;
+  Divisor band_rows;
+  Divisor last_band_rows;
+  int slices;  ///< Of K, for each block. Under split-K, the first `longer_parts` blocks have one more.
+  int longer_parts;
+  int groups_per_block;
+  int zigzag;
+  GemmParams gemm;
+  CUtensorMap x;  ///< Boxes are a tile's rows, or half of them for the operand that is multicast.
+  CUtensorMap w;
+};
+
+/// Shared memory holds these, then the stages, then what the kernel needs for its outputs.
+struct alignas(1024) PipelineBarriers {
+  static constexpr int kMaxStages = 12;
+
+  std::uint64_t full[kMaxStages];
+  std::uint64_t empty[kMaxStages];
+  std::uint64_t spare;
+};
+
+struct Corner {
+  int row;
+  int col;
+};
+
+/// Each thread has its own, and with it its own place in the ring. The consumers' warps come first in a block.
+template <class T, int kM, int kN>
+class Pipeline {
+ public:
+  static constexpr int kConsumerWarps = HopperTile{kM, kN}.consumer_warps();
+  static constexpr int kProducerWarps = 2;
+  static constexpr int kRowBytes = HopperTile::kK * kGemmElementBytes;
+  static constexpr int kStageBytes = HopperTile{kM, kN}.stage_bytes();
+  static_assert(kM % 64 == 0 && kN % 16 == 0, "a wgmma has 64 rows, and half of w's tile is whole swizzle patterns");
+
+  /// By all threads. The block, or with multicast the cluster, then synchronises.
+  __device__ Pipeline(const PipelineParams& p, PipelineBarriers& barriers)
+      : p_(p),
+        base_(uniform(ptx::shared_address(&barriers))),
+        warp_(uniform(threadIdx.x / kWarpSize)),
+        first_rank_(ptx::cluster_rank() - side()) {
+    if (threadIdx.x == 0) {
+      ptx::prefetch_tensor_map(p.w);
+      ptx::prefetch_tensor_map(p.x);
+    }
+    // A warp makes one barrier at a time, whichever lanes ask, so four warps share them out.
+    if (warp_ < 4 && ptx::elect_one()) {
+#pragma unroll
+      for (int i = 0; i < PipelineBarriers::kMaxStages / 4; ++i) {
+        ptx::mbarrier_init(full(4 * i + warp_), kProducerWarps);
+        ptx::mbarrier_init(empty(4 * i + warp_), kConsumerWarps * blocks());
+      }
+      ptx::publish_mbarriers();
+    }
+    __syncwarp();
+  }
+
+  [[nodiscard]] __device__ int warp() const { return warp_; }
+  [[nodiscard]] __device__ int blocks() const { return p_.multicast == Multicast::kNone ? 1 : 2; }
+  [[nodiscard]] __device__ int side() const { return blockIdx.x & (blocks() - 1); }
+  [[nodiscard]] __device__ int bytes() const { return sizeof(PipelineBarriers) + p_.stages * kStageBytes; }
+
+  /// A stage holds the rows of x, then those of w.
+  [[nodiscard]] __device__ std::uint32_t stage(int index) const {
+    return base_ + sizeof(PipelineBarriers) + index * kStageBytes;
+  }
+
+  /// This block's tile of a unit. Odd bands run backwards, and so start on the weights that the L2 still holds.
+  [[nodiscard]] __device__ Corner tile_of(unsigned unit) const {
+    const unsigned band = p_.band_units.quotient(unit);
+    const unsigned in_band = unit - band * p_.band_units.value();
+    const Divisor rows = band < p_.whole_bands ? p_.band_rows : p_.last_band_rows;
+    const unsigned step = rows.quotient(in_band);
+    const int row = band * p_.band_rows.value() + in_band - step * rows.value();
+    const int col = band % 2 == 0 ? step : p_.col_units - 1 - step;
+    return {(p_.multicast == Multicast::kW ? 2 * row + side() : row) * kM,
+            (p_.multicast == Multicast::kX ? 2 * col + side() : col) * kN};
+  }
+
+  // For one thread of each producer warp.
+
+  /// Before its first tile. Constant weights need not wait: they fill the ring while the preceding kernel runs.
+  __device__ void await_operand() const {
+    if (!p_.gemm.pdl) return;
+    if (!loads_w() || !p_.gemm.constant_weights) ptx::wait_for_preceding_kernel();
+    ptx::let_next_kernel_start();
+  }
+
+  /// Loads `slices` of K, from `first_slice` on in steps of `direction`, 1 or -1.
+  __device__ void produce(Corner tile, int first_slice, int slices, int direction = 1) {
+    const CUtensorMap& map = loads_w() ? p_.w : p_.x;
+    const int rows = loads_w() ? kN : kM;
+    const bool for_both = p_.multicast == (loads_w() ? Multicast::kW : Multicast::kX);
+    const int skipped = for_both ? side() * rows / 2 : 0;
+    const int row = (loads_w() ? tile.col : tile.row) + skipped;
+    const int offset = ((loads_w() ? kM : 0) + skipped) * kRowBytes;
+
+    const auto for_each_slice = [&](const auto& load) {
+#pragma unroll 2
+      for (int i = 0; i < slices; ++i, advance()) {
+        ptx::mbarrier_wait(empty(stage_), lap_ ^ 1);
+        ptx::mbarrier_arrive_and_expect(full(stage_), rows * kRowBytes);
+        load(stage(stage_) + offset, (first_slice + i * direction) * HopperTile::kK);
+      }
+    };
+    if (for_both) {
+      for_each_slice(
+          [&](std::uint32_t to, int k) { ptx::tma_load_to_pair(to, map, k, row, full(stage_), first_rank_); });
+    } else {
+      for_each_slice([&](std::uint32_t to, int k) { ptx::tma_load(to, map, k, row, full(stage_)); });
+    }
+  }
+
+  /// After its last tile: a block must outlive its peer's arrivals on its barriers.
+  __device__ void close() {
+    for (int i = 0; blocks() > 1 && i < p_.stages; ++i, advance()) ptx::mbarrier_wait(empty(stage_), lap_ ^ 1);
+  }
+
+  // For the consumers.
+
+  /// Starts on the next slice, and gives back the stage of the one before once that is through.
+  __device__ void consume(float (&d)[kN / 2], bool first) {
+    constexpr int kStepBytes = 16 * kGemmElementBytes;
+    const std::uint64_t a = ptx::swizzled_rows(stage(stage_) + warp_ / 4 * 64 * kRowBytes);
+    const std::uint64_t b = ptx::swizzled_rows(stage(stage_) + kM * kRowBytes);
+    ptx::mbarrier_wait(full(stage_), lap_);
+    ptx::wgmma_fence();
+#pragma unroll
+    for (int bytes = 0; bytes < kRowBytes; bytes += kStepBytes) {
+      ptx::wgmma<T, kN>(d, a + (bytes >> 4), b + (bytes >> 4), bytes > 0 || !first);
+    }
+    ptx::wgmma_commit();
+    if (!first) {
+      ptx::wgmma_wait<1>();
+      release_previous();
+    }
+    advance();
+  }
+
+  /// After a tile's last slice. Only now may `d` be read.
+  __device__ void finish(float (&d)[kN / 2]) {
+    ptx::wgmma_wait<0>();
+#pragma unroll
+    for (float& sum : d) ptx::compute_now(sum);
+    release_previous();
+  }
+
+ private:
+  /// The assembler then knows that all lanes agree, and cannot choose to compute the value anew inside a loop.
+  static __device__ unsigned uniform(unsigned value) { return __shfl_sync(0xffffffffU, value, 0); }
+
+  [[nodiscard]] __device__ bool loads_w() const { return warp_ == kConsumerWarps; }
+  [[nodiscard]] __device__ std::uint32_t full(int index) const { return base_ + index * sizeof(std::uint64_t); }
+  [[nodiscard]] __device__ std::uint32_t empty(int index) const { return full(PipelineBarriers::kMaxStages + index); }
+
+  __device__ void advance() {
+    previous_ = stage_;
+    if (++stage_ == p_.stages) {
+      stage_ = 0;
+      lap_ ^= 1;
+    }
+  }
+
+  __device__ void release_previous() const {
+    const int lane = threadIdx.x % kWarpSize;
+    ptx::mbarrier_arrive_at_peer_if(lane < blocks(), empty(previous_), first_rank_ + lane);
+  }
+
+  const PipelineParams& p_;
+  std::uint32_t base_;
+  int warp_;
+  int first_rank_;  // Of this block and the one that it shares an operand with.
+  int stage_ = 0;
+  int previous_ = 0;
+  std::uint32_t lap_ = 0;
+};
+
+}  // namespace kernelmark::detail

@@ -1,0 +1,38 @@
+// The matrix product of a linear layer, in fp16 and bf16.
+//
+// It sums in fp32 in a fixed order, rounds each result once, and gives the same bits for the same arguments on the same
+// card. It allocates nothing, never synchronises, needs no workspace and can be captured in a graph.
+//
+// Strides count elements and are at least a row's length. Any size up to 2^30, stride and element-aligned pointer is
+// served; the fast paths need the rows of x and w to start and end on multiples of 16 bytes. With m or n of 0 nothing
+// is launched, and with k of 0 y becomes 0. A negative or larger size, a short stride, a null or misaligned pointer and
+// any other dtype give cudaErrorInvalidValue.
+#pragma once
+
+#include <cuda_runtime_api.h>
+
+#include <cstdint>
+
+#include "kernelmark/dtype.h"
+#include "kernelmark/launch_options.h"
+
+namespace kernelmark {
+
+struct GemmArgs {
+  DType dtype = DType::kBf16;
+  std::int64_t m = 0;
+  std::int64_t n = 0;
+  std::int64_t k = 0;
+  const void* x = nullptr;  ///< [m, k]
+  std::int64_t x_stride = 0;
+  const void* w = nullptr;  ///< [n, k]: the weights.
+  std::int64_t w_stride = 0;
+  void* y = nullptr;  ///< [m, n]. Shares no element with `x` or `w`.
+  std::int64_t y_stride = 0;
+  LaunchOptions options{};
+};
+
+/// y = x w^T
+cudaError_t gemm(const GemmArgs& args, cudaStream_t stream);
+
+}  // namespace kernelmark
