@@ -1,5 +1,9 @@
 add_subdirectory(model)
 add_subdirectory(harness)
 
-kernelmark_add_family(ceilings)
+kernelmark_add_library(product STATIC product.cu)
+target_link_libraries(kernelmark_product PUBLIC kernelmark::harness)
+
+kernelmark_add_family(ceilings kernelmark::product)
+kernelmark_add_family(gemm kernelmark::product)
 kernelmark_add_family(rmsnorm)

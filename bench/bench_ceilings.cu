@@ -2,18 +2,17 @@
 #include <algorithm>
 #include <cstring>
 
-#include "baselines/matmul/reference.cuh"
-#include "bench/harness/device/cuda_check.h"
+#include "baselines/common/elements.cuh"
 #include "bench/harness/expect.cuh"
 #include "bench/harness/measure/ceiling_problems.h"
 #include "bench/harness/op.h"
 #include "bench/harness/program.h"
 #include "bench/model/input_error.h"
+#include "bench/product.h"
 
 namespace kernelmark::bench {
 namespace {
 
-using baselines::MatmulArgs;
 using baselines::StreamArgs;
 
 // launch, read, write and copy. `bytes` is the size of each buffer, so a copy moves twice as many.
@@ -96,47 +95,18 @@ Op<NoArgs> launch_op() {
 
 // matmul
 
-/// On a GPU, float64 for as many runs of 32 columns as take about 2^30 multiplications, and for the rest a product that
-/// is summed and stored in fp32.
-void expect_product(const MatmulArgs& args, Checker& check) {
-  const baselines::MatmulReference reference(args);
-  const double work = static_cast<double>(args.m * args.n) * static_cast<double>(args.k);
-  const std::int64_t period = check.executor().on_gpu ? static_cast<std::int64_t>(work / 0x1p30) | 1 : 1;
-  MatmulArgs wide = args;
-  if (period > 1) {
-    wide.y_dtype = DType::kFp32;
-    wide.y = check.scratch<float>(args.m * args.n);
-    wide.options = {};
-    KERNELMARK_CUDA(baselines::cublaslt_variants(wide).at(0).launch(wide, check.executor().stream));
-  }
-  const double* x = tabulate(check, args.m, [=] __host__ __device__(std::int64_t i) { return reference.x_length(i); });
-  const double* w = tabulate(check, args.n, [=] __host__ __device__(std::int64_t i) { return reference.w_length(i); });
-  expect(check, "y", args.k, [=] __host__ __device__(std::int64_t row, std::int64_t col) {
-    const bool sampled = (row + col / 32) % period == 0;
-    const double value = sampled ? reference.output(row, col) : static_cast<const float*>(wide.y)[row * wide.n + col];
-    return Expected{.value = value, .terms = x[row] * w[col]};
-  });
-}
-
-Op<MatmulArgs> matmul_op() {
+Op<GemmArgs> matmul_op() {
   std::vector<Shape> cubes;
   for (const std::int64_t size : {2048, 4096, 8192}) cubes.push_back({{"m", size}, {"n", size}, {"k", size}});
-  const auto problem = [](const Case& c) { return matmul_problem(c.size("m"), c.size("n"), c.size("k"), c.dtype); };
-  const auto too_slow = [=](const Case& c) {
-    return problem(c).flops > 1e9 ? Refusal("too large for a plain loop") : Refusal();
-  };
-  return Op<MatmulArgs>({
+  return Op<GemmArgs>({
       .name = "matmul",
       .axes = {{"m"}, {"n"}, {"k"}},
       .fixed_shapes = cubes,
-      .problem = problem,
-      .make_args = [](const Case&, const OperandSet& set) { return matmul_args(set); },
+      .problem = product_problem,
+      .make_args = product_args,
       .expect = expect_product,
       .references = {"cublaslt", "loop"},
-      .implementations = {{.name = "cublaslt",
-                           .variants = baselines::cublaslt_variants,
-                           .workspace = [](const Case&) { return baselines::kCublasLtWorkspace; }},
-                          {.name = "loop", .run_on_host = baselines::matmul_on_host, .decline = too_slow}},
+      .implementations = {cublaslt_best(), product_loop()},
   });
 }
 

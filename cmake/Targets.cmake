@@ -26,11 +26,11 @@ function(kernelmark_add_library name type)
   kernelmark_configure(kernelmark_${name})
 endfunction()
 
-# kernelmark_add_family(<name>) makes kernelmark::<name>, which brings a family's cases and main(), and from it the
-# program bench_<name> at the top of the build folder.
+# kernelmark_add_family(<name> <library>...) makes kernelmark::<name>, which brings a family's cases and main(), and from
+# it the program bench_<name> at the top of the build folder.
 function(kernelmark_add_family name)
   kernelmark_add_library(${name} OBJECT bench_${name}.cu)
-  target_link_libraries(kernelmark_${name} PUBLIC kernelmark::harness)
+  target_link_libraries(kernelmark_${name} PUBLIC kernelmark::harness ${ARGN})
   add_executable(bench_${name})
   target_link_libraries(bench_${name} PRIVATE kernelmark::${name})
   set_target_properties(bench_${name} PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})

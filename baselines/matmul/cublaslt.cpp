@@ -44,11 +44,11 @@ cublasLtHandle_t handle() {
 /// cuBLASLt is column-major, where our product reads Y^T = W X^T.
 class Product {
  public:
-  explicit Product(const MatmulArgs& a)
+  Product(const GemmArgs& a, DType y_dtype)
       : operation_(make(cublasLtMatmulDescCreate, cublasLtMatmulDescDestroy, CUBLAS_COMPUTE_32F, CUDA_R_32F)),
-        w_(layout(a.dtype, a.k, a.n)),
-        x_(layout(a.dtype, a.k, a.m)),
-        y_(layout(a.y_dtype, a.n, a.m)) {
+        w_(layout(a.dtype, a.k, a.n, a.w_stride)),
+        x_(layout(a.dtype, a.k, a.m, a.x_stride)),
+        y_(layout(y_dtype, a.n, a.m, a.y_stride)) {
     const cublasOperation_t transposed = CUBLAS_OP_T;
     check(
         cublasLtMatmulDescSetAttribute(operation_.get(), CUBLASLT_MATMUL_DESC_TRANSA, &transposed, sizeof(transposed)),
@@ -78,7 +78,7 @@ class Product {
     return out;
   }
 
-  void launch(const MatmulArgs& a, const cublasLtMatmulAlgo_t& algorithm, cudaStream_t stream) const {
+  void launch(const GemmArgs& a, const cublasLtMatmulAlgo_t& algorithm, cudaStream_t stream) const {
     const float one = 1;
     const float zero = 0;
     check(cublasLtMatmul(handle(), operation_.get(), &one, a.w, w_.get(), a.x, x_.get(), &zero, a.y, y_.get(), a.y,
@@ -89,8 +89,8 @@ class Product {
  private:
   using Layout = std::shared_ptr<cublasLtMatrixLayoutOpaque_t>;
 
-  static Layout layout(DType dtype, std::int64_t rows, std::int64_t cols) {
-    return make(cublasLtMatrixLayoutCreate, cublasLtMatrixLayoutDestroy, data_type(dtype), rows, cols, rows);
+  static Layout layout(DType dtype, std::int64_t rows, std::int64_t cols, std::int64_t stride) {
+    return make(cublasLtMatrixLayoutCreate, cublasLtMatrixLayoutDestroy, data_type(dtype), rows, cols, stride);
   }
 
   std::shared_ptr<cublasLtMatmulDescOpaque_t> operation_;
@@ -112,11 +112,11 @@ std::string describe(const cublasLtMatmulAlgo_t& algorithm) {
 
 }  // namespace
 
-std::vector<Variant<MatmulArgs>> cublaslt_variants(const MatmulArgs& args) {
-  const Product product(args);
-  std::vector<Variant<MatmulArgs>> variants;
+std::vector<Variant<GemmArgs>> cublaslt_variants(const GemmArgs& args, std::optional<DType> y_dtype) {
+  const Product product(args, y_dtype.value_or(args.dtype));
+  std::vector<Variant<GemmArgs>> variants;
   for (const cublasLtMatmulAlgo_t& algorithm : product.algorithms(args.options.workspace_bytes)) {
-    variants.push_back({describe(algorithm), [product, algorithm](const MatmulArgs& a, cudaStream_t stream) {
+    variants.push_back({describe(algorithm), [product, algorithm](const GemmArgs& a, cudaStream_t stream) {
                           product.launch(a, algorithm, stream);
                           return cudaSuccess;
                         }});

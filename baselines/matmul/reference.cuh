@@ -11,7 +11,7 @@ namespace kernelmark::baselines {
 /// The matrix product in float64.
 class MatmulReference {
  public:
-  explicit MatmulReference(const MatmulArgs& a) : x_{a.dtype, a.x, a.k}, w_{a.dtype, a.w, a.k}, k_(a.k) {}
+  explicit MatmulReference(const GemmArgs& a) : x_{a.dtype, a.x, a.x_stride}, w_{a.dtype, a.w, a.w_stride}, k_(a.k) {}
 
   __host__ __device__ double output(std::int64_t row, std::int64_t col) const { return dot(x_, row, w_, col); }
 

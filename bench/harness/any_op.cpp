@@ -11,7 +11,7 @@ namespace kernelmark::bench {
 namespace {
 
 bool serves(const AnyImplementation& implementation, const Case& c, bool on_gpu) {
-  return implementation.runs_on(on_gpu) && !implementation.refusal(c);
+  return implementation.runs_on(on_gpu) && !implementation.refusal(c) && !implementation.refusal_at_run_time(c, on_gpu);
 }
 
 }  // namespace

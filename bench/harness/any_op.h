@@ -41,11 +41,15 @@ struct AnyImplementation {
   Precision precision;
   std::function<std::int64_t(const Case&)> workspace;
   std::function<Refusal(const Case&)> decline;
+  std::function<Refusal(const Case&)> decline_on_gpu;
   /// The ways in which it can run a case, of which `sample` is one operand set.
   std::function<std::vector<Launcher>(const Case&, const OperandSet& sample, bool on_gpu)> launchers;
 
   [[nodiscard]] bool runs_on(bool gpu) const { return gpu ? runs_on_gpu : runs_on_host; }
   [[nodiscard]] Refusal refusal(const Case& c) const { return decline ? decline(c) : std::nullopt; }
+  [[nodiscard]] Refusal refusal_at_run_time(const Case& c, bool on_gpu) const {
+    return on_gpu && decline_on_gpu ? decline_on_gpu(c) : std::nullopt;
+  }
   [[nodiscard]] std::int64_t workspace_bytes(const Case& c) const { return workspace ? workspace(c) : 0; }
 };
 

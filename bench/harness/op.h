@@ -31,6 +31,9 @@ struct Implementation {
   /// A case that it declines is skipped, with the reason.
   std::function<Refusal(const Case&)> decline{};
 
+  /// The same for what only the card can tell. Not asked by --plan, which needs none.
+  std::function<Refusal(const Case&)> decline_on_gpu{};
+
   Precision precision{};
 };
 
@@ -87,6 +90,7 @@ class Op {
          .precision = implementation.precision,
          .workspace = implementation.workspace,
          .decline = implementation.decline,
+         .decline_on_gpu = implementation.decline_on_gpu,
          .launchers = [implementation, make_args = make_args_](const Case& c, const OperandSet& sample, bool on_gpu) {
            const auto args_of = [make_args, c](const OperandSet& set) { return make_args(c, set); };
            if (!on_gpu) return make_launchers(host_variant(implementation.run_on_host), args_of);

@@ -64,7 +64,7 @@ class Program {
   int measure() {
     const Settings& settings = suite_.settings;
     const std::unique_ptr<Device> device = settings.gpu ? open_gpu(*settings.gpu) : open_host();
-    skip_what_does_not_fit(plan_, device->info(), settings, flags_.once);
+    skip_what_cannot_run(plan_, device->info(), settings, flags_.once);
     const Json context = run_context(executable_, device->info(), suite_, plan_);
     std::cerr << describe_run(device->info(), settings) + "\n";
     report_skips();

@@ -202,7 +202,9 @@ const std::string& Node::scalar() const {
 
 Node parse_document(std::string_view text, const std::string& file) {
   if (text.size() > kMaxFileBytes) throw InputError(fmt::format("{}: larger than the limit of 1 MB", file));
-  std::istringstream stream(without_surrogates(text));
+  std::string lines = without_surrogates(text);
+  if (lines.find('\n') == std::string::npos) std::ranges::replace(lines, '\r', '\n');  // yaml-cpp misses a lone CR.
+  std::istringstream stream(lines);
   TreeBuilder builder(file);
   try {
     YAML::Parser parser(stream);

@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <cmath>
 
 #include "bench/model/input_error.h"
 
@@ -87,6 +88,20 @@ std::vector<Projection> projections(const Model& m) {
   }
   out.push_back({"lm_head", padded_vocab(m) / m.tp, m.hidden, 1});
   return out;
+}
+
+Usage usage_of(const Model& m, const Projection& projection, std::int64_t tokens) {
+  const bool decode = tokens <= kMaxDecodeTokens;
+  if (projection.role == "lm_head") return {decode ? tokens : 1, projection.layers};
+  // In a decode step, engines fold this one into the attention.
+  if (projection.role == "kv_b") return {tokens, decode ? 0 : projection.layers};
+  if (!projection.role.starts_with("expert_")) return {tokens, projection.layers};
+
+  // With even routing, this many experts get a token at all.
+  const auto experts = static_cast<double>(m.experts->count);
+  const auto per_token = static_cast<double>(m.experts->per_token);
+  const double active = experts * (1 - std::pow(1 - per_token / experts, tokens));
+  return {std::llround(static_cast<double>(tokens) * per_token / active), projection.layers * std::llround(active)};
 }
 
 std::vector<std::string> forward_pass(const Model& m) {

@@ -38,6 +38,16 @@ struct Projection {
 
 std::vector<Projection> projections(const Model& model);
 
+/// Up to this many tokens are taken for a decode step, one to a sequence; more, for the prefill of one sequence.
+inline constexpr std::int64_t kMaxDecodeTokens = 256;
+
+struct Usage {
+  std::int64_t rows;   ///< M
+  std::int64_t calls;  ///< In one forward pass.
+};
+
+Usage usage_of(const Model& model, const Projection& projection, std::int64_t tokens);
+
 /// Every kind of kernel in one forward pass, as "op/role", whether or not a program measures it.
 std::vector<std::string> forward_pass(const Model& model);
 

@@ -8,6 +8,11 @@ sweeps:
   - {models: [qwen2.5_0.5b], tokens: 4096, ops: rmsnorm}
   - {models: [llama3_405b], tokens: 128, ops: add_rmsnorm}
   - {models: [llama70b], tokens: 1024, ops: add_rmsnorm}
+  - {models: [llama3_8b], tokens: [1, 16, 128, 4096], roles: down}
+  - {models: [llama3_8b], tokens: [8, 64, 1024], roles: qkv}
+  - {models: [deepseek_v3], tokens: [1, 16, 128], roles: [qkv_a, router]}
+  - {models: [qwen2.5_0.5b], tokens: [1, 1024], roles: o}
+  - {models: [llama7b], tokens: 256, roles: o}
 cases:
   - {ops: launch}
   - {ops: [read, write, copy], shapes: bytes:33554432}

@@ -6,4 +6,5 @@ cases:
   - {ops: launch}
   - {ops: [read, write, copy], shapes: [bytes:8192, bytes:4194304]}
   - {ops: matmul, shapes: m:128/n:128/k:128}
+  - {ops: gemm, shapes: [m:1/n:896/k:896, m:16/n:256/k:512, m:128/n:128/k:128, odd/m:3/n:65/k:129]}
   - {ops: rmsnorm, dtype: fp32, shapes: odd/rows:7/cols:769}

@@ -53,7 +53,7 @@ TEST(MatmulReference, MultipliesByTheTransposeOfW) {
   const std::array<float, 6> w = {5, 12, 7, 8, 0, -1};
   const std::array<float, 6> expected = {29, 23, -2, 63, 53, -4};
   std::array<float, 6> y{};
-  const MatmulArgs args{DType::kFp32, DType::kFp32, 2, 3, 2, x.data(), w.data(), y.data()};
+  const GemmArgs args{DType::kFp32, 2, 3, 2, x.data(), 2, w.data(), 2, y.data(), 3};
   const MatmulReference reference(args);
   for (int i = 0; i < 6; ++i) EXPECT_EQ(reference.output(i / 3, i % 3), expected.at(i));
   EXPECT_EQ(reference.x_length(1), 5);

@@ -51,7 +51,7 @@ def result_files(path: Path, *, deep: bool = False) -> list[Path]:
 def read_file(path: Path, counters: Counters = None) -> Results:
     document = _parse(path, counters)
     run = Run(path, document.get("context") or {})
-    if (schema := run.get("kernelmark_schema")) not in ("", str(SCHEMA)):
+    if (schema := run.get("kernelmark_schema")) and schema.removesuffix(".0") != str(SCHEMA):
         raise ToolError(f"{path}: has kernelmark_schema {schema}, and this release reads {SCHEMA}")
 
     results = Results([run], skipped=_skipped(run))

@@ -34,17 +34,19 @@ Problem matmul_problem(std::int64_t m, std::int64_t n, std::int64_t k, DType dty
           .flops = 2 * static_cast<double>(m) * static_cast<double>(n) * static_cast<double>(k)};
 }
 
-baselines::MatmulArgs matmul_args(const OperandSet& set) {
+GemmArgs matmul_args(const OperandSet& set) {
   const Operand& x = set.problem->operands[set.problem->index_of("x")];
   const Operand& w = set.problem->operands[set.problem->index_of("w")];
   return {.dtype = x.dtype,
-          .y_dtype = x.dtype,
           .m = x.rows,
           .n = w.rows,
           .k = x.cols,
           .x = set["x"],
+          .x_stride = x.cols,
           .w = set["w"],
+          .w_stride = w.cols,
           .y = set["y"],
+          .y_stride = w.rows,
           .options = set.options};
 }
 

@@ -26,6 +26,6 @@ baselines::StreamArgs stream_args(const OperandSet& set);
 
 Problem matmul_problem(std::int64_t m, std::int64_t n, std::int64_t k, DType dtype);
 
-baselines::MatmulArgs matmul_args(const OperandSet& set);
+GemmArgs matmul_args(const OperandSet& set);
 
 }  // namespace kernelmark::bench

@@ -51,7 +51,7 @@ double Floor::peak_flops_per_second(DType dtype) {
   for (const std::int64_t size : on_gpu ? std::vector<std::int64_t>{4096, 8192} : std::vector<std::int64_t>{64}) {
     OperandSets sets(rig_, matmul_problem(size, size, size, dtype), {on_gpu ? baselines::kCublasLtWorkspace : 0});
     const auto variants = on_gpu ? baselines::cublaslt_variants(matmul_args(sets.at(0, 0)))
-                                 : host_variant<baselines::MatmulArgs>(baselines::matmul_on_host);
+                                 : host_variant<GemmArgs>(baselines::matmul_on_host);
     best = std::max(best, sets.problem().flops / best_seconds(sets, make_launchers(variants, matmul_args)));
   }
   return peak_rates_[dtype] = best;

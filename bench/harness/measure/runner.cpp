@@ -131,8 +131,12 @@ void Runner::warn_once(const std::string& message) {
   if (warned_.insert(message).second) warn_(message);
 }
 
-void skip_what_does_not_fit(Plan& plan, const DeviceInfo& device, const Settings& settings, bool once) {
+void skip_what_cannot_run(Plan& plan, const DeviceInfo& device, const Settings& settings, bool once) {
   std::erase_if(plan.rows, [&](const PlannedRow& row) {
+    if (const Refusal refusal = row.implementation().refusal_at_run_time(*row.c, settings.on_gpu())) {
+      plan.skipped.push_back({row.name, *refusal});
+      return true;
+    }
     const OperandLayout layout = lay_out(row.op->problem(*row.c), row.op->workspaces_for(*row.c, settings.on_gpu()),
                                          settings.cache, device.l2_bytes, once ? kSetsForOnce : kMaxOperandSets);
     if (layout.total_bytes <= device.usable_bytes) return false;

@@ -75,7 +75,8 @@ class Runner {
   std::optional<std::string> abandoned_;
 };
 
-/// Moves the rows whose operand sets would not fit the device to the plan's skipped ones.
-void skip_what_does_not_fit(Plan& plan, const DeviceInfo& device, const Settings& settings, bool once);
+/// Moves the rows that their implementation declines on this device, or whose operand sets would not fit it, to the
+/// plan's skipped ones.
+void skip_what_cannot_run(Plan& plan, const DeviceInfo& device, const Settings& settings, bool once);
 
 }  // namespace kernelmark::bench

@@ -11,8 +11,9 @@ testing::AssertionResult refuses(const std::string& text, const std::string& mes
 }
 
 TEST(Document, ReadsWhatEditorsSave) {
-  for (const char* text : {"a: 7\n", "\357\273\277a: 7\r\nb: 1\r\n", "a: '7'", "---\na: 7 # note\n...\n---\n",
-                           "{\n\t\"a\":7,\n\t\"b\": \"\\ud83e\\udd17\"\n}", "b: &n 7\na: *n"}) {
+  for (const char* text :
+       {"a: 7\n", "# note\ra: 7\r", "\357\273\277a: 7\r\nb: 1\r\n", "a: '7'", "---\na: 7 # note\n...\n---\n",
+        "{\n\t\"a\":7,\n\t\"b\": \"\\ud83e\\udd17\"\n}", "b: &n 7\na: *n"}) {
     EXPECT_EQ(parse_document(text, "f.yaml").require("a").parse(parse_size), 7) << text;
   }
 }

@@ -1,5 +1,6 @@
 #include "bench/model/layers.h"
 
+#include <algorithm>
 #include <map>
 
 #include "bench/model/builtin.h"
@@ -86,6 +87,25 @@ TEST(Layers, ProjectionsOfOneRank) {
   EXPECT_EQ(deepseek.at("down"), (std::vector<std::int64_t>{7168, 4608, 3}));
   EXPECT_EQ(deepseek.at("router"), (std::vector<std::int64_t>{256, 7168, 58}));
   EXPECT_EQ(deepseek.at("expert_gate_up"), (std::vector<std::int64_t>{1024, 7168, 58}));
+}
+
+TEST(Layers, RowsAndCallsFollowTheStep) {
+  const Model model = builtin("deepseek_v3");
+  const std::vector<Projection> all = projections(model);
+  const auto usage = [&](const std::string& role, std::int64_t tokens) {
+    const Usage found = usage_of(model, *std::ranges::find(all, role, &Projection::role), tokens);
+    return std::vector{found.rows, found.calls};
+  };
+  using Pair = std::vector<std::int64_t>;
+  EXPECT_EQ(usage("o", 4096), (Pair{4096, 61}));
+  EXPECT_EQ(usage("lm_head", 128), (Pair{128, 1}));
+  EXPECT_EQ(usage("lm_head", 4096), (Pair{1, 1}));
+  EXPECT_EQ(usage("kv_b", 16), (Pair{16, 0}));
+  EXPECT_EQ(usage("kv_b", 1024), (Pair{1024, 61}));
+  // 8 of 256 experts: 16 tokens reach 256 (1 - (31/32)^16) = 102 of them.
+  EXPECT_EQ(usage("expert_down", 1), (Pair{1, 58L * 8}));
+  EXPECT_EQ(usage("expert_down", 16), (Pair{1, 58L * 102}));
+  EXPECT_EQ(usage("expert_down", 4096), (Pair{128, 58L * 256}));
 }
 
 TEST(Layers, AForwardPassNamesEachKindOfKernel) {

@@ -1,0 +1,25 @@
+// What the programs that time Y = X W^T have in common: the check and the baselines.
+#pragma once
+
+#include "bench/harness/op.h"
+#include "kernelmark/gemm.h"
+
+namespace kernelmark::bench {
+
+/// Of a case with the axes m, n and k.
+Problem product_problem(const Case& c);
+
+GemmArgs product_args(const Case& c, const OperandSet& set);
+
+void expect_product(const GemmArgs& args, Checker& check);
+
+/// The fastest of the algorithms that cuBLASLt's heuristic offers.
+Implementation<GemmArgs> cublaslt_best();
+
+/// Its first offer, which is what a framework gets.
+Implementation<GemmArgs> cublaslt_default();
+
+/// For --device=cpu.
+Implementation<GemmArgs> product_loop();
+
+}  // namespace kernelmark::bench
