@@ -134,11 +134,10 @@ __device__ __forceinline__ void mbarrier_arrive_and_expect(std::uint32_t barrier
   KERNELMARK_SM90_ASM("mbarrier.arrive.expect_tx.shared.b64 _, [%0], %1;" ::"r"(barrier), "r"(bytes) : "memory");
 }
 
-/// A new barrier that completes when peers have stored `bytes` to this block.
-__device__ __forceinline__ void open_inbox(std::uint32_t barrier, std::uint32_t bytes) {
+/// A barrier for what peers store to this block. Once the cluster has synchronised, one thread says how much to expect.
+__device__ __forceinline__ void open_inbox(std::uint32_t barrier) {
   mbarrier_init(barrier, 1);
   publish_mbarriers();
-  mbarrier_arrive_and_expect(barrier, bytes);
 }
 
 __device__ __forceinline__ void mbarrier_arrive_at_peer_if(bool wanted, std::uint32_t barrier, std::uint32_t rank) {

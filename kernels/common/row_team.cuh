@@ -51,9 +51,11 @@ struct RowTeam {
   /// Every thread calls this once before sum(), best with its loads already in flight.
   static __device__ void open(Shared& shared) {
     if constexpr (kCluster > 1) {
-      if (threadIdx.x == 0) ptx::open_inbox(ptx::shared_address(&shared.all_arrived), kWarps * sizeof(float));
+      const std::uint32_t barrier = ptx::shared_address(&shared.all_arrived);
+      if (threadIdx.x == 0) ptx::open_inbox(barrier);
       __syncwarp();
       ptx::cluster_sync_relaxed();
+      if (threadIdx.x == 0) ptx::mbarrier_arrive_and_expect(barrier, kWarps * sizeof(float));
     }
   }
 

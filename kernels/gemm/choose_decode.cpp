@@ -27,7 +27,7 @@ int choose_tile(const GemmArgs& a, int sm_count) {
   if (a.m <= 8) return narrow ? tile_index(8, 8, 2) : tile_index(8, 16, 2);
   if (!narrow) return blocks_per_sm(16) <= 4 ? tile_index(16, 16, 2) : tile_index(16, 32, 2);
   // Two blocks fill an SM only with the shallow tile, of whose warps more fit.
-  return blocks_per_sm(8) == 2 && a.k >= 2048 ? tile_index(16, 8, 1) : tile_index(16, 8, 2);
+  return blocks_per_sm(8) <= 2 && a.k >= 2048 ? tile_index(16, 8, 1) : tile_index(16, 8, 2);
 }
 
 }  // namespace
@@ -37,17 +37,17 @@ DecodeConfig choose_decode_config(const GemmArgs& a, const DeviceTraits& device)
   const DecodeTile& tile = kDecodeTiles.at(config.tile);
   const std::int64_t tiles = ceil_div(a.n, tile.rows()) * ceil_div(a.m, tile.tokens());
 
-  // A cluster costs about as much as reading a few hundred more of K.
+  // A cluster costs about as much as reading a few hundred more of K. Those of more than two blocks must each find room
+  // within one group of SMs, and can count on that only with an SM for each block.
   constexpr std::int64_t kLeastPart = 768;
-  const bool may_split = device.hopper && tile.tokens() > 1;
-  while (may_split && config.split < kMaxCluster && tiles * config.split <= device.sm_count &&
-         a.k >= 2 * config.split * kLeastPart) {
-    config.split *= 2;
+  for (int split = 2; device.hopper && tile.tokens() > 1 && split <= kMaxCluster; split *= 2) {
+    if (a.k >= split * kLeastPart && tiles * split <= device.sm_count * (split == 2 ? 2 : 1)) config.split = split;
   }
 
   // As many warps as leave all blocks resident at once. Where they cannot be, mid-sized blocks come and go best.
   const std::int64_t fitting = tile.warps_per_sm / ceil_div(tiles * config.split, device.sm_count);
-  const std::int64_t most = fitting < 4 ? 8 : std::min<std::int64_t>(fitting, DecodeConfig::kMaxWarps);
+  const bool in_waves = fitting < 4 || tile.rows() > 16;
+  const std::int64_t most = in_waves ? 8 : std::min<std::int64_t>(fitting, DecodeConfig::kMaxWarps);
   // And of those, as few as need no more turns.
   const std::int64_t chunks = ceil_div(a.k, std::int64_t{tile.chunk()} * config.split);
   config.warps = static_cast<int>(ceil_div(chunks, ceil_div(chunks, most)));

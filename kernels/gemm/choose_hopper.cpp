@@ -25,41 +25,60 @@ double soft_max(double a, double b, double c = 0) {
   return std::sqrt(std::sqrt(a * a * a * a + b * b * b * b + c * c * c * c));
 }
 
-double microseconds(const GemmArgs& a, const Launch& launch, int sm_count) {
-  // For one slice of K on one SM, by 128 x 64 outputs or by 128 rows of operands.
+double real(std::int64_t value) { return static_cast<double>(value); }
+
+// Below, rows count in 128s, outputs in 128 x 64s, and times in microseconds.
+
+/// For one slice of K on one SM.
+double slice_time(const GemmArgs& a, const Launch& launch, double x_rows, double w_rows, int sm_count) {
   constexpr double kMultiply = 0.12;
-  constexpr double kFeed = 0.039;
-  constexpr double kL2WithAllSmsBusy = 0.18;
-  constexpr double kLeastSlice = 0.13;
-  // Neighbouring SMs that ask for the same weights are partly served together.
-  constexpr double kSharedAnyway = 0.6;
-  // Once a tile or a launch.
-  constexpr double kTileStart = 0.024;
-  constexpr double kStore = 0.38;
-  constexpr double kSplitStart = 0.23;
-  constexpr double kExchange = 1.6;
-  constexpr double kPairStart = 0.13;
+  constexpr double kFeed = 0.018;
+  constexpr double kLeast = 0.092;
+  constexpr std::array kPairsLockstep = {1.0, 1.041, 1.059};  // By Multicast.
+  const double own = (kMultiply * launch.tile.m * launch.tile.n / (128 * 64) + kFeed * (x_rows + w_rows)) *
+                     kPairsLockstep.at(static_cast<std::size_t>(launch.multicast));
+
+  // The L2 serves all SMs. Rows of the smaller operand are cheaper, since many SMs ask for them at once; so are weights
+  // that neighbouring blocks share, even without multicast, until they drift apart.
+  constexpr double kHotRows = 0.075;
+  constexpr double kColdRows = 0.23;
+  const auto from_l2 = [&](double rows, std::int64_t size, bool shared) {
+    return rows * (shared ? 0.5 : 1) * (kHotRows + kColdRows * real(size) / real(a.m + a.n));
+  };
+  const bool in_step = launch.blocks(a) <= sm_count || a.k <= 512;
+  const bool neighbours_share =
+      launch.multicast == Multicast::kNone && launch.split == 1 && a.m > launch.tile.m && in_step;
+  const double l2 = from_l2(x_rows, a.m, launch.multicast == Multicast::kX) +
+                    from_l2(w_rows, a.n, launch.multicast == Multicast::kW || neighbours_share);
+  const double busy = std::min(1.0, real(launch.blocks(a)) / sm_count);
+  return soft_max(own, busy * l2, kLeast);
+}
+
+double launch_time(const GemmArgs& a, const Launch& launch, int sm_count) {
+  constexpr double kTileStart = 0.35;
+  constexpr double kStore = 0.78;
+  constexpr double kSplitStart = 0.13;
+  constexpr double kExchange = 1.8;
+  constexpr double kPairStart = 0.14;
   constexpr double kDramBytes = 3.1e6;
 
-  const auto real = [](std::int64_t value) { return static_cast<double>(value); };
-  const HopperTile& tile = launch.tile;
-  const double x_rows = real(std::min<std::int64_t>(tile.m, a.m)) / 128;
-  const double w_rows = tile.n / 128.0;
+  const double x_rows = real(std::min<std::int64_t>(launch.tile.m, a.m)) / 128;
+  const double w_rows = launch.tile.n / 128.0;
   const double outputs = 2 * x_rows * w_rows;
-  const bool neighbours_share = launch.multicast == Multicast::kNone && launch.split == 1 && a.m > tile.m;
-  const double from_l2 =
-      x_rows * (launch.multicast == Multicast::kX ? 0.5 : 1) + w_rows * (launch.multicast == Multicast::kW ? 0.5
-                                                                         : neighbours_share ? kSharedAnyway
-                                                                                            : 1);
-  const double busy = std::min(1.0, real(launch.blocks(a)) / sm_count);
-  const double slice = soft_max(kMultiply * tile.m * tile.n / (128 * 64) + kFeed * (x_rows + w_rows),
-                                kL2WithAllSmsBusy * busy * from_l2, kLeastSlice);
-
   const double slices = real(ceil_div(a.k, std::int64_t{HopperTile::kK} * launch.split));
-  const double loop = real(ceil_div(launch.blocks(a), sm_count)) * (slices * slice + kTileStart);
+  const double waves = real(ceil_div(launch.blocks(a), sm_count));
+
+  const double loop = waves * (slices * slice_time(a, launch, x_rows, w_rows, sm_count) + kTileStart);
   const double dram = kGemmElementBytes * real(a.m * a.k + a.n * a.k + a.m * a.n) / kDramBytes;
   return soft_max(loop, dram) + kStore * outputs + (launch.split > 1 ? kSplitStart + kExchange * outputs : 0) +
          (launch.pair() > 1 ? kPairStart : 0);
+}
+
+/// Launches that the model has no term for, and that never win.
+bool is_wasteful(const GemmArgs& a, const Launch& launch) {
+  if (launch.multicast == Multicast::kW && a.m <= launch.tile.m) return true;
+  if (launch.multicast == Multicast::kX && a.m > 128 && a.m < 4 * a.n) return true;
+  return launch.tile.m > 64 ? a.m <= 64 : launch.tile.n > 128 && a.m > 128;
 }
 
 /// A cluster lies within one group of SMs. Groups have up to 18, and which have fewer differs from card to card.
@@ -72,12 +91,11 @@ bool runs_at_once(const GemmArgs& a, const Launch& launch, int sm_count) {
 }  // namespace
 
 GemmConfig choose_hopper_config(const GemmArgs& a, const DeviceTraits& device) {
-  GemmConfig best;
+  GemmConfig best = SplitKConfig{.tile = 0, .split = 1};
   double best_time = std::numeric_limits<double>::infinity();
   const auto consider = [&](const Launch& launch, const GemmConfig& config) {
-    const bool half_is_idle = a.m <= launch.tile.m * (launch.multicast == Multicast::kW ? 2 : 1) / 2;
-    if (half_is_idle && (launch.tile.m > 64 || launch.multicast == Multicast::kW)) return;
-    if (const double time = microseconds(a, launch, device.sm_count); time < best_time) {
+    if (is_wasteful(a, launch)) return;
+    if (const double time = launch_time(a, launch, device.sm_count); time < best_time) {
       best_time = time;
       best = config;
     }

@@ -35,9 +35,9 @@ struct DecodeTile {
 };
 
 inline constexpr auto kDecodeTiles = std::to_array<DecodeTile>({
-    {.fold = 8, .row_tiles = 1, .token_tiles = 1, .depth = 2, .warps_per_sm = 36},
+    {.fold = 8, .row_tiles = 1, .token_tiles = 1, .depth = 2, .warps_per_sm = 40},
     {.fold = 8, .row_tiles = 2, .token_tiles = 1, .depth = 1, .warps_per_sm = 36},
-    {.fold = 2, .row_tiles = 1, .token_tiles = 1, .depth = 2, .warps_per_sm = 36},
+    {.fold = 2, .row_tiles = 1, .token_tiles = 1, .depth = 2, .warps_per_sm = 40},
     {.fold = 2, .row_tiles = 1, .token_tiles = 2, .depth = 2, .warps_per_sm = 32},
     {.fold = 2, .row_tiles = 2, .token_tiles = 2, .depth = 2, .warps_per_sm = 20},
     {.fold = 2, .row_tiles = 1, .token_tiles = 4, .depth = 1, .warps_per_sm = 32},
@@ -94,23 +94,12 @@ inline constexpr auto kPersistentTiles = std::to_array<HopperTile>({
     {128, 160}, {128, 176}, {128, 192}, {128, 208}, {128, 224}, {128, 256},
 });
 
-inline constexpr auto kSplitKTiles = std::to_array<HopperTile>({
-    {64, 32},
-    {64, 48},
-    {64, 64},
-    {64, 96},
-    {64, 128},
-    {128, 32},
-    {128, 64},
-    {128, 96},
-    {128, 128},
-});
+inline constexpr auto kSplitKTiles = std::to_array<HopperTile>(
+    {{64, 32}, {64, 48}, {64, 64}, {64, 96}, {64, 128}, {128, 32}, {128, 64}, {128, 96}, {128, 128}});
 
 struct PersistentConfig {
   int tile;
   Multicast multicast = Multicast::kNone;
-  int band = 8;
-  int zigzag = 0;
 };
 
 struct SplitKConfig {

@@ -12,14 +12,23 @@ namespace {
 
 constexpr int kMaxSharedBytes = 227 << 10;
 
+/// About the root of the number of units in work at once.
+constexpr unsigned kBandRows = 8;
+
+cudaError_t make_maps(OperandMaps& maps, const MatrixSpan& matrix, int box_rows) {
+  const int last_rows = static_cast<int>((matrix.rows - 1) % box_rows + 1);
+  const cudaError_t status = make_tensor_map(maps.whole, matrix, box_rows, HopperTile::kK);
+  return status != cudaSuccess ? status : make_tensor_map(maps.last, matrix, last_rows, HopperTile::kK);
+}
+
 /// With the stages that fit beside `output_bytes`.
-cudaError_t make_pipeline(PipelineParams& p, const GemmArgs& a, HopperTile tile, Multicast multicast, int output_bytes,
-                          int band) {
+cudaError_t make_pipeline(PipelineParams& p, const GemmArgs& a, HopperTile tile, Multicast multicast,
+                          int output_bytes) {
   const int room = kMaxSharedBytes - static_cast<int>(sizeof(PipelineBarriers)) - output_bytes;
-  p.stages = std::min({room / tile.stage_bytes(), PipelineBarriers::kMaxStages});
+  p.stages = std::min(room / tile.stage_bytes(), PipelineBarriers::kMaxStages);
   p.multicast = multicast;
   const unsigned row_units = tile.row_units(a.m, multicast);
-  const unsigned band_rows = std::min<unsigned>(row_units, band);
+  const unsigned band_rows = std::min(row_units, kBandRows);
   p.col_units = tile.col_units(a.n, multicast);
   p.units = row_units * p.col_units;
   p.whole_bands = row_units / band_rows;
@@ -30,8 +39,8 @@ cudaError_t make_pipeline(PipelineParams& p, const GemmArgs& a, HopperTile tile,
   p.gemm = gemm_params(a);
   const int x_rows = multicast == Multicast::kX ? tile.m / 2 : tile.m;
   const int w_rows = multicast == Multicast::kW ? tile.n / 2 : tile.n;
-  const cudaError_t status = make_tensor_map(p.x, {a.x, a.m, a.k, a.x_stride}, x_rows, HopperTile::kK);
-  return status != cudaSuccess ? status : make_tensor_map(p.w, {a.w, a.n, a.k, a.w_stride}, w_rows, HopperTile::kK);
+  const cudaError_t status = make_maps(p.x, {a.x, a.m, a.k, a.x_stride}, x_rows);
+  return status != cudaSuccess ? status : make_maps(p.w, {a.w, a.n, a.k, a.w_stride}, w_rows);
 }
 
 int shared_bytes(const PipelineParams& p, HopperTile tile, int output_bytes) {
@@ -44,14 +53,15 @@ cudaError_t launch_persistent(const GemmArgs& a, const PersistentConfig& config,
   using Out = Outbox<T, kTile.n>;
   constexpr int kOutputBytes = kTile.consumer_warps() * Out::kBytes;
   constexpr int kTailCols = kTile.n - (Out::kPieces - 1) * Out::kPieceCols;
+  static_assert(sizeof(PipelineBarriers) + Out::kPieces * kTile.stage_bytes() + kOutputBytes <= kMaxSharedBytes,
+                "each piece of the last tile leaves through a stage of its own");
 
   PersistentParams p{};
   const MatrixSpan y{a.y, a.m, a.n, a.y_stride};
-  cudaError_t status = make_pipeline(p.pipeline, a, kTile, config.multicast, kOutputBytes, config.band);
+  cudaError_t status = make_pipeline(p.pipeline, a, kTile, config.multicast, kOutputBytes);
   if (status == cudaSuccess) status = make_tensor_map(p.y, y, 16, Out::kPieceCols);
   if (status == cudaSuccess) status = make_tensor_map(p.y_tail, y, 16, kTailCols);
   if (status != cudaSuccess) return status;
-  p.pipeline.zigzag = config.zigzag;
 
   const int cluster = config.multicast == Multicast::kNone ? 1 : 2;
   const Grid grid{.blocks = std::min<std::int64_t>(p.pipeline.units, sm_count / cluster) * cluster,
@@ -71,7 +81,7 @@ cudaError_t launch_split_k(const GemmArgs& a, const SplitKConfig& config, cudaSt
   p.groups_per_block = static_cast<int>(ceil_div(kTile.n / 8, config.split));
   const int inbox_bytes =
       config.split == 1 ? 0 : config.split * p.groups_per_block * kConsumers * static_cast<int>(sizeof(float4));
-  const cudaError_t status = make_pipeline(p, a, kTile, config.multicast, inbox_bytes, 8);
+  const cudaError_t status = make_pipeline(p, a, kTile, config.multicast, inbox_bytes);
   if (status != cudaSuccess) return status;
   p.longer_parts = p.slices % config.split;
   p.slices /= config.split;

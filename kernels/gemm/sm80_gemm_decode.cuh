@@ -95,7 +95,7 @@ __global__ void __launch_bounds__(DecodeConfig::kMaxWarps* kWarpSize, 1) gemm_de
     x[j] = row_of(p.x, min(first_token + j * 8 / kTile.fold + own_row, p.m - 1), p.x_stride);
 
   if constexpr (kSplit) {
-    if (thread == 0) ptx::open_inbox(ptx::shared_address(&all_arrived), split * kOutputs * sizeof(float));
+    if (thread == 0) ptx::open_inbox(ptx::shared_address(&all_arrived));
     __syncwarp();
     ptx::cluster_arrive_relaxed();
   }
@@ -165,10 +165,12 @@ __global__ void __launch_bounds__(DecodeConfig::kMaxWarps* kWarpSize, 1) gemm_de
   const auto block_sum = [&](int at) { return strided_sum<DecodeConfig::kMaxWarps>(partial_sums + at, kSums, warps); };
   float* inbox = partial_sums + warps * kSums;
   if constexpr (kSplit) {
+    const std::uint32_t barrier = ptx::shared_address(&all_arrived);
+    if (rank == 0 && thread == 0) ptx::mbarrier_arrive_and_expect(barrier, split * kOutputs * sizeof(float));
     for_each_output(
         [&](int, int, int at) { ptx::store_to_peer(inbox + rank * kSums + at, block_sum(at), &all_arrived, 0); });
     if (rank != 0) return;
-    ptx::mbarrier_wait(ptx::shared_address(&all_arrived), 0);
+    ptx::mbarrier_wait(barrier, 0);
   }
   for_each_output([&](unsigned token, unsigned row, unsigned at) {
     const float sum = kSplit ? strided_sum<kMaxCluster>(inbox + at, kSums, split) : block_sum(at);

@@ -94,14 +94,14 @@ __global__ void __launch_bounds__((kPersistentThreads<kM, kN>), 1)
   ring.blocks() > 1 ? ptx::cluster_sync_relaxed() : __syncthreads();
 
   if (warp >= Ring::kConsumerWarps) {
-    // Load.
+    // Load. Every other tile runs backwards along K, and so starts on the rows of x that the L2 still holds.
     if constexpr (kMovesRegisters<kM, kN>) ptx::shrink_registers<40>();
     if (warp < Ring::kConsumerWarps + Ring::kProducerWarps && ptx::elect_one()) {
       ring.await_operand();
       int direction = 1;
       do {
         ring.produce(tile, direction > 0 ? 0 : slices - 1, slices, direction);
-        if (p.pipeline.zigzag) direction = -direction;
+        direction = -direction;
       } while (next_tile());
       ring.close();
     }

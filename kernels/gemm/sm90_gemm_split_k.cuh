@@ -29,16 +29,16 @@ __global__ void __launch_bounds__(kSplitKThreads<kM>, 1) gemm_split_k(const __gr
   const int first_slice = part * p.slices + min(part, p.longer_parts);
   const int slices = p.slices + (part < p.longer_parts);
 
-  // Without multicast, no block needs another before it pushes its sums. Outside a cluster, that barrier is the
-  // block's.
-  const bool waits_late = ring.blocks() == 1 && split > 1;
   // A group is 8 columns, and one float4 of each thread's sums.
   const int share = p.groups_per_block;
   const int groups = max(0, min(share, kGroups - part * share));
   const int warps_with_rows = max(0, min(Ring::kConsumerWarps, (p.gemm.m - tile.row + 15) / 16));
+
+  // Without multicast, no block needs another before it pushes its sums, so the cluster's barrier hides under the
+  // loads.
+  const bool waits_late = ring.blocks() == 1 && split > 1;
   std::uint64_t* all_arrived = &barriers[0].spare;
-  if (warp == 0 && ptx::elect_one())
-    ptx::open_inbox(ptx::shared_address(all_arrived), split * groups * warps_with_rows * kWarpSize * sizeof(float4));
+  if (threadIdx.x == 0) ptx::open_inbox(ptx::shared_address(all_arrived));
   __syncwarp();
   ring.blocks() > 1 ? ptx::cluster_sync_relaxed() : __syncthreads();
   if (waits_late) ptx::cluster_arrive_relaxed();
@@ -56,6 +56,11 @@ __global__ void __launch_bounds__(kSplitKThreads<kM>, 1) gemm_split_k(const __gr
   }
 
   // Multiply.
+  if (threadIdx.x == 0) {
+    const int bytes = split * groups * warps_with_rows * kWarpSize * sizeof(float4);
+    ptx::mbarrier_arrive_and_expect(ptx::shared_address(all_arrived), bytes);
+  }
+  __syncwarp();
   if (waits_late) ptx::cluster_wait();
   float d[kN / 2] = {};
   ring.consume(d, true);
@@ -97,8 +102,8 @@ __global__ void __launch_bounds__(kSplitKThreads<kM>, 1) gemm_split_k(const __gr
     float4 sum{};
 #pragma unroll
     for (int sender = 0; sender < kMaxCluster; ++sender) {
-      const float4 part = sender < split ? inbox[(sender * share + group) * kConsumers] : float4{};
-      sum = {sum.x + part.x, sum.y + part.y, sum.z + part.z, sum.w + part.w};
+      const float4 more = sender < split ? inbox[(sender * share + group) * kConsumers] : float4{};
+      sum = {sum.x + more.x, sum.y + more.y, sum.z + more.z, sum.w + more.w};
     }
     store(part * share + group, sum);
   }

@@ -5,6 +5,8 @@
 // x and w each have a producer warp of their own: one thread cannot issue both loads as fast as a small tile uses them.
 #pragma once
 
+#include <initializer_list>
+
 #include "kernels/common/divisor.h"
 #include "kernels/common/ptx.cuh"
 #include "kernels/common/ptx_tma.cuh"
@@ -13,6 +15,14 @@
 #include "kernels/gemm/params.h"
 
 namespace kernelmark::detail {
+
+/// x or w for the TMA. A box is a tile's rows, or half of them where the operand is multicast. Rows past the end would
+/// arrive as zeros, but far more slowly than real ones, so the last box has a map of its own that stops short. The rest
+/// of its stage is then stale, and spoils only outputs that do not exist.
+struct OperandMaps {
+  CUtensorMap whole;
+  CUtensorMap last;
+};
 
 /// The numbers lie together: each further line of the constant cache that a block needs first delays its start.
 struct PipelineParams {
@@ -29,10 +39,9 @@ struct PipelineParams {
   int slices;  ///< Of K, for each block. Under split-K, the first `longer_parts` blocks have one more.
   int longer_parts;
   int groups_per_block;
-  int zigzag;
   GemmParams gemm;
-  CUtensorMap x;  ///< Boxes are a tile's rows, or half of them for the operand that is multicast.
-  CUtensorMap w;
+  OperandMaps x;
+  OperandMaps w;
 };
 
 /// Shared memory holds these, then the stages, then what the kernel needs for its outputs.
@@ -66,8 +75,7 @@ class Pipeline {
         warp_(uniform(threadIdx.x / kWarpSize)),
         first_rank_(ptx::cluster_rank() - side()) {
     if (threadIdx.x == 0) {
-      ptx::prefetch_tensor_map(p.w);
-      ptx::prefetch_tensor_map(p.x);
+      for (const CUtensorMap* map : {&p.w.whole, &p.x.whole, &p.w.last, &p.x.last}) ptx::prefetch_tensor_map(*map);
     }
     // A warp makes one barrier at a time, whichever lanes ask, so four warps share them out.
     if (warp_ < 4 && ptx::elect_one()) {
@@ -114,22 +122,30 @@ class Pipeline {
 
   /// Loads `slices` of K, from `first_slice` on in steps of `direction`, 1 or -1.
   __device__ void produce(Corner tile, int first_slice, int slices, int direction = 1) {
-    const CUtensorMap& map = loads_w() ? p_.w : p_.x;
     const int rows = loads_w() ? kN : kM;
+    const int first_row = loads_w() ? tile.col : tile.row;
+    const int rows_left = (loads_w() ? p_.gemm.n : p_.gemm.m) - first_row;
+    const int bytes = max(0, min(rows, rows_left)) * kRowBytes;
+
     const bool for_both = p_.multicast == (loads_w() ? Multicast::kW : Multicast::kX);
-    const int skipped = for_both ? side() * rows / 2 : 0;
-    const int row = (loads_w() ? tile.col : tile.row) + skipped;
+    const int box = for_both ? rows / 2 : rows;
+    const int skipped = for_both ? side() * box : 0;
+    const int row = first_row + skipped;
     const int offset = ((loads_w() ? kM : 0) + skipped) * kRowBytes;
+    const OperandMaps& maps = loads_w() ? p_.w : p_.x;
+    const CUtensorMap& map = rows_left - skipped >= box ? maps.whole : maps.last;
 
     const auto for_each_slice = [&](const auto& load) {
 #pragma unroll 2
       for (int i = 0; i < slices; ++i, advance()) {
         ptx::mbarrier_wait(empty(stage_), lap_ ^ 1);
-        ptx::mbarrier_arrive_and_expect(full(stage_), rows * kRowBytes);
+        ptx::mbarrier_arrive_and_expect(full(stage_), bytes);
         load(stage(stage_) + offset, (first_slice + i * direction) * HopperTile::kK);
       }
     };
-    if (for_both) {
+    if (rows_left <= skipped) {
+      for_each_slice([](std::uint32_t, int) {});
+    } else if (for_both) {
       for_each_slice(
           [&](std::uint32_t to, int k) { ptx::tma_load_to_pair(to, map, k, row, full(stage_), first_rank_); });
     } else {

@@ -8,6 +8,7 @@ from pathlib import Path
 ROOT = Path(__file__).resolve().parents[2]
 BUILD = Path(os.environ.get("KERNELMARK_BUILD_DIR", ROOT / "build")).resolve()
 RMSNORM = BUILD / "bench_rmsnorm"
+GEMM = BUILD / "bench_gemm"
 CEILINGS = BUILD / "bench_ceilings"
 FAULTY = BUILD / "tests" / "bench_faulty"
 PROGRAMS = sorted(BUILD.glob("bench_*"))

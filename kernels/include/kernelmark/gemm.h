@@ -3,10 +3,10 @@
 // It sums in fp32 in a fixed order, rounds each result once, and gives the same bits for the same arguments on the same
 // card. It allocates nothing, never synchronises, needs no workspace and can be captured in a graph.
 //
-// Strides count elements and are at least a row's length. Any size up to 2^30, stride and element-aligned pointer is
-// served; the fast paths need the rows of x and w to start and end on multiples of 16 bytes. With m or n of 0 nothing
-// is launched, and with k of 0 y becomes 0. A negative or larger size, a short stride, a null or misaligned pointer and
-// any other dtype give cudaErrorInvalidValue.
+// Strides count elements and are at least a row's length. Any size and stride up to 2^30 and any element-aligned
+// pointer is served; the fast paths need the rows of x and w to start and end on multiples of 16 bytes. With m or n of
+// 0 nothing is launched, and with k of 0 y becomes 0. A negative or larger size, a short stride, a null or misaligned
+// pointer and any other dtype give cudaErrorInvalidValue.
 #pragma once
 
 #include <cuda_runtime_api.h>

@@ -1,5 +1,6 @@
 #include "bench/harness/plan/plan.h"
 
+#include "bench/harness/measure/runner.h"
 #include "bench/harness/op.h"
 #include "tests/support/input_errors.h"
 
@@ -25,10 +26,12 @@ const Op<int>& spin_op() {
       .make_args = {},
       .expect = {},
       .references = {},
-      .implementations = {{.name = "only",
-                           .launch = [](const int&, cudaStream_t) { return cudaSuccess; },
-                           .decline =
-                               [](const Case& c) { return c.size("skip") == 13 ? Refusal("unlucky") : Refusal(); }}},
+      .implementations =
+          {{.name = "only",
+            .launch = [](const int&, cudaStream_t) { return cudaSuccess; },
+            .decline = [](const Case& c) { return c.size("skip") == 13 ? Refusal("unlucky") : Refusal(); },
+            .decline_on_gpu =
+                [](const Case& c) { return c.size("skip") == 4 ? Refusal("not on this card") : Refusal(); }}},
   });
   return op;
 }
@@ -47,6 +50,16 @@ Names names(const std::string& yaml, const std::string& filter = "") {
 
 testing::AssertionResult refuses(const std::string& yaml, const std::string& message) {
   return test::refuses([&] { plan(yaml); }, message);
+}
+
+TEST(Plan, WhatOnlyTheCardRefusesIsSkippedByNameOnceItIsKnown) {
+  Plan planned = plan("cases: [tokens:1/skip:4, tokens:1/skip:5]");
+  ASSERT_EQ(planned.rows.size(), 2);
+  skip_what_cannot_run(planned, {.name = "card", .l2_bytes = 1024, .usable_bytes = 1 << 30}, Settings{}, false);
+  ASSERT_EQ(planned.rows.size(), 1);
+  ASSERT_EQ(planned.skipped.size(), 1);
+  EXPECT_EQ(planned.skipped[0].name, "spin/custom/case/bf16/tokens:1/skip:4/only");
+  EXPECT_EQ(planned.skipped[0].reason, "not on this card");
 }
 
 TEST(Plan, NamesLeadWithTokensOnceAndEndWithTheSettings) {
