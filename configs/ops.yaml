@@ -7,5 +7,4 @@ copy: {axes: [bytes]}
 matmul: {axes: [m, n, k]}
 rmsnorm: {axes: [rows, cols], roles: [hidden, q_norm, k_norm, q_latent, kv_latent]}
 add_rmsnorm: {axes: [rows, cols], roles: [hidden]}
-gemm: {axes: [m, n, k], roles: [qkv, qkv_a, q, kv_a, q_b, kv_b, o, gate_up, down, router,
-                                expert_gate_up, expert_down, shared_gate_up, shared_down, lm_head]}
+gemm: {axes: [m, n, k], roles: [qkv, qkv_a, q, kv_a, q_b, kv_b, o, gate_up, down, router, expert_gate_up, expert_down, shared_gate_up, shared_down, lm_head]}
