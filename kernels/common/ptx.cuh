@@ -110,12 +110,12 @@ __device__ __forceinline__ void store_to_peer(float* slot, float value, std::uin
       : "memory");
 }
 
-__device__ __forceinline__ void store_four_to_peer(float4* slot, const float* values, std::uint64_t* barrier,
-                                                   std::uint32_t rank) {
+__device__ __forceinline__ void store_to_peer(float4* slot, const float4& values, std::uint64_t* barrier,
+                                              std::uint32_t rank) {
   KERNELMARK_SM90_ASM(
       "st.async.weak.shared::cluster.mbarrier::complete_tx::bytes.v4.f32 [%0], {%1, %2, %3, %4}, [%5];" ::"r"(
           peer_address(slot, rank)),
-      "f"(values[0]), "f"(values[1]), "f"(values[2]), "f"(values[3]), "r"(peer_address(barrier, rank))
+      "f"(values.x), "f"(values.y), "f"(values.z), "f"(values.w), "r"(peer_address(barrier, rank))
       : "memory");
 }
 

@@ -58,7 +58,7 @@ double launch_time(const GemmArgs& a, const Launch& launch, int sm_count) {
   constexpr double kTileStart = 0.35;
   constexpr double kStore = 0.78;
   constexpr double kSplitStart = 0.13;
-  constexpr double kExchange = 1.8;
+  constexpr double kExchange = 1.7;
   constexpr double kPairStart = 0.14;
   constexpr double kDramBytes = 3.1e6;
 
@@ -70,7 +70,8 @@ double launch_time(const GemmArgs& a, const Launch& launch, int sm_count) {
 
   const double loop = waves * (slices * slice_time(a, launch, x_rows, w_rows, sm_count) + kTileStart);
   const double dram = kGemmElementBytes * real(a.m * a.k + a.n * a.k + a.m * a.n) / kDramBytes;
-  return soft_max(loop, dram) + kStore * outputs + (launch.split > 1 ? kSplitStart + kExchange * outputs : 0) +
+  return soft_max(loop, dram) + kStore * outputs +
+         (launch.split > 1 ? kSplitStart + kExchange * outputs * (1 - 1.0 / launch.split) : 0) +
          (launch.pair() > 1 ? kPairStart : 0);
 }
 

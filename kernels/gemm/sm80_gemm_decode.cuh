@@ -63,7 +63,7 @@ __device__ __forceinline__ float strided_sum(const float* values, int stride, in
 
 /// The grid is tiles of rows x split x tiles of tokens, and a block is lanes x warps.
 template <class T, int kIndex, bool kSplit, bool kPdl>
-__global__ void __launch_bounds__(DecodeConfig::kMaxWarps* kWarpSize, 1) gemm_decode(const GemmParams p) {
+__global__ void __launch_bounds__((DecodeConfig::kMaxWarps * kWarpSize), 1) gemm_decode(const GemmParams p) {
   constexpr DecodeTile kTile = kDecodeTiles[kIndex];
   constexpr int kRowsPerLane = 2 * kTile.row_tiles;
   constexpr int kSums = kTile.sums();

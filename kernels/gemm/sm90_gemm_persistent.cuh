@@ -68,7 +68,7 @@ class Outbox {
 
 /// Wide tiles need the producer's registers, and only a whole warpgroup can give them up.
 template <int kM, int kN>
-constexpr bool kMovesRegisters = kM* kN > 128 * 128;
+constexpr bool kMovesRegisters = (kM * kN) > 128 * 128;
 
 template <int kM, int kN>
 constexpr int kPersistentThreads = (kM / 16 + (kMovesRegisters<kM, kN> ? 4 : 2)) * kWarpSize;

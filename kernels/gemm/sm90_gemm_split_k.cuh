@@ -57,7 +57,7 @@ __global__ void __launch_bounds__(kSplitKThreads<kM>, 1) gemm_split_k(const __gr
 
   // Multiply.
   if (threadIdx.x == 0) {
-    const int bytes = split * groups * warps_with_rows * kWarpSize * sizeof(float4);
+    const int bytes = (split - 1) * groups * warps_with_rows * kWarpSize * sizeof(float4);
     ptx::mbarrier_arrive_and_expect(ptx::shared_address(all_arrived), bytes);
   }
   __syncwarp();
@@ -69,6 +69,9 @@ __global__ void __launch_bounds__(kSplitKThreads<kM>, 1) gemm_split_k(const __gr
   ring.finish(d);
   if (warp >= warps_with_rows) return;
 
+  const auto sums_of = [&](int group) {
+    return float4{d[4 * group], d[4 * group + 1], d[4 * group + 2], d[4 * group + 3]};
+  };
   const auto store = [&](int group, const float4& sum) {
     const int own_row = tile.row + 16 * warp + lane / 4;
     const int own_col = tile.col + 8 * group + lane % 4 * 2;
@@ -77,21 +80,26 @@ __global__ void __launch_bounds__(kSplitKThreads<kM>, 1) gemm_split_k(const __gr
   };
   if (split == 1) {
 #pragma unroll
-    for (int group = 0; group < kGroups; ++group)
-      store(group, {d[4 * group], d[4 * group + 1], d[4 * group + 2], d[4 * group + 3]});
+    for (int group = 0; group < kGroups; ++group) store(group, sums_of(group));
     return;
   }
 
-  // Push each group to the block that finishes it. The inbox is [sender][group][thread].
+  // Push each group to the block that finishes it. The inbox is [sender][group][thread], so a thread's own sums come
+  // back to itself, and need neither the cluster's network nor a barrier.
   float4* inbox = reinterpret_cast<float4*>(reinterpret_cast<char*>(barriers) + ring.bytes()) + threadIdx.x;
-  int owner = ring.side();
+  int owner = 0;
   int place = 0;
 #pragma unroll
   for (int group = 0; group < kGroups; ++group) {
-    ptx::store_four_to_peer(inbox + (part * share + place) * kConsumers, d + 4 * group, all_arrived, owner);
+    float4* slot = inbox + (part * share + place) * kConsumers;
+    if (owner == part) {
+      *slot = sums_of(group);
+    } else {
+      ptx::store_to_peer(slot, sums_of(group), all_arrived, owner * ring.blocks() + ring.side());
+    }
     if (++place == share) {
       place = 0;
-      owner += ring.blocks();
+      ++owner;
     }
   }
 

@@ -234,19 +234,18 @@ TEST_F(Gemm, OffsetsPast32Bits) {
       std::byte* w = x + 256;
       std::byte* y = x + 512;
       const std::int64_t w_stride = stride(kCols);
-      const std::int64_t xy_stride = stride(m);
+      const std::int64_t far = stride(m);
       const auto copy = [](void* to, std::int64_t to_stride, const void* from, std::int64_t from_stride,
                            std::int64_t rows) {
         KERNELMARK_CUDA(cudaMemcpy2D(to, 2 * to_stride, from, 2 * from_stride, 2 * kCols, rows, cudaMemcpyDefault));
       };
-      copy(x, xy_stride, dense.operand(0).twin(), kCols, m);
+      copy(x, far, dense.operand(0).twin(), kCols, m);
       copy(w, w_stride, dense.operand(1).twin(), kCols, kCols);
-      copy(y, xy_stride, dense.operand(2).twin(), kCols, m);
-      const GemmArgs args{DType::kBf16,          m, kCols, kCols, x, xy_stride, w, w_stride, y, xy_stride,
-                          {.portable = portable}};
+      copy(y, far, dense.operand(2).twin(), kCols, m);
+      const GemmArgs args{DType::kBf16, m, kCols, kCols, x, far, w, w_stride, y, far, {.portable = portable}};
       ASSERT_EQ(gemm(args, device_->executor().stream), cudaSuccess);
       device_->synchronize();
-      copy(dense.operand(2).twin(), kCols, y, xy_stride, m);
+      copy(dense.operand(2).twin(), kCols, y, far, m);
       EXPECT_TRUE(dense.is_right());
     }
   }

@@ -62,9 +62,9 @@ class Matrix {
     };
     std::int64_t gap = 0;
     for (std::int64_t row = 0; row < rows_; ++row) {
-      const std::int64_t first = start_ + row * stride_ * size_of(dtype_);
-      if (!all_nan(gap, first)) return false;
-      gap = first + cols_ * size_of(dtype_);
+      const std::int64_t data = start_ + row * stride_ * size_of(dtype_);
+      if (!all_nan(gap, data)) return false;
+      gap = data + cols_ * size_of(dtype_);
     }
     return all_nan(gap, std::ssize(downloaded));
   }
