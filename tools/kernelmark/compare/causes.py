@@ -22,7 +22,7 @@ _WATCHED = {
 }
 
 # The probe's readings of one clock differ by less than this.
-_LOWER_CLOCK = 0.985
+_LOWER_CLOCK = 0.97
 
 
 def of_run(baseline: Results, contender: Results, findings: list[Finding]) -> Iterator[str]:
