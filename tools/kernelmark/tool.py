@@ -4,6 +4,7 @@ import argparse
 import importlib.util
 import io
 import os
+import re
 import signal
 import sys
 import traceback
@@ -42,6 +43,14 @@ def positive_integer(text: str) -> int:
     if not text.isdecimal() or int(text) == 0:
         raise argparse.ArgumentTypeError(f"expected a whole number of 1 or more, not {text!r}")
     return int(text)
+
+
+def regex_of(what: str, pattern: str) -> re.Pattern[str]:
+    """For a pattern that the user gave."""
+    try:
+        return re.compile(pattern)
+    except re.error as error:
+        raise ToolError(f"{what} {pattern!r} is no regular expression: {error}") from error
 
 
 def require(*modules: str) -> None:

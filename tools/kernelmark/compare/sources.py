@@ -1,7 +1,6 @@
 """One side of a comparison: a result file, a folder of them, or a program to run; and the part that a filter picks."""
 
 import os
-import re
 import subprocess
 import sys
 import tempfile
@@ -12,7 +11,7 @@ from pathlib import Path
 from kernelmark import reader
 from kernelmark.compare.causes import COUNTERS
 from kernelmark.results import Results
-from kernelmark.tool import Exit, ToolError
+from kernelmark.tool import Exit, ToolError, regex_of
 
 FILTER_FLAG = "--benchmark_filter="
 
@@ -34,23 +33,16 @@ def load(path: Path, flags: Sequence[str], pattern: str | None = None) -> Result
     if not filters or filters[-1] in ("", "all"):
         return results
     negated = filters[-1].startswith("-")
-    regex = _compile(filters[-1].removeprefix("-"))
+    regex = regex_of("the filter", filters[-1].removeprefix("-"))
     return _renamed(results, filters[-1], lambda name: name if bool(regex.search(name)) != negated else None)
 
 
 def family(results: Results, pattern: str, common_name: str) -> Results:
     """The rows that match, with the match replaced, so that they pair up with another family's."""
-    regex = _compile(pattern)
+    regex = regex_of("the filter", pattern)
     return _renamed(
         results, pattern, lambda name: regex.sub(lambda _: common_name, name, 1) if regex.search(name) else None
     )
-
-
-def _compile(pattern: str) -> re.Pattern[str]:
-    try:
-        return re.compile(pattern)
-    except re.error as error:
-        raise ToolError(f"the filter {pattern!r} is no regular expression: {error}") from error
 
 
 def _renamed(results: Results, pattern: str, rename: Callable[[str], str | None]) -> Results:

@@ -2,7 +2,6 @@
 
 import argparse
 import os
-import re
 from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import replace
@@ -16,7 +15,7 @@ from kernelmark.nightly.card_watch import count_cards
 from kernelmark.nightly.night import Launcher, Night
 from kernelmark.nightly.plan import Plan
 from kernelmark.results import Row
-from kernelmark.tool import Exit, ToolError, positive_integer
+from kernelmark.tool import Exit, ToolError, positive_integer, regex_of
 
 _BUILD = Path(os.environ.get("KERNELMARK_BUILD_DIR", Path(__file__).parents[3] / "build"))
 _OWN_FLAGS = ("--suite", "--device", "--shard", "--benchmark_repetitions", "--benchmark_out", "--benchmark_out_format")
@@ -111,8 +110,5 @@ def _devices(text: str) -> list[str]:
 def _gate(pattern: str | None) -> Callable[[Row], bool]:
     if pattern is None:
         return lambda row: row.case is None or row.case.is_ours
-    try:
-        regex = re.compile(pattern)
-    except re.error as error:
-        raise ToolError(f"--gate: {pattern!r} is no regular expression: {error}") from error
+    regex = regex_of("--gate:", pattern)
     return lambda row: regex.search(row.title) is not None
