@@ -8,7 +8,14 @@ kernelmark_add_library(kernels STATIC
   gemm/gemm.cpp
   gemm/launch_sm80.cu
   gemm/launch_sm90.cu
-  rmsnorm/rmsnorm.cu)
+  rmsnorm/rmsnorm.cu
+  rmsnorm/rmsnorm_bwd.cu
+  rope/rope.cu
+  softmax/choose_launch.cpp
+  softmax/softmax.cu
+  sparse_gemv/choose_config.cpp
+  sparse_gemv/sparse_gemv.cu
+  swiglu/swiglu.cu)
 target_include_directories(kernelmark_kernels PUBLIC include)
 target_link_libraries(kernelmark_kernels PUBLIC CUDA::cudart_static)
 target_compile_options(kernelmark_kernels PRIVATE $<$<COMPILE_LANGUAGE:CUDA>:-Xptxas=--warn-on-spills>)

@@ -11,11 +11,16 @@
 namespace kernelmark::detail {
 
 template <int kSize>
-struct Floats {
+struct alignas(kSize < 4 ? kSize * sizeof(float) : 16) Floats {
   float values[kSize];
 
   __device__ float& operator[](int i) { return values[i]; }
   __device__ float operator[](int i) const { return values[i]; }
+
+  __device__ void operator+=(const Floats& other) {
+#pragma unroll
+    for (int i = 0; i < kSize; ++i) values[i] += other[i];
+  }
 };
 
 template <class To, class From>
@@ -37,6 +42,9 @@ struct Word<float> {
   static __device__ std::uint32_t add(std::uint32_t a, std::uint32_t b) {
     return __float_as_uint(__uint_as_float(a) + __uint_as_float(b));
   }
+  static __device__ std::uint32_t max(std::uint32_t a, std::uint32_t b) {
+    return __float_as_uint(fmaxf(__uint_as_float(a), __uint_as_float(b)));
+  }
 };
 
 template <>
@@ -50,6 +58,9 @@ struct Word<__half> {
   }
   static __device__ std::uint32_t add(std::uint32_t a, std::uint32_t b) {
     return bit_cast<std::uint32_t>(__hadd2(bit_cast<__half2>(a), bit_cast<__half2>(b)));
+  }
+  static __device__ std::uint32_t max(std::uint32_t a, std::uint32_t b) {
+    return bit_cast<std::uint32_t>(__hmax2(bit_cast<__half2>(a), bit_cast<__half2>(b)));
   }
 };
 
@@ -66,10 +77,14 @@ struct Word<__nv_bfloat16> {
   static __device__ std::uint32_t add(std::uint32_t a, std::uint32_t b) {
     return bit_cast<std::uint32_t>(__hadd2(bit_cast<__nv_bfloat162>(a), bit_cast<__nv_bfloat162>(b)));
   }
+  static __device__ std::uint32_t max(std::uint32_t a, std::uint32_t b) {
+    return bit_cast<std::uint32_t>(__hmax2(bit_cast<__nv_bfloat162>(a), bit_cast<__nv_bfloat162>(b)));
+  }
 };
 
 template <class T>
 struct VectorAccess {
+  using Element = T;
   using Bits = uint4;
   static constexpr int kSize = sizeof(Bits) / sizeof(T);
   static constexpr int kPerWord = kSize / 4;
@@ -86,19 +101,37 @@ struct VectorAccess {
     return {Word<T>::pack(in.values), Word<T>::pack(in.values + kPerWord), Word<T>::pack(in.values + 2 * kPerWord),
             Word<T>::pack(in.values + 3 * kPerWord)};
   }
+  static __device__ Bits filled_with(float value) {
+    const float both[2] = {value, value};
+    const std::uint32_t word = Word<T>::pack(both);
+    return {word, word, word, word};
+  }
   static __device__ Bits add(Bits a, Bits b) {
     return {Word<T>::add(a.x, b.x), Word<T>::add(a.y, b.y), Word<T>::add(a.z, b.z), Word<T>::add(a.w, b.w)};
+  }
+  // Both pass NaN over.
+  static __device__ Bits max(Bits a, Bits b) {
+    return {Word<T>::max(a.x, b.x), Word<T>::max(a.y, b.y), Word<T>::max(a.z, b.z), Word<T>::max(a.w, b.w)};
+  }
+  static __device__ float largest(Bits bits) {
+    float last[kPerWord];
+    Word<T>::unpack(Word<T>::max(Word<T>::max(bits.x, bits.y), Word<T>::max(bits.z, bits.w)), last);
+    return fmaxf(last[0], last[kPerWord - 1]);
   }
 };
 
 template <class T>
 struct ScalarAccess {
+  using Element = T;
   using Bits = T;
   static constexpr int kSize = 1;
 
   static __device__ Floats<1> unpack(Bits bits) { return {{static_cast<float>(bits)}}; }
   static __device__ Bits pack(const Floats<1>& in) { return static_cast<T>(in[0]); }
+  static __device__ Bits filled_with(float value) { return static_cast<T>(value); }
   static __device__ Bits add(Bits a, Bits b) { return a + b; }
+  static __device__ Bits max(Bits a, Bits b) { return static_cast<T>(fmaxf(largest(a), largest(b))); }
+  static __device__ float largest(Bits bits) { return static_cast<float>(bits); }
 };
 
 }  // namespace kernelmark::detail

@@ -2,6 +2,8 @@
 
 #include <cuda_runtime_api.h>
 
+#include "kernelmark/launch_options.h"
+
 namespace kernelmark::detail {
 
 /// What the host needs to know of a card to choose a launch.
@@ -16,5 +18,12 @@ struct DeviceTraits {
 
 /// The traits of the current device. CUDA is asked once per thread and device.
 cudaError_t current_device_traits(DeviceTraits& traits);
+
+/// The same, less what `options` forbids.
+inline cudaError_t usable_device_traits(const LaunchOptions& options, DeviceTraits& traits) {
+  const cudaError_t status = current_device_traits(traits);
+  if (options.portable) traits.hopper = traits.wgmma = false;
+  return status;
+}
 
 }  // namespace kernelmark::detail

@@ -5,6 +5,7 @@
 #include <cuda_fp16.h>
 
 #include "kernelmark/dtype.h"
+#include "kernels/common/access.cuh"
 
 namespace kernelmark::detail {
 
@@ -20,6 +21,12 @@ cudaError_t dispatch_16_bits(DType dtype, const Launch& launch) {
 template <class Launch>
 cudaError_t dispatch_dtype(DType dtype, const Launch& launch) {
   return dtype == DType::kFp32 ? launch.template operator()<float>() : dispatch_16_bits(dtype, launch);
+}
+
+/// Calls `launch.operator()<Access>()` with the vector or the scalar access to T.
+template <class T, class Launch>
+cudaError_t dispatch_access(bool in_vectors, const Launch& launch) {
+  return in_vectors ? launch.template operator()<VectorAccess<T>>() : launch.template operator()<ScalarAccess<T>>();
 }
 
 /// Calls `launch.operator()<index>()`, for an index below `kCount`.

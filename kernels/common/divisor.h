@@ -24,6 +24,16 @@ class Divisor {
     return static_cast<std::uint32_t>(std::uint64_t{dividend} * multiplier_ >> shift_);
   }
 
+  struct Result {
+    std::uint32_t quotient;
+    std::uint32_t remainder;
+  };
+
+  [[nodiscard]] __host__ __device__ Result divide(std::uint32_t dividend) const {
+    const std::uint32_t whole = quotient(dividend);
+    return {whole, dividend - whole * value_};
+  }
+
  private:
   std::uint32_t value_ = 0;
   std::uint32_t shift_ = 0;

@@ -3,6 +3,8 @@
 #pragma once
 
 #include <cstdint>
+#include <cstring>
+#include <initializer_list>
 
 #if defined(__CUDA_ARCH__) && __CUDA_ARCH__ >= 900
 #define KERNELMARK_SM90_ASM(...) asm volatile(__VA_ARGS__)
@@ -38,8 +40,52 @@ __device__ __forceinline__ void store_if(bool wanted, uint4* address, const uint
                : "memory");
 }
 
+/// The assembler sinks a plain load to its first use, but leaves this one where it is written.
+__device__ __forceinline__ std::int32_t load_now(const std::int32_t* address) {
+  std::int32_t value = 0;
+  asm volatile("ld.relaxed.cta.global.s32 %0, [%1];" : "=r"(value) : "l"(address) : "memory");
+  return value;
+}
+
+// Predicated accesses to single elements, whose paths are not tuned.
+
+template <class T>
+__device__ __forceinline__ void load_if(bool wanted, T& element, const T* address) {
+  if (wanted) element = *address;
+}
+
+template <class T>
+__device__ __forceinline__ void load_once_if(bool wanted, T& element, const T* address) {
+  load_if(wanted, element, address);
+}
+
+template <class T>
+__device__ __forceinline__ void store_if(bool wanted, T* address, const T& element) {
+  if (wanted) *address = element;
+}
+
+/// One instruction each: good to two units in the last place, and subnormals count as zero.
+__device__ __forceinline__ float exp2(float x) {
+  asm("ex2.approx.ftz.f32 %0, %0;" : "+f"(x));
+  return x;
+}
+
+__device__ __forceinline__ float reciprocal(float x) {
+  asm("rcp.approx.ftz.f32 %0, %0;" : "+f"(x));
+  return x;
+}
+
 /// Stops the compiler from sinking the computation of `value` to its first use.
 __device__ __forceinline__ void compute_now(float& value) { asm volatile("" : "+f"(value)); }
+
+/// Makes the assembler unpack these afresh after this point, rather than hold twice as many registers across it. It
+/// sees through an empty asm, but cannot know that the grid has one layer.
+template <class... More>
+__device__ __forceinline__ void keep_packed(uint4& bits, More&... more) {
+  for (unsigned* word : {&bits.x, &bits.y, &bits.z, &bits.w})
+    asm volatile("xor.b32 %0, %0, %1;" : "+r"(*word) : "r"(blockIdx.z));
+  (keep_packed(more), ...);
+}
 
 __device__ __forceinline__ void prefetch_to_l2(const void* address) {
   asm volatile("prefetch.global.L2 [%0];" ::"l"(address));
@@ -49,11 +95,23 @@ __device__ __forceinline__ void bulk_prefetch_to_l2(const void* address, std::ui
   KERNELMARK_SM90_ASM("cp.async.bulk.prefetch.L2.global [%0], %1;" ::"l"(address), "r"(bytes));
 }
 
+/// The same for a range that need not start or end on a multiple of 16 bytes.
+__device__ __forceinline__ void prefetch_vectors_within(const void* address, std::uint32_t bytes) {
+  const auto lead = static_cast<std::uint32_t>(-reinterpret_cast<std::uintptr_t>(address) % 16);
+  if (bytes >= lead + 16) bulk_prefetch_to_l2(static_cast<const char*>(address) + lead, (bytes - lead) / 16 * 16);
+}
+
 /// True in one lane of a converged warp. The assembler knows that, and spares the TMA's instructions a loop over lanes.
 __device__ __forceinline__ bool elect_one() {
   std::uint32_t elected = 0;
   KERNELMARK_SM90_ASM("{ .reg .pred p; elect.sync _|p, 0xffffffff; selp.u32 %0, 1, 0, p; }" : "=r"(elected));
   return elected != 0;
+}
+
+/// Among `kThreads` of a block, while the others go their own way.
+template <int kThreads>
+__device__ __forceinline__ void sync_threads() {
+  asm volatile("bar.sync 1, %0;" ::"n"(kThreads) : "memory");
 }
 
 /// Among the 128 threads of one warpgroup.
@@ -68,6 +126,13 @@ __device__ __forceinline__ void wait_for_preceding_kernel() {
 }
 
 __device__ __forceinline__ void let_next_kernel_start() { KERNELMARK_SM90_ASM("griddepcontrol.launch_dependents;"); }
+
+/// Under a dependent launch, comes before the first touch of an operand.
+__device__ __forceinline__ void take_turn_if(bool pdl) {
+  if (!pdl) return;
+  wait_for_preceding_kernel();
+  let_next_kernel_start();
+}
 
 // Thread-block clusters.
 
@@ -102,21 +167,28 @@ __device__ __forceinline__ std::uint32_t peer_address(const void* pointer, std::
   return address;
 }
 
-/// Stores to a peer's shared memory, and counts the four bytes on that peer's barrier.
-__device__ __forceinline__ void store_to_peer(float* slot, float value, std::uint64_t* barrier, std::uint32_t rank) {
-  KERNELMARK_SM90_ASM(
-      "st.async.weak.shared::cluster.mbarrier::complete_tx::bytes.f32 [%0], %1, [%2];" ::"r"(peer_address(slot, rank)),
-      "f"(value), "r"(peer_address(barrier, rank))
-      : "memory");
-}
-
-__device__ __forceinline__ void store_to_peer(float4* slot, const float4& values, std::uint64_t* barrier,
-                                              std::uint32_t rank) {
-  KERNELMARK_SM90_ASM(
-      "st.async.weak.shared::cluster.mbarrier::complete_tx::bytes.v4.f32 [%0], {%1, %2, %3, %4}, [%5];" ::"r"(
-          peer_address(slot, rank)),
-      "f"(values.x), "f"(values.y), "f"(values.z), "f"(values.w), "r"(peer_address(barrier, rank))
-      : "memory");
+/// Stores 4, 8 or 16 bytes to a peer's shared memory, and counts them on that peer's barrier.
+template <class T>
+__device__ __forceinline__ void store_to_peer(T* slot, const T& value, std::uint64_t* barrier, std::uint32_t rank) {
+  [[maybe_unused]] const std::uint32_t target = peer_address(slot, rank);
+  [[maybe_unused]] const std::uint32_t counter = peer_address(barrier, rank);
+  float words[sizeof(T) / sizeof(float)];
+  memcpy(words, &value, sizeof(T));
+#define KERNELMARK_STORE_ASYNC "st.async.weak.shared::cluster.mbarrier::complete_tx::bytes"
+  if constexpr (sizeof(T) == 4) {
+    KERNELMARK_SM90_ASM(KERNELMARK_STORE_ASYNC ".f32 [%0], %2, [%1];" ::"r"(target), "r"(counter), "f"(words[0])
+                        : "memory");
+  } else if constexpr (sizeof(T) == 8) {
+    KERNELMARK_SM90_ASM(KERNELMARK_STORE_ASYNC ".v2.f32 [%0], {%2, %3}, [%1];" ::"r"(target), "r"(counter),
+                        "f"(words[0]), "f"(words[1])
+                        : "memory");
+  } else {
+    static_assert(sizeof(T) == 16);
+    KERNELMARK_SM90_ASM(KERNELMARK_STORE_ASYNC ".v4.f32 [%0], {%2, %3, %4, %5}, [%1];" ::"r"(target), "r"(counter),
+                        "f"(words[0]), "f"(words[1]), "f"(words[2]), "f"(words[3])
+                        : "memory");
+  }
+#undef KERNELMARK_STORE_ASYNC
 }
 
 // Barriers in shared memory, by their shared_address().

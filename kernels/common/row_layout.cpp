@@ -4,24 +4,26 @@
 
 namespace kernelmark::detail {
 
-std::optional<int> choose_row_layout(std::int64_t rows, std::int64_t row_vectors, const DeviceTraits& device) {
+std::optional<int> choose_row_layout(std::int64_t rows, std::int64_t row_vectors, const DeviceTraits& device,
+                                     std::span<const RowLayout> layouts) {
   const auto suits = [&](const RowLayout& layout) {
     const std::int64_t max_rows =
         std::int64_t{layout.max_blocks_per_sm} * device.sm_count * layout.rows_per_block / layout.cluster;
     return row_vectors <= layout.capacity() && (layout.cluster == 1 || device.hopper) &&
-           (layout.max_blocks_per_sm == 0 || rows <= max_rows);
+           (layout.many_waves() || rows <= max_rows);
   };
-  const auto* const found = std::ranges::find_if(kRowLayouts, suits);
-  if (found == kRowLayouts.end()) return std::nullopt;
-  return static_cast<int>(found - kRowLayouts.begin());
+  const auto found = std::ranges::find_if(layouts, suits);
+  if (found == layouts.end()) return std::nullopt;
+  return static_cast<int>(found - layouts.begin());
 }
 
-std::int64_t choose_prefetch_rows(std::int64_t rows, std::int64_t row_bytes, const DeviceTraits& device) {
+RowPrefetch choose_prefetch(std::int64_t rows, std::int64_t row_bytes, const DeviceTraits& device) {
   // About what the resident blocks have in flight: 4 MB on an H100, where 3 to 5 MB do equally well. A matrix that is
   // not twice as large is mostly in flight at once anyway.
   constexpr std::int64_t kBytesAheadPerSm = 32 << 10;
   const std::int64_t ahead = kBytesAheadPerSm * device.sm_count / row_bytes;
-  return device.hopper && rows >= 2 * ahead ? ahead : 0;
+  if (!device.hopper || ahead == 0 || rows < 2 * ahead) return {};
+  return {.ahead = ahead, .below = rows - ahead};
 }
 
 }  // namespace kernelmark::detail

@@ -4,6 +4,7 @@
 #include <array>
 #include <cstdint>
 #include <optional>
+#include <span>
 
 #include "kernels/common/device_traits.h"
 #include "kernels/common/sizes.h"
@@ -18,6 +19,7 @@ struct RowLayout {
   int max_blocks_per_sm = 0;  ///< If not 0, a layout for latency: chosen only while the grid is this small.
 
   [[nodiscard]] constexpr int capacity() const { return vectors * threads * cluster; }
+  [[nodiscard]] constexpr bool many_waves() const { return max_blocks_per_sm == 0; }
 };
 
 /// In order of preference, from sweeps on an H100. Two vectors a thread and 256 threads a block are best almost
@@ -42,10 +44,17 @@ inline constexpr auto kRowLayouts = std::to_array<RowLayout>({
     {.vectors = 2, .threads = 1024, .cluster = 8},
 });
 
-/// An index into kRowLayouts; nothing where a row is too wide for registers.
-std::optional<int> choose_row_layout(std::int64_t rows, std::int64_t row_vectors, const DeviceTraits& device);
+/// An index into `layouts`; nothing where a row is too wide for them.
+std::optional<int> choose_row_layout(std::int64_t rows, std::int64_t row_vectors, const DeviceTraits& device,
+                                     std::span<const RowLayout> layouts = kRowLayouts);
 
-/// How many rows ahead of its own a team should prefetch, when each row reads `row_bytes`; 0 for not at all.
-std::int64_t choose_prefetch_rows(std::int64_t rows, std::int64_t row_bytes, const DeviceTraits& device);
+/// Row r asks the L2 for row r + ahead, if r is below `below`.
+struct RowPrefetch {
+  std::int64_t ahead = 0;
+  std::int64_t below = 0;
+};
+
+/// For rows that each read `row_bytes`.
+RowPrefetch choose_prefetch(std::int64_t rows, std::int64_t row_bytes, const DeviceTraits& device);
 
 }  // namespace kernelmark::detail

@@ -6,6 +6,8 @@ namespace kernelmark::detail {
 
 inline constexpr int kVectorBytes = 16;
 inline constexpr int kWarpSize = 32;
+inline constexpr int kMaxBlockThreads = 1024;
+inline constexpr int kMaxCluster = 8;  ///< Blocks, on every card that has clusters.
 
 constexpr std::int64_t ceil_div(std::int64_t a, std::int64_t b) { return (a + b - 1) / b; }
 

@@ -12,7 +12,6 @@ namespace kernelmark::detail {
 
 inline constexpr int kGemmElementBytes = 2;
 inline constexpr int kGemmVector = kVectorBytes / kGemmElementBytes;
-inline constexpr int kMaxCluster = 8;
 
 // sm80_gemm_decode.cuh
 

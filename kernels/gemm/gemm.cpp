@@ -29,8 +29,8 @@ cudaError_t gemm(const GemmArgs& args, cudaStream_t stream) {
   }
 
   detail::DeviceTraits device;
-  if (const cudaError_t status = detail::current_device_traits(device); status != cudaSuccess) return status;
-  if (args.options.portable) device.hopper = device.wgmma = false;
+  if (const cudaError_t status = detail::usable_device_traits(args.options, device); status != cudaSuccess)
+    return status;
   GemmArgs allowed = args;
   allowed.options.pdl = args.options.pdl && device.hopper;
   return std::visit([&](const auto& config) { return detail::launch_gemm(allowed, config, device, stream); },

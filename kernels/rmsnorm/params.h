@@ -2,7 +2,7 @@
 
 #include <cstdint>
 
-#include "kernelmark/rmsnorm.h"
+#include "kernels/common/row_layout.h"
 
 namespace kernelmark::detail {
 
@@ -20,10 +20,28 @@ struct RmsNormParams {
   std::int64_t width = 0;
   float inverse_cols = 0;
   float eps = 0;
-  std::int64_t prefetch_rows = 0;     ///< Row r prefetches row r + prefetch_rows,
-  std::int64_t prefetching_rows = 0;  ///< if r is below this.
+  RowPrefetch prefetch{};
   bool pdl = false;
   bool constant_weights = false;  ///< Only with `pdl`.
+};
+
+/// Counted as above.
+struct RmsNormBwdParams {
+  const void* x = nullptr;
+  const void* dy = nullptr;
+  const void* weight = nullptr;
+  void* dx = nullptr;
+  std::int64_t x_stride = 0;
+  std::int64_t dy_stride = 0;
+  std::int64_t dx_stride = 0;
+  std::int64_t rows = 0;
+  std::int64_t width = 0;
+  float inverse_cols = 0;
+  float eps = 0;
+  float* partials = nullptr;         ///< A row of dw for each block.
+  std::int64_t partials_stride = 0;  ///< In floats.
+  RowPrefetch prefetch{};
+  bool pdl = false;
 };
 
 }  // namespace kernelmark::detail

@@ -21,7 +21,7 @@ __global__ void __launch_bounds__(Team::kBlockThreads, 1) rmsnorm_one_pass(const
   using Access = VectorAccess<T>;
   using Bits = typename Access::Bits;
   static_assert(sizeof(Bits) == kVectorBytes);
-  __shared__ typename Team::Shared shared;
+  __shared__ typename Team::template Shared<float> shared;
 
   // A thread's vectors lie Team::kSize apart. A team past the last row has none, but stays for the block's barrier.
   const std::int64_t row = Team::row();
@@ -54,9 +54,9 @@ __global__ void __launch_bounds__(Team::kBlockThreads, 1) rmsnorm_one_pass(const
 #pragma unroll
   for (int v = 0; v < kVectors; ++v) ptx::load_if(inside(v), weights[v], weight + v * Team::kSize);
 
-  if (kMayPrefetch && row < p.prefetching_rows && lane == 0) {
-    ptx::bulk_prefetch_to_l2(x + p.prefetch_rows * p.x_stride, width * kVectorBytes);
-    if constexpr (kAdd) ptx::bulk_prefetch_to_l2(residual + p.prefetch_rows * p.residual_stride, width * kVectorBytes);
+  if (kMayPrefetch && row < p.prefetch.below && lane == 0) {
+    ptx::bulk_prefetch_to_l2(x + p.prefetch.ahead * p.x_stride, width * kVectorBytes);
+    if constexpr (kAdd) ptx::bulk_prefetch_to_l2(residual + p.prefetch.ahead * p.residual_stride, width * kVectorBytes);
   }
   Team::open(shared);
 
@@ -80,7 +80,7 @@ __global__ void __launch_bounds__(Team::kBlockThreads, 1) rmsnorm_one_pass(const
   }
 
   // Reduce, scale and store.
-  const float scale = rsqrtf(Team::sum(shared, squares[0] + squares[1]) * p.inverse_cols + p.eps);
+  const float scale = rsqrtf(Team::total(shared, squares[0] + squares[1]) * p.inverse_cols + p.eps);
 #pragma unroll
   for (int v = 0; v < kVectors; ++v) {
 #pragma unroll

@@ -14,7 +14,7 @@ template <class Access, class Team, bool kAdd>
 __global__ void __launch_bounds__(Team::kBlockThreads) rmsnorm_two_pass(const RmsNormParams p) {
   using Bits = typename Access::Bits;
   static_assert(Team::kRows == 1, "no row lies past the matrix");
-  __shared__ typename Team::Shared shared;
+  __shared__ typename Team::template Shared<float> shared;
 
   const std::int64_t row = Team::row();
   const Bits* x = static_cast<const Bits*>(p.x) + row * p.x_stride;
@@ -22,10 +22,7 @@ __global__ void __launch_bounds__(Team::kBlockThreads) rmsnorm_two_pass(const Rm
   Bits* y = static_cast<Bits*>(p.y) + row * p.y_stride;
 
   Team::open(shared);
-  if (p.pdl) {
-    ptx::wait_for_preceding_kernel();
-    ptx::let_next_kernel_start();
-  }
+  ptx::take_turn_if(p.pdl);
 
   // Add and square.
   float squares = 0.0F;
@@ -40,7 +37,7 @@ __global__ void __launch_bounds__(Team::kBlockThreads) rmsnorm_two_pass(const Rm
 #pragma unroll
     for (int i = 0; i < Access::kSize; ++i) squares += value[i] * value[i];
   }
-  const float scale = rsqrtf(Team::sum(shared, squares) * p.inverse_cols + p.eps);
+  const float scale = rsqrtf(Team::total(shared, squares) * p.inverse_cols + p.eps);
 
   // Weigh, scale and store.
   const Bits* source = kAdd ? residual : x;

@@ -15,8 +15,8 @@ __global__ void copy_after_idling(std::byte* target, const std::byte* source, st
 }  // namespace
 
 cudaError_t late_copy(void* target, const void* source, std::size_t bytes, cudaStream_t stream) {
-  copy_after_idling<<<1, 256, 0, stream>>>(static_cast<std::byte*>(target), static_cast<const std::byte*>(source),
-                                           bytes);
+  copy_after_idling<<<1, 1024, 0, stream>>>(static_cast<std::byte*>(target), static_cast<const std::byte*>(source),
+                                            bytes);
   return cudaGetLastError();
 }
 

@@ -13,6 +13,8 @@
 
 namespace kernelmark::test {
 
+enum class Side { kHost, kTwin };
+
 /// A strided matrix on the host with a twin on a device. All round and between its rows lie NaNs, which must stay.
 class Matrix {
  public:
@@ -28,17 +30,32 @@ class Matrix {
         bytes_(start_ + rows * stride * size_of(dtype) + kMargin, kNanByte),
         twin_(device.allocate(std::ssize(bytes_))) {}
 
+  [[nodiscard]] DType dtype() const { return dtype_; }
+  [[nodiscard]] std::int64_t rows() const { return rows_; }
+  [[nodiscard]] std::int64_t cols() const { return cols_; }
   [[nodiscard]] std::int64_t stride() const { return stride_; }
   [[nodiscard]] std::size_t data_bytes() const { return rows_ * stride_ * size_of(dtype_); }
   [[nodiscard]] void* host() { return bytes_.data() + start_; }
   [[nodiscard]] void* twin() const { return twin_.get() + start_; }
+  [[nodiscard]] void* on(Side side) { return side == Side::kHost ? host() : twin(); }
   [[nodiscard]] const std::vector<std::byte>& bytes() const { return bytes_; }
+
+  void set(std::int64_t row, std::int64_t col, float value) {
+    baselines::store(dtype_, host(), row * stride_ + col, value);
+  }
+
+  template <class Formula>
+  [[nodiscard]] auto by_row(const Formula& formula) const {
+    std::vector<decltype(formula(0))> values;
+    values.reserve(rows_);
+    for (std::int64_t row = 0; row < rows_; ++row) values.push_back(formula(row));
+    return values;
+  }
 
   void fill(std::mt19937& random, float low, float high) {
     std::uniform_real_distribution<float> values(low, high);
     for (std::int64_t row = 0; row < rows_; ++row) {
-      for (std::int64_t col = 0; col < cols_; ++col)
-        baselines::store(dtype_, host(), row * stride_ + col, values(random));
+      for (std::int64_t col = 0; col < cols_; ++col) set(row, col, low == high ? low : values(random));
     }
   }
 

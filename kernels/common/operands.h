@@ -1,0 +1,46 @@
+// What the host asks of an op's arguments before it chooses a kernel.
+#pragma once
+
+#include <cstdint>
+#include <initializer_list>
+
+#include "kernelmark/dtype.h"
+#include "kernels/common/sizes.h"
+
+namespace kernelmark::detail {
+
+/// The operands of one launch, whose rows are all as wide.
+class RowOperands {
+ public:
+  struct Rows {
+    const void* data;
+    std::int64_t stride;  ///< In elements.
+  };
+
+  RowOperands(DType dtype, std::int64_t cols, std::initializer_list<Rows> operands)
+      : element_bytes_(size_of(dtype)), low_bits_(cols * element_bytes_) {
+    for (const auto& [data, stride] : operands) {
+      whole_ = whole_ && data != nullptr && stride >= cols;
+      low_bits_ |= reinterpret_cast<std::uintptr_t>(data) | stride * element_bytes_;
+    }
+  }
+
+  /// No pointer is null or inside an element, and no stride is short.
+  [[nodiscard]] bool valid() const { return whole_ && low_bits_ % element_bytes_ == 0; }
+
+  /// Every row starts and ends on a multiple of 16 bytes.
+  [[nodiscard]] bool in_vectors() const { return low_bits_ % kVectorBytes == 0; }
+
+  /// From elements to the widest accesses that the operands allow.
+  void count_in_accesses(std::initializer_list<std::int64_t*> lengths) const {
+    if (!in_vectors()) return;
+    for (std::int64_t* length : lengths) *length /= static_cast<std::int64_t>(kVectorBytes / element_bytes_);
+  }
+
+ private:
+  std::uint64_t element_bytes_;
+  std::uint64_t low_bits_;
+  bool whole_ = true;
+};
+
+}  // namespace kernelmark::detail

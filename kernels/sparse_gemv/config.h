@@ -1,0 +1,51 @@
+// The launches of the sparse GEMV, and the choice among them. Plain C++.
+#pragma once
+
+#include <array>
+#include <cstdint>
+
+#include "kernelmark/sparse_gemv.h"
+#include "kernels/common/device_traits.h"
+#include "kernels/common/sizes.h"
+
+namespace kernelmark::detail {
+
+inline constexpr int kSparseThreads = 512;  ///< And a warp that scouts.
+
+/// 64 KB of weights in flight for each block. More is no faster, and would not leave room for two blocks on an SM.
+inline constexpr int kSparseRingBytes = 128 * kSparseThreads;
+
+struct SparseTile {
+  int lanes;            ///< Threads across a block's columns. The rest of the block takes other rows.
+  int x_vectors;        ///< Of x, that a thread looks at in one go.
+  bool aligned = true;  ///< A lane takes a vector of w. Else an element.
+
+  [[nodiscard]] constexpr int columns() const { return lanes * (aligned ? kVectorBytes / 2 : 1); }
+  [[nodiscard]] constexpr int span() const { return kSparseThreads * x_vectors * kVectorBytes / 2; }
+  [[nodiscard]] constexpr int ring_bytes() const { return aligned ? kSparseRingBytes : kSparseRingBytes / 2; }
+
+  bool operator==(const SparseTile&) const = default;
+};
+
+inline constexpr auto kSparseTiles = std::to_array<SparseTile>(
+    {{4, 1}, {4, 4}, {8, 1}, {8, 2}, {8, 4}, {16, 1}, {16, 2}, {16, 4}, {32, 1}, {32, 2}, {32, 2, /*aligned=*/false}});
+
+struct SparseConfig {
+  int tile;       ///< An index into kSparseTiles.
+  int split = 1;  ///< Blocks of a cluster that share the survivors: 1, 2, 4 or 8.
+};
+
+/// What a block asks for at its launch: the ring, and room for its share of the survivors.
+int sparse_shared_bytes(const SparseConfig& config, std::int64_t k);
+
+/// The config's arrays fit the card's shared memory, and it has a cluster only where the card has them.
+bool suits(const SparseConfig& config, std::int64_t k, const DeviceTraits& device);
+
+/// `aligned`: every row of w starts and ends on a multiple of 16 bytes.
+SparseConfig choose_sparse_config(std::int64_t n, std::int64_t k, bool aligned, const DeviceTraits& device);
+
+/// For arguments that sparse_gemv() accepts.
+cudaError_t launch_sparse_gemv(const SparseGemvArgs& args, const SparseConfig& config, const DeviceTraits& device,
+                               cudaStream_t stream);
+
+}  // namespace kernelmark::detail
