@@ -1,6 +1,7 @@
 // Y[m, n] = X[m, k] W[n, k]^T, for every projection of a model. product.cu says what is right.
 #include "bench/bench_gemm.h"
 
+#include "bench/family.h"
 #include "bench/harness/program.h"
 #include "bench/model/layers.h"
 #include "bench/product.h"
@@ -17,16 +18,13 @@ std::vector<LayerShape> model_shapes(const Model& model, std::int64_t tokens) {
   return shapes;
 }
 
-Refusal only_16_bits(const Case& c) { return c.dtype == DType::kFp32 ? Refusal("it takes fp16 and bf16") : Refusal(); }
-
 }  // namespace
 
 Op<GemmArgs>& gemm_op() {
   static Op<GemmArgs> op({
       .name = "gemm",
       .axes = {{"m"}, {"n"}, {"k"}},
-      .roles = {"qkv", "qkv_a", "q", "kv_a", "q_b", "kv_b", "o", "gate_up", "down", "router", "expert_gate_up",
-                "expert_down", "shared_gate_up", "shared_down", "lm_head"},
+      .roles = projection_roles(),
       .model_shapes = model_shapes,
       .problem = product_problem,
       .make_args = product_args,

@@ -10,4 +10,6 @@ Op<RmsNormArgs>& rmsnorm_op();
 
 Op<AddRmsNormArgs>& add_rmsnorm_op();
 
+Op<RmsNormBwdArgs>& rmsnorm_bwd_op();
+
 }  // namespace kernelmark::bench

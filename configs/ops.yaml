@@ -7,4 +7,11 @@ copy: {axes: [bytes]}
 matmul: {axes: [m, n, k]}
 rmsnorm: {axes: [rows, cols], roles: [hidden, q_norm, k_norm, q_latent, kv_latent]}
 add_rmsnorm: {axes: [rows, cols], roles: [hidden]}
+rmsnorm_bwd: {axes: [rows, cols], roles: [hidden, q_norm, k_norm, q_latent, kv_latent]}
 gemm: {axes: [m, n, k], roles: [qkv, qkv_a, q, kv_a, q_b, kv_b, o, gate_up, down, router, expert_gate_up, expert_down, shared_gate_up, shared_down, lm_head]}
+softmax: {axes: [rows, cols], roles: [hidden, scores, logits]}
+softmax_bwd: {axes: [rows, cols], roles: [hidden, scores, logits]}
+softmax_full: {axes: [rows, cols], roles: [hidden, scores, logits]}
+rope: {axes: [tokens, q_heads, kv_heads, dim, style], optional_axes: [batch, rotary, inplace], roles: [qk]}
+swiglu: {axes: [rows, cols], roles: [mlp, expert, shared]}
+sparse_gemv: {axes: [n, k], optional_axes: [sparsity], roles: [qkv, qkv_a, q, kv_a, q_b, kv_b, o, gate_up, down, router, expert_gate_up, expert_down, shared_gate_up, shared_down, lm_head]}

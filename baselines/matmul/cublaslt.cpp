@@ -44,12 +44,13 @@ cublasLtHandle_t handle() {
 /// cuBLASLt is column-major, where our product reads Y^T = W X^T.
 class Product {
  public:
-  Product(const GemmArgs& a, DType y_dtype)
+  Product(const GemmArgs& a, DType y_dtype, WeightLayout w_layout)
       : operation_(make(cublasLtMatmulDescCreate, cublasLtMatmulDescDestroy, CUBLAS_COMPUTE_32F, CUDA_R_32F)),
-        w_(layout(a.dtype, a.k, a.n, a.w_stride)),
+        w_(w_layout == WeightLayout::kNByK ? layout(a.dtype, a.k, a.n, a.w_stride)
+                                           : layout(a.dtype, a.n, a.k, a.w_stride)),
         x_(layout(a.dtype, a.k, a.m, a.x_stride)),
         y_(layout(y_dtype, a.n, a.m, a.y_stride)) {
-    const cublasOperation_t transposed = CUBLAS_OP_T;
+    const cublasOperation_t transposed = w_layout == WeightLayout::kNByK ? CUBLAS_OP_T : CUBLAS_OP_N;
     check(
         cublasLtMatmulDescSetAttribute(operation_.get(), CUBLASLT_MATMUL_DESC_TRANSA, &transposed, sizeof(transposed)),
         "cublasLtMatmulDescSetAttribute");
@@ -112,8 +113,9 @@ std::string describe(const cublasLtMatmulAlgo_t& algorithm) {
 
 }  // namespace
 
-std::vector<Variant<GemmArgs>> cublaslt_variants(const GemmArgs& args, std::optional<DType> y_dtype) {
-  const Product product(args, y_dtype.value_or(args.dtype));
+std::vector<Variant<GemmArgs>> cublaslt_variants(const GemmArgs& args, std::optional<DType> y_dtype,
+                                                 WeightLayout w_layout) {
+  const Product product(args, y_dtype.value_or(args.dtype), w_layout);
   std::vector<Variant<GemmArgs>> variants;
   for (const cublasLtMatmulAlgo_t& algorithm : product.algorithms(args.options.workspace_bytes)) {
     variants.push_back({describe(algorithm), [product, algorithm](const GemmArgs& a, cudaStream_t stream) {

@@ -13,9 +13,13 @@ namespace kernelmark::baselines {
 
 inline constexpr std::int64_t kCublasLtWorkspace = 32 << 20;
 
+/// How `w` is stored: as gemm's, or transposed as sparse_gemv's.
+enum class WeightLayout { kNByK, kKByN };
+
 /// The algorithms that cuBLASLt's heuristic offers for this shape and workspace, its favourite first. Each serves any
 /// operands of the shape that are aligned to 256 bytes. Throws if cuBLASLt fails; empty if it has none.
-std::vector<Variant<GemmArgs>> cublaslt_variants(const GemmArgs& args, std::optional<DType> y_dtype = {});
+std::vector<Variant<GemmArgs>> cublaslt_variants(const GemmArgs& args, std::optional<DType> y_dtype = {},
+                                                 WeightLayout w_layout = WeightLayout::kNByK);
 
 /// Such as "13.1.0". Needs no GPU.
 std::string cublaslt_version();

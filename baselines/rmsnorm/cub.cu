@@ -3,16 +3,13 @@
 #include <cstdint>
 #include <cub/block/block_reduce.cuh>
 
+#include "baselines/common/pack.cuh"
 #include "baselines/rmsnorm/norm_after_add.h"
 #include "kernels/common/dispatch.cuh"
+#include "kernels/common/operands.h"
 
 namespace kernelmark::baselines {
 namespace {
-
-template <class T, int kSize>
-struct alignas(sizeof(T) * kSize) Pack {
-  T values[kSize];
-};
 
 /// With kAdd, `a.y` holds the addend on entry, and the sum replaces `a.x`.
 template <class T, int kSize, int kThreads, bool kAdd>
@@ -70,9 +67,8 @@ template <bool kAdd>
 cudaError_t normalise(const RmsNormArgs& a, cudaStream_t stream) {
   if (a.rows == 0) return cudaSuccess;
   if (a.rows > INT32_MAX) return cudaErrorInvalidValue;
-  const auto address = [](const void* pointer) { return reinterpret_cast<std::uintptr_t>(pointer); };
-  const std::uint64_t lengths = (a.cols | a.x_stride | a.y_stride) * size_of(a.dtype);
-  const bool wide = (address(a.x) | address(a.y) | address(a.weight) | lengths) % 16 == 0;
+  const bool wide =
+      detail::RowOperands(a.dtype, a.cols, {{a.x, a.x_stride}, {a.y, a.y_stride}, {a.weight, a.cols}}).in_vectors();
   return detail::dispatch_dtype(a.dtype, [&]<class T>() {
     return wide ? launch<T, 16 / sizeof(T), kAdd>(a, stream) : launch<T, 1, kAdd>(a, stream);
   });

@@ -52,4 +52,46 @@ class RmsNormReference {
   double eps_;
 };
 
+/// rmsnorm_bwd in float64.
+class RmsNormBwdReference {
+ public:
+  explicit RmsNormBwdReference(const RmsNormBwdArgs& a)
+      : forward_(RmsNormArgs{a.dtype, a.rows, a.cols, a.x, a.x_stride, a.weight, nullptr, 0, a.eps}),
+        x_{a.dtype, a.x, a.x_stride},
+        dy_{a.dtype, a.dy, a.dy_stride},
+        weight_{a.dtype, a.weight, 0},
+        rows_(a.rows),
+        cols_(a.cols) {}
+
+  __host__ __device__ double rms(std::int64_t row) const { return forward_.rms(row); }
+
+  /// mean(dy * weight * x)
+  __host__ __device__ Expected mean(std::int64_t row) const {
+    Expected mean{};
+    for (std::int64_t col = 0; col < cols_; ++col)
+      mean.add(dy_(row, col) * weight_(0, col) * x_(row, col) / static_cast<double>(cols_));
+    return mean;
+  }
+
+  __host__ __device__ Expected dx(std::int64_t row, std::int64_t col, double row_rms, Expected row_mean) const {
+    const double direct = dy_(row, col) * weight_(0, col) / row_rms;
+    const double through_rms = x_(row, col) / (row_rms * row_rms * row_rms);
+    return {direct - through_rms * row_mean.value, std::fabs(direct) + std::fabs(through_rms) * row_mean.terms};
+  }
+
+  __host__ __device__ Expected dw(std::int64_t col, const double* rms_of_rows) const {
+    Expected dw{};
+    for (std::int64_t row = 0; row < rows_; ++row) dw.add(dy_(row, col) * x_(row, col) / rms_of_rows[row]);
+    return dw;
+  }
+
+ private:
+  RmsNormReference forward_;
+  MatrixView x_;
+  MatrixView dy_;
+  MatrixView weight_;
+  std::int64_t rows_;
+  std::int64_t cols_;
+};
+
 }  // namespace kernelmark::baselines

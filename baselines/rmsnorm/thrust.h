@@ -8,11 +8,15 @@
 
 namespace kernelmark::baselines {
 
-/// The workspace that both functions need.
+/// The workspace that the next two need.
 std::int64_t thrust_rmsnorm_workspace(std::int64_t rows, std::int64_t cols);
 
 cudaError_t thrust_rmsnorm(const RmsNormArgs& args, Executor executor);
 
 cudaError_t thrust_add_rmsnorm(const AddRmsNormArgs& args, Executor executor);
+
+std::int64_t thrust_rmsnorm_bwd_workspace(std::int64_t rows, std::int64_t cols);
+
+cudaError_t thrust_rmsnorm_bwd(const RmsNormBwdArgs& args, Executor executor);
 
 }  // namespace kernelmark::baselines

@@ -14,6 +14,7 @@ enum class Pace {
   kPlain,
   kPrefetch,  ///< A block asks the L2 for the tile of one that starts later.
   kBursts,    ///< And it holds its stores until all its loads are back, so that DRAM turns round less often.
+  kSpread,    ///< A thread's granules lie far apart, so that with more reads than writes the mix is even throughout.
 };
 
 __device__ std::uint32_t unwanted_find;
@@ -28,6 +29,10 @@ struct Params {
   std::uint32_t* found;
 };
 
+__host__ __device__ std::int64_t blocks_for(const Transfer& transfer, std::int64_t tile) {
+  return (std::max(transfer.read_bytes, transfer.write_bytes) / kStreamGranule + tile - 1) / tile;
+}
+
 __global__ void empty() {}
 
 template <int kThreads, int kGranules, Pace kPace>
@@ -36,7 +41,8 @@ __global__ void __launch_bounds__(kThreads) move_bytes(const __grid_constant__ P
   const int which = (blockIdx.x >= p.second_starts) + (blockIdx.x >= p.third_starts);
   const unsigned block = blockIdx.x - (which == 2 ? p.third_starts : which == 1 ? p.second_starts : 0);
   const Transfer& transfer = p.transfers[which];
-  const std::int64_t first = std::int64_t{block} * kTile + threadIdx.x;
+  const std::int64_t first = std::int64_t{block} * (kPace == Pace::kSpread ? kThreads : kTile) + threadIdx.x;
+  const std::int64_t apart = kPace == Pace::kSpread ? blocks_for(transfer, kTile) * kThreads : kThreads;
   const auto* source = static_cast<const uint4*>(transfer.source) + first;
   auto* target = static_cast<uint4*>(transfer.target) + first;
   const auto reads = [&](std::int64_t offset) { return (first + offset) * kStreamGranule < transfer.read_bytes; };
@@ -45,11 +51,12 @@ __global__ void __launch_bounds__(kThreads) move_bytes(const __grid_constant__ P
   uint4 data[kGranules];
 #pragma unroll
   for (int i = 0; i < kGranules; ++i) {
-    const std::int64_t word = 4 * (first + i * kThreads);
+    const std::int64_t word = 4 * (first + i * apart);
     data[i] = {filler_word(word), filler_word(word + 1), filler_word(word + 2), filler_word(word + 3)};
-    ptx::load_if(reads(i * kThreads), data[i], source + i * kThreads);
+    ptx::load_if(reads(i * apart), data[i], source + i * apart);
   }
-  if (kPace != Pace::kPlain && threadIdx.x == 0 && reads(kPrefetchGranules + kTile - 1)) {
+  if ((kPace == Pace::kPrefetch || kPace == Pace::kBursts) && threadIdx.x == 0 &&
+      reads(kPrefetchGranules + kTile - 1)) {
     ptx::bulk_prefetch_to_l2(source + kPrefetchGranules, kTile * kStreamGranule);
   }
   if constexpr (kPace == Pace::kBursts) {
@@ -62,20 +69,15 @@ __global__ void __launch_bounds__(kThreads) move_bytes(const __grid_constant__ P
   bool found = false;
 #pragma unroll
   for (int i = 0; i < kGranules; ++i) {
-    ptx::store_if(writes(i * kThreads), target + i * kThreads, data[i]);
-    found |=
-        reads(i * kThreads) && !writes(i * kThreads) && (data[i].x ^ data[i].y ^ data[i].z ^ data[i].w) == p.needle;
+    ptx::store_if(writes(i * apart), target + i * apart, data[i]);
+    found |= reads(i * apart) && !writes(i * apart) && (data[i].x ^ data[i].y ^ data[i].z ^ data[i].w) == p.needle;
   }
   if (found) *(p.found != nullptr ? p.found : &unwanted_find) = 1;
 }
 
 template <int kThreads, int kGranules, Pace kPace>
 cudaError_t launch(const StreamArgs& args, cudaStream_t stream) {
-  constexpr std::int64_t kTileBytes = kThreads * kGranules * kStreamGranule;
-  const auto blocks = [&](int i) {
-    const Transfer& transfer = args.transfers[i];
-    return static_cast<unsigned>((std::max(transfer.read_bytes, transfer.write_bytes) + kTileBytes - 1) / kTileBytes);
-  };
+  const auto blocks = [&](int i) { return static_cast<unsigned>(blocks_for(args.transfers[i], kThreads * kGranules)); };
   const Params params{.second_starts = blocks(0),
                       .third_starts = blocks(0) + blocks(1),
                       .needle = args.needle,
@@ -88,10 +90,9 @@ cudaError_t launch(const StreamArgs& args, cudaStream_t stream) {
 
 template <int kThreads, int kGranules, Pace kPace = Pace::kPlain>
 Variant<StreamArgs> variant() {
+  constexpr std::array kPaces = {"", " + prefetch", " + prefetch + bursts", ", spread"};
   return {std::to_string(kThreads) + " threads x " + std::to_string(kGranules * kStreamGranule) + " B" +
-              (kPace == Pace::kPlain      ? ""
-               : kPace == Pace::kPrefetch ? " + prefetch"
-                                          : " + prefetch + bursts"),
+              kPaces[static_cast<int>(kPace)],
           launch<kThreads, kGranules, kPace>};
 }
 
@@ -109,7 +110,9 @@ std::vector<Variant<StreamArgs>> stream_variants() {
           variant<256, 4, Pace::kPrefetch>(),
           variant<256, 2, Pace::kBursts>(),
           variant<512, 2, Pace::kBursts>(),
-          variant<256, 4, Pace::kBursts>()};
+          variant<256, 4, Pace::kBursts>(),
+          variant<512, 2, Pace::kSpread>(),
+          variant<1024, 2, Pace::kSpread>()};
 }
 
 cudaError_t stream(const StreamArgs& args, cudaStream_t stream) { return launch<256, 4, Pace::kPlain>(args, stream); }

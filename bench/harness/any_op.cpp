@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <set>
 #include <stdexcept>
 
 #include "bench/model/text.h"
@@ -42,6 +43,14 @@ std::vector<std::int64_t> AnyOp::workspaces_for(const Case& c, bool on_gpu) cons
     bytes.push_back(serves(implementation, c, on_gpu) ? implementation.workspace_bytes(c) : 0);
   }
   return bytes;
+}
+
+std::vector<std::string> own_counters(const Ops& ops) {
+  std::set<std::string> names;
+  for (const AnyOp* op : ops) {
+    for (const OwnCounter& counter : op->counters) names.insert(counter.name);
+  }
+  return {names.begin(), names.end()};
 }
 
 }  // namespace kernelmark::bench

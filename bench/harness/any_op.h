@@ -22,6 +22,10 @@ struct Axis {
   std::int64_t min = 1;
   std::vector<std::string> words{};  ///< If any, the axis takes one of these instead of a number.
   bool optional = false;
+  std::int64_t max = std::int64_t{1} << 50;
+  /// If any, a shape that lacks the axis runs at each of these, or at those of the flag and suite key of its name.
+  /// Such axes come last.
+  std::vector<std::int64_t> sweep{};
 };
 
 /// A shape that a model runs.
@@ -34,6 +38,14 @@ struct LayerShape {
 /// Why an implementation cannot serve a case; nothing if it can.
 using Refusal = std::optional<std::string>;
 
+/// A counter that only one op has.
+struct OwnCounter {
+  std::string name;
+  std::function<double(const Case&, double reference_us)> value;  ///< `reference_us` is 0 where there is no reference.
+};
+
+using Expect = std::function<void(const Case&, const OperandSet& before_launch, Checker&)>;
+
 struct AnyImplementation {
   std::string name;
   bool runs_on_gpu = false;
@@ -44,6 +56,7 @@ struct AnyImplementation {
   std::function<Refusal(const Case&)> decline_on_gpu;
   /// The ways in which it can run a case, of which `sample` is one operand set.
   std::function<std::vector<Launcher>(const Case&, const OperandSet& sample, bool on_gpu)> launchers;
+  Expect expect;  ///< Empty: the op's.
 
   [[nodiscard]] bool runs_on(bool gpu) const { return gpu ? runs_on_gpu : runs_on_host; }
   [[nodiscard]] Refusal refusal(const Case& c) const { return decline ? decline(c) : std::nullopt; }
@@ -60,9 +73,11 @@ struct AnyOp {
   std::function<std::vector<LayerShape>(const Model&, std::int64_t tokens)> model_shapes;
   std::vector<Shape> fixed_shapes;
   std::function<Problem(const Case&)> problem;
-  std::function<void(const Case&, const OperandSet& before_launch, Checker&)> expect;
+  Expect expect;
   std::vector<std::string> references;
   std::deque<AnyImplementation> implementations;
+  bool one_token = false;
+  std::vector<OwnCounter> counters{};
 
   /// Throws std::logic_error for a name that is taken or cannot stand in a case's name.
   void add(AnyImplementation implementation);
@@ -76,5 +91,8 @@ struct AnyOp {
 
 /// The ops of one program.
 using Ops = std::vector<const AnyOp*>;
+
+/// The names of their own counters, each once.
+std::vector<std::string> own_counters(const Ops& ops);
 
 }  // namespace kernelmark::bench

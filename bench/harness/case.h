@@ -38,6 +38,10 @@ struct Case {
 
   [[nodiscard]] std::int64_t size(std::string_view axis) const;
 
+  [[nodiscard]] std::int64_t size_or(std::string_view axis, std::int64_t fallback) const {
+    return find(axis) != nullptr ? size(axis) : fallback;
+  }
+
   [[nodiscard]] std::string model_name() const { return model ? model->name : "custom"; }
 
   /// Such as "llama7b/hidden/fp16/tokens:16/rows:16/cols:4096/tp:2".

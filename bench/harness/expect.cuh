@@ -4,39 +4,48 @@
 #include <cstdint>
 #include <string_view>
 
-#include "baselines/common/for_each.cuh"
+#include "bench/harness/device/cuda_check.h"
 #include "bench/harness/measure/checker.h"
 
 namespace kernelmark::bench {
 namespace detail {
 
-template <class Formula>
-struct Tabulate {
-  Formula formula;
-  double* out;
+template <class Entry, class Formula>
+__global__ void fill_table(Entry* table, std::int64_t count, const Formula formula) {
+  const std::int64_t i = std::int64_t{blockIdx.x} * blockDim.x + threadIdx.x;
+  if (i < count) table[i] = formula(i);
+}
 
-  __host__ __device__ void operator()(std::int64_t i) const { out[i] = formula(i); }
-};
+/// Not through Thrust, whose headers would triple the time that a family takes to compile.
+template <class Entry, class Formula>
+void fill(Executor executor, Entry* table, std::int64_t count, const Formula& formula) {
+  if (!executor.on_gpu) {
+    for (std::int64_t i = 0; i < count; ++i) table[i] = formula(i);
+  } else if (count > 0) {
+    constexpr int kThreads = 64;  // An entry may be a long loop, so a few must spread over many SMs.
+    fill_table<<<(count + kThreads - 1) / kThreads, kThreads, 0, executor.stream>>>(table, count, formula);
+    KERNELMARK_CUDA(cudaGetLastError());
+  }
+}
 
 template <class Formula>
-struct Evaluate {
+struct ByRowAndColumn {
   Formula formula;
-  Expected* out;
   std::int64_t first;
   std::int64_t cols;
 
-  __host__ __device__ void operator()(std::int64_t i) const {
-    out[i] = formula((first + i) / cols, (first + i) % cols);
+  __host__ __device__ Expected operator()(std::int64_t i) const {
+    return formula((first + i) / cols, (first + i) % cols);
   }
 };
 
 }  // namespace detail
 
 /// formula(0), ..., formula(count - 1), for what many elements share, such as a row's norm.
-template <class Formula>
-const double* tabulate(Checker& check, std::int64_t count, const Formula& formula) {
-  auto* const table = check.scratch<double>(count);
-  baselines::for_each_index(check.executor(), count, detail::Tabulate<Formula>{formula, table});
+template <class Entry = double, class Formula>
+const Entry* tabulate(Checker& check, std::int64_t count, const Formula& formula) {
+  auto* const table = check.scratch<Entry>(count);
+  detail::fill(check.executor(), table, count, formula);
   return table;
 }
 
@@ -45,7 +54,7 @@ const double* tabulate(Checker& check, std::int64_t count, const Formula& formul
 template <class Formula>
 void expect(Checker& check, std::string_view output, std::int64_t depth, const Formula& formula) {
   check.compare_output(output, depth, [&](Expected* out, std::int64_t first, std::int64_t count, std::int64_t cols) {
-    baselines::for_each_index(check.executor(), count, detail::Evaluate<Formula>{formula, out, first, cols});
+    detail::fill(check.executor(), out, count, detail::ByRowAndColumn<Formula>{formula, first, cols});
   });
 }
 

@@ -1,4 +1,4 @@
-// What a family tells the harness about an op and its implementations. bench_rmsnorm.cu is the example to copy.
+// What a family tells the harness about an op and its implementations. bench_swiglu.cu is the example to copy.
 #pragma once
 
 #include <cstdint>
@@ -35,6 +35,9 @@ struct Implementation {
   std::function<Refusal(const Case&)> decline_on_gpu{};
 
   Precision precision{};
+
+  /// For a baseline that computes something else than the op, such as the dense product beside a sparse one.
+  std::function<void(const Args&, Checker&)> expect{};
 };
 
 template <class Args>
@@ -61,6 +64,11 @@ struct OpDefinition {
   std::vector<std::string> references;
 
   std::vector<Implementation<Args>> implementations;
+
+  /// The op has no token count: a model's shapes run once, in each sweep that includes one token.
+  bool one_token = false;
+
+  std::vector<OwnCounter> counters{};
 };
 
 template <class Args>
@@ -74,34 +82,43 @@ class Op {
              .model_shapes = std::move(definition.model_shapes),
              .fixed_shapes = std::move(definition.fixed_shapes),
              .problem = std::move(definition.problem),
-             .expect = [expect = definition.expect, make_args = make_args_](
-                           const Case& c, const OperandSet& set, Checker& check) { expect(make_args(c, set), check); },
+             .expect = bound(definition.expect),
              .references = std::move(definition.references),
-             .implementations = {}} {
+             .implementations = {},
+             .one_token = definition.one_token,
+             .counters = std::move(definition.counters)} {
     for (const Implementation<Args>& implementation : definition.implementations) add(implementation);
   }
 
   /// Before the program runs.
   void add(const Implementation<Args>& implementation) {
-    any_.add(
-        {.name = implementation.name,
-         .runs_on_gpu = implementation.launch || implementation.variants,
-         .runs_on_host = static_cast<bool>(implementation.run_on_host),
-         .precision = implementation.precision,
-         .workspace = implementation.workspace,
-         .decline = implementation.decline,
-         .decline_on_gpu = implementation.decline_on_gpu,
-         .launchers = [implementation, make_args = make_args_](const Case& c, const OperandSet& sample, bool on_gpu) {
-           const auto args_of = [make_args, c](const OperandSet& set) { return make_args(c, set); };
-           if (!on_gpu) return make_launchers(host_variant(implementation.run_on_host), args_of);
-           if (implementation.variants) return make_launchers(implementation.variants(args_of(sample)), args_of);
-           return make_launchers<Args>({{"", implementation.launch}}, args_of);
-         }});
+    any_.add({.name = implementation.name,
+              .runs_on_gpu = implementation.launch || implementation.variants,
+              .runs_on_host = static_cast<bool>(implementation.run_on_host),
+              .precision = implementation.precision,
+              .workspace = implementation.workspace,
+              .decline = implementation.decline,
+              .decline_on_gpu = implementation.decline_on_gpu,
+              .launchers =
+                  [implementation, make_args = make_args_](const Case& c, const OperandSet& sample, bool on_gpu) {
+                    const auto args_of = [make_args, c](const OperandSet& set) { return make_args(c, set); };
+                    if (!on_gpu) return make_launchers(host_variant(implementation.run_on_host), args_of);
+                    if (implementation.variants)
+                      return make_launchers(implementation.variants(args_of(sample)), args_of);
+                    return make_launchers<Args>({{"", implementation.launch}}, args_of);
+                  },
+              .expect = implementation.expect ? bound(implementation.expect) : Expect()});
   }
 
   [[nodiscard]] const AnyOp* any() const { return &any_; }
 
  private:
+  [[nodiscard]] Expect bound(const std::function<void(const Args&, Checker&)>& expect) const {
+    return [expect, make_args = make_args_](const Case& c, const OperandSet& set, Checker& check) {
+      expect(make_args(c, set), check);
+    };
+  }
+
   std::function<Args(const Case&, const OperandSet&)> make_args_;
   AnyOp any_;
 };

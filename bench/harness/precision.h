@@ -9,6 +9,8 @@ struct Precision {
   DType accumulator = DType::kFp32;
   /// Roundings to the output's type on the way to one result. Normalising, rounding, then weighting makes 2.
   int roundings = 1;
+  /// Partial sums that are added in the output's own type, as 16-bit atomics do.
+  int sums_in_output = 0;
 };
 
 }  // namespace kernelmark::bench

@@ -18,6 +18,8 @@ std::int64_t Operand::bytes() const {
   return rows * cols * size_of(dtype);
 }
 
+std::int64_t Operand::touched_bytes() const { return touched_elements ? *touched_elements * size_of(dtype) : bytes(); }
+
 std::size_t Problem::index_of(std::string_view name) const {
   const auto found = std::ranges::find(operands, name, &Operand::name);
   if (found == operands.end()) throw std::logic_error(fmt::format("the problem has no operand '{}'", name));
@@ -26,11 +28,15 @@ std::size_t Problem::index_of(std::string_view name) const {
 
 std::int64_t Problem::bytes_of(OperandKind kind) const {
   std::int64_t total = 0;
-  for (const Operand& operand : operands) total += operand.kind == kind ? operand.bytes() : 0;
+  for (const Operand& operand : operands) total += operand.kind == kind ? operand.touched_bytes() : 0;
   return total;
 }
 
-std::int64_t Problem::traffic_bytes() const { return memory_bytes() + bytes_of(OperandKind::kInOut); }
+std::int64_t Problem::traffic_bytes() const {
+  std::int64_t total = bytes_of(OperandKind::kInOut);
+  for (const Operand& operand : operands) total += operand.touched_bytes();
+  return total;
+}
 
 std::int64_t Problem::memory_bytes() const {
   std::int64_t total = 0;

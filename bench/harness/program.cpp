@@ -126,7 +126,7 @@ class Program {
     const std::string& chosen = flags_.benchmark.time_unit;
     const TimeUnit unit{!chosen.empty() ? chosen : format == OutputFormat::kConsole ? "us" : "ns"};
     if (format == OutputFormat::kJson) return json_format(unit);
-    if (format == OutputFormat::kCsv) return csv_format(unit);
+    if (format == OutputFormat::kCsv) return csv_format(unit, own_counters(ops_));
     std::size_t longest = 0;
     for (const PlannedRow& row : plan_.rows) longest = std::max(longest, row.name.size());
     return console_format(unit, longest + (flags_.benchmark.repetitions > 1 ? std::string_view("_stddev").size() : 0),

@@ -90,6 +90,11 @@ std::vector<Projection> projections(const Model& m) {
   return out;
 }
 
+std::vector<std::string> projection_roles() {
+  return {"qkv",    "qkv_a",          "q",           "kv_a",           "q_b",         "kv_b",   "o", "gate_up", "down",
+          "router", "expert_gate_up", "expert_down", "shared_gate_up", "shared_down", "lm_head"};
+}
+
 Usage usage_of(const Model& m, const Projection& projection, std::int64_t tokens) {
   const bool decode = tokens <= kMaxDecodeTokens;
   if (projection.role == "lm_head") return {decode ? tokens : 1, projection.layers};
@@ -104,13 +109,39 @@ Usage usage_of(const Model& m, const Projection& projection, std::int64_t tokens
   return {std::llround(static_cast<double>(tokens) * per_token / active), projection.layers * std::llround(active)};
 }
 
+std::vector<RowOp> softmaxes(const Model& m, std::int64_t tokens) {
+  const std::int64_t context =
+      tokens <= kMaxDecodeTokens ? std::min(kDecodeContext, m.max_context.value_or(kDecodeContext)) : tokens;
+  return {
+      {"hidden", tokens, m.hidden, 0}, {"scores", tokens * local_heads(m), context, 0}, {"logits", tokens, m.vocab, 0}};
+}
+
+std::vector<RowOp> activations(const Model& m, std::int64_t tokens) {
+  std::vector<RowOp> out;
+  for (const Projection& projection : projections(m)) {
+    // Each feeds a down projection.
+    const std::string& fed = projection.role;
+    if (!fed.ends_with("down")) continue;
+    const Usage usage = usage_of(m, projection, tokens);
+    out.push_back({fed == "down" ? "mlp" : fed.substr(0, fed.find('_')), usage.rows, projection.k, usage.calls});
+  }
+  return out;
+}
+
+Rotation rotation(const Model& m) {
+  const std::int64_t dim = m.latent ? m.latent->rope_dim : m.head_dim;
+  return {.q_heads = local_heads(m),
+          .kv_heads = m.latent ? 1 : local_kv_heads(m),
+          .dim = dim,
+          .rotary = std::min((m.rope.dim + 1) / 2, dim / 2) * 2};
+}
+
 std::vector<std::string> forward_pass(const Model& m) {
   std::vector<std::string> parts;
   for (const Norm& norm : norms(m, 1)) parts.push_back((norm.adds_residual ? "add_rmsnorm/" : "rmsnorm/") + norm.role);
   for (const Projection& projection : projections(m)) parts.push_back("gemm/" + projection.role);
   parts.insert(parts.end(), {"rope/qk", "attention/attention"});
-  if (m.dense_width > 0) parts.emplace_back("swiglu/mlp");
-  if (m.experts) parts.emplace_back("swiglu/expert");
+  for (const RowOp& activation : activations(m, 1)) parts.push_back("swiglu/" + activation.role);
   return parts;
 }
 

@@ -38,6 +38,9 @@ struct Projection {
 
 std::vector<Projection> projections(const Model& model);
 
+/// Of all models.
+std::vector<std::string> projection_roles();
+
 /// Up to this many tokens are taken for a decode step, one to a sequence; more, for the prefill of one sequence.
 inline constexpr std::int64_t kMaxDecodeTokens = 256;
 
@@ -47,6 +50,32 @@ struct Usage {
 };
 
 Usage usage_of(const Model& model, const Projection& projection, std::int64_t tokens);
+
+/// A softmax or SwiGLU whose result is [rows, cols].
+struct RowOp {
+  std::string role;
+  std::int64_t rows;
+  std::int64_t cols;
+  std::int64_t calls;  ///< In one forward pass.
+};
+
+/// What each sequence of a decode step is taken to have behind it, if the model's context allows.
+inline constexpr std::int64_t kDecodeContext = 4096;
+
+/// None has `calls`: engines fuse the scores' into their attention, and a forward pass ends before the logits'.
+std::vector<RowOp> softmaxes(const Model& model, std::int64_t tokens);
+
+std::vector<RowOp> activations(const Model& model, std::int64_t tokens);
+
+/// What RoPE turns in each layer. Under latent attention that is the positional part of each query, and one shared key.
+struct Rotation {
+  std::int64_t q_heads;
+  std::int64_t kv_heads;
+  std::int64_t dim;
+  std::int64_t rotary;  ///< Even, and 0 for a model without RoPE.
+};
+
+Rotation rotation(const Model& model);
 
 /// Every kind of kernel in one forward pass, as "op/role", whether or not a program measures it.
 std::vector<std::string> forward_pass(const Model& model);

@@ -81,6 +81,8 @@ std::string to_string(DType dtype) {
       return "bf16";
     case DType::kFp32:
       return "fp32";
+    case DType::kInt32:
+      return "int32";
   }
   return "?";
 }

@@ -16,6 +16,10 @@ cases:
     shapes:
       - rows:1/cols:4096
       - rows:4096/cols:4096
+  - ops: rmsnorm_bwd
+    shapes:
+      - rows:4096/cols:4096
+      - rows:16384/cols:8192
   - ops: gemm
     shapes:
       - m:1/n:2112/k:7168
@@ -33,3 +37,29 @@ cases:
       - m:64/n:4096/k:4096
       - m:128/n:896/k:4864
       - m:128/n:14336/k:4096
+  - ops: softmax
+    shapes:
+      - rows:14/cols:128
+      - rows:2048/cols:4096
+      - rows:16384/cols:4096
+      - rows:1/cols:151936
+      - rows:32/cols:151936
+      - rows:1024/cols:128256
+  - ops: softmax_bwd
+    shapes:
+      - rows:2048/cols:4096
+      - rows:16384/cols:4096
+      - rows:1024/cols:128256
+  - ops: rope
+    shapes:
+      - tokens:1/q_heads:32/kv_heads:0/dim:128/style:interleaved
+      - tokens:32/q_heads:32/kv_heads:0/dim:128/style:interleaved
+      - tokens:4096/q_heads:32/kv_heads:0/dim:128/style:interleaved
+      - tokens:4096/q_heads:64/kv_heads:0/dim:128/style:interleaved
+      - tokens:16384/q_heads:32/kv_heads:0/dim:128/style:interleaved
+      - tokens:4096/q_heads:32/kv_heads:0/dim:64/style:interleaved
+  - ops: swiglu
+    shapes:
+      - rows:1/cols:14336
+      - rows:4096/cols:14336
+  - {ops: sparse_gemv, dtype: fp16, sparsity: [0, 25, 40, 50, 75, 90], shapes: n:14336/k:4096}

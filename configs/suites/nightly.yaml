@@ -3,17 +3,28 @@ description: Every kernel's main paths, no shape twice.
 sweeps:
   - {models: [llama3_8b], tokens: [1, 4096], ops: [rmsnorm, add_rmsnorm]}
   - {models: [deepseek_v3], tokens: [16, 1024], ops: rmsnorm, roles: hidden}
-  - {models: [deepseek_v3], tokens: 4096, roles: kv_latent}
-  - {models: [qwen3_8b], tokens: 1024, roles: q_norm}
+  - {models: [deepseek_v3], tokens: 4096, ops: rmsnorm, roles: kv_latent}
+  - {models: [qwen3_8b], tokens: 1024, ops: rmsnorm, roles: q_norm}
   - {models: [qwen2.5_0.5b], tokens: 4096, ops: rmsnorm}
   - {models: [llama3_405b], tokens: 128, ops: add_rmsnorm}
   - {models: [llama70b], tokens: 1024, ops: add_rmsnorm}
-  - {models: [llama3_8b], tokens: [1, 16, 128, 4096], roles: down}
-  - {models: [llama3_8b], tokens: [8, 64, 1024], roles: qkv}
-  - {models: [deepseek_v3], tokens: [1, 16, 128], roles: [qkv_a, router]}
-  - {models: [qwen2.5_0.5b], tokens: [1, 1024], roles: o}
-  - {models: [llama7b], tokens: 256, roles: o}
+  - {models: [llama3_8b], tokens: [1, 16, 128, 4096], ops: gemm, roles: down}
+  - {models: [llama3_8b], tokens: [8, 64, 1024], ops: gemm, roles: qkv}
+  - {models: [deepseek_v3], tokens: [1, 16, 128], ops: gemm, roles: [qkv_a, router]}
+  - {models: [qwen2.5_0.5b], tokens: [1, 1024], ops: gemm, roles: o}
+  - {models: [llama7b], tokens: 256, ops: gemm, roles: o}
+  - {models: [llama3_8b, qwen2.5_0.5b], tokens: 4096, ops: rmsnorm_bwd}
+  - {models: [llama3_405b], tokens: 1024, ops: rmsnorm_bwd}
+  - {models: [llama3_8b], tokens: [1, 1024], ops: softmax}
+  - {models: [qwen2.5_0.5b], tokens: [16, 128], ops: [softmax, softmax_bwd], roles: logits}
+  - {models: [llama3_8b], tokens: 2048, ops: [softmax_bwd, softmax_full], roles: hidden}
+  - {models: [llama3_8b, deepseek_v3], tokens: [1, 4096], ops: rope}
+  - {models: [llama3_8b], tokens: [1, 4096], ops: swiglu}
+  - {models: [deepseek_v3], tokens: 4096, ops: swiglu, roles: expert}
+  - {models: [llama3_8b], tokens: 1, ops: sparse_gemv, roles: [o, gate_up, down], sparsity: [50, 90]}
 cases:
   - {ops: launch}
   - {ops: [read, write, copy], shapes: bytes:33554432}
   - {ops: matmul, shapes: m:4096/n:4096/k:4096}
+  - {ops: softmax, shapes: [rows:1792/cols:128, odd/rows:256/cols:50257]}
+  - {ops: rope, shapes: tokens:1024/q_heads:32/kv_heads:8/dim:128/style:neox/rotary:64/inplace:1}

@@ -1,4 +1,4 @@
-description: Qwen2.5-0.5B with unfused projections, at decode and at prefills of 128, 512 and 2048.
+description: Qwen2.5-0.5B with unfused projections, at prefills of 128 to 2048 and at decode over 128 to 8192.
 sweeps:
   - {models: [qwen2.5_0.5b], tokens: [1, 128, 512, 2048], ops: rmsnorm}
 cases:
@@ -32,3 +32,12 @@ cases:
       - gate/m:2048/n:4864/k:896
       - up/m:2048/n:4864/k:896
       - down/m:2048/n:896/k:4864
+  - ops: softmax
+    shapes:
+      - decode/rows:14/cols:128
+      - decode/rows:14/cols:512
+      - decode/rows:14/cols:2048
+      - decode/rows:14/cols:8192
+      - prefill/rows:1792/cols:128
+      - prefill/rows:7168/cols:512
+      - prefill/rows:28672/cols:2048

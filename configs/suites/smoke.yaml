@@ -8,3 +8,10 @@ cases:
   - {ops: matmul, shapes: m:128/n:128/k:128}
   - {ops: gemm, shapes: [m:1/n:896/k:896, m:16/n:256/k:512, m:128/n:128/k:128, odd/m:3/n:65/k:129]}
   - {ops: rmsnorm, dtype: fp32, shapes: odd/rows:7/cols:769}
+  - {ops: [rmsnorm_bwd, softmax, softmax_bwd, softmax_full, swiglu], shapes: [rows:16/cols:4096, odd/rows:7/cols:769]}
+  - {ops: softmax, shapes: logits/rows:1/cols:32000}
+  - ops: rope
+    shapes:
+      - tokens:16/q_heads:8/kv_heads:2/dim:32/style:neox
+      - odd/tokens:3/q_heads:3/kv_heads:0/dim:64/style:interleaved/batch:2/rotary:6/inplace:1
+  - {ops: sparse_gemv, dtype: fp16, sparsity: [0, 50], shapes: [n:896/k:896, odd/n:65/k:129]}

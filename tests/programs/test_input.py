@@ -153,7 +153,8 @@ def test_the_catalog_lists_what_the_programs_hold():
     listed = {}
     for op, body in re.findall(r"^(\w+): (.*)$", (ROOT / "configs/ops.yaml").read_text(), re.MULTILINE):
         lists = {key: items.split(", ") for key, items in re.findall(r"(\w+): \[(.*?)\]", body)}
-        listed[op] = (lists.get("axes", []), set(lists.get("roles", [])))
+        swept = [axis for axis in lists.get("optional_axes", []) if axis == "sparsity"]
+        listed[op] = ([axis for axis in lists.get("axes", []) if axis != "tokens"] + swept, set(lists.get("roles", [])))
     held = {}
     for case in (case for program in PROGRAMS for case in plan(program)):
         _, roles = held.setdefault(case["op"], ([axis for axis in case["axes"] if axis != "tokens"], set()))

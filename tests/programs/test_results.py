@@ -51,7 +51,7 @@ def test_smoke_rows_carry_every_counter(program, device):
 
 
 def test_the_reported_time_is_that_of_one_launch(device):
-    for row in results(RMSNORM, CASE, device, "--benchmark_filter=^rmsnorm")["benchmarks"]:
+    for row in results(RMSNORM, CASE, device, "--benchmark_filter=^rmsnorm/")["benchmarks"]:
         assert row["GB/s"] * row["real_time"] == pytest.approx((2 * 9 + 1) * 264 * 2)
 
 
@@ -119,7 +119,7 @@ def test_the_console_is_one_aligned_table_within_160_columns():
 
 def test_a_case_too_large_is_skipped_by_name(device):
     document = results(
-        RMSNORM, "--case=rows:100000000/cols:100000", CASE, device, "--benchmark_filter=^rmsnorm.*thrust"
+        RMSNORM, "--case=rows:100000000/cols:100000", CASE, device, "--benchmark_filter=^rmsnorm/.*thrust"
     )
     assert len(document["benchmarks"]) == 1
     (skipped,) = document["context"]["skipped"]
@@ -143,7 +143,7 @@ def test_an_interrupted_run_keeps_its_rows_and_lists_the_rest():
         process.send_signal(signal.SIGINT)
         rows = strict_json(process.stdout.read())["benchmarks"]
     assert process.returncode == -signal.SIGINT
-    assert len(rows) == 400
+    assert len(rows) == 600
     assert rows[0]["real_time"] > 0
     assert rows[-1]["error_message"] == "not run: interrupted"
 
@@ -151,7 +151,7 @@ def test_an_interrupted_run_keeps_its_rows_and_lists_the_rest():
 @pytest.mark.usefixtures("gpu")
 @pytest.mark.parametrize("cols", [12288, 12289])
 def test_offsets_past_32_bits(cols):
-    document = results(RMSNORM, f"--case=rows:175000/cols:{cols}", "--dtype=fp16", "--once")
+    document = results(RMSNORM, f"--case=rows:175000/cols:{cols}", "--dtype=fp16", "--once", "--benchmark_filter=-_bwd")
     if document["context"]["skipped"]:
         pytest.skip("the GPU is too small")
     assert [row["rel_err"] < 3e-4 for row in document["benchmarks"]] == [True] * 6
@@ -159,7 +159,7 @@ def test_offsets_past_32_bits(cols):
 
 @pytest.mark.usefixtures("gpu")
 def test_no_cold_kernel_beats_the_pins_or_its_floor():
-    document = results(RMSNORM, "--case=rows:4096/cols:4096", "--benchmark_filter=^rmsnorm")
+    document = results(RMSNORM, "--case=rows:4096/cols:4096", "--benchmark_filter=^rmsnorm/")
     rows = by_implementation(document["benchmarks"])
     assert rows["kernelmark"]["bytes_per_second"] < document["context"]["pin_bytes_per_second"]
     assert 0.5 < rows["kernelmark"]["sol"] < 1.03

@@ -30,9 +30,10 @@ Verified CaseRun::verify(std::size_t implementation) {
       chosen.launchers(*case_, sets_.at(0, implementation), sets_.rig().settings().on_gpu());
   for (Launcher& launcher : launchers) launcher.workspace = implementation;
   Launcher launcher = fastest(sets_, launchers);
+  const Expect& expect = chosen.expect ? chosen.expect : op_.expect;
   const Comparison errors =
       bench::verify(sets_, launcher, chosen.precision,
-                    [&](const OperandSet& set, Checker& checker) { op_.expect(*case_, set, checker); });
+                    [&](const OperandSet& set, Checker& checker) { expect(*case_, set, checker); });
   return {std::move(launcher), errors};
 }
 

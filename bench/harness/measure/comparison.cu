@@ -61,8 +61,9 @@ double Comparison::cosine() const {
 // a few multiplications.
 Tolerance::Tolerance(DType output, Precision precision, std::int64_t depth)
     : rounding_(precision.roundings * unit_roundoff(output)),
-      accumulation_((16 + 2 * std::sqrt(static_cast<double>(depth))) * unit_roundoff(precision.accumulator)),
-      underflow_(precision.roundings * underflow_error(output)),
+      accumulation_((16 + 2 * std::sqrt(static_cast<double>(depth))) * unit_roundoff(precision.accumulator) +
+                    std::sqrt(precision.sums_in_output) * unit_roundoff(output)),
+      underflow_((precision.roundings + precision.sums_in_output) * underflow_error(output)),
       depth_(static_cast<double>(depth)) {}
 
 double Tolerance::norm(const Comparison& c) const {

@@ -8,15 +8,12 @@
 #include <limits>
 
 #include "baselines/common/executor.h"
+#include "baselines/common/expected.h"
 #include "bench/harness/precision.h"
 
 namespace kernelmark::bench {
 
-/// One element of the reference.
-struct Expected {
-  double value;
-  double terms;  ///< The sum of the magnitudes of the terms that make `value`: what rounding errors scale with.
-};
+using baselines::Expected;
 
 /// Sums over compared elements.
 struct Comparison {

@@ -20,6 +20,35 @@ __host__ __device__ std::uint64_t mix(std::uint64_t key, std::uint64_t index) {
   return z ^ (z >> 31);
 }
 
+/// Where `index` goes in a shuffle of 0, ..., count - 1: a bijection on the next power of two, applied until it lands.
+__host__ __device__ std::uint64_t shuffled(std::uint64_t key, std::uint64_t index, std::uint64_t count) {
+  int bits = 1;
+  while (std::uint64_t{1} << bits < count) ++bits;
+  do {
+    for (int round = 0; round < 4; ++round) {
+      index = (index * 0x9e3779b97f4a7c15ULL + mix(key, round)) & ((std::uint64_t{1} << bits) - 1);
+      index ^= index >> (bits + 1) / 2;
+    }
+  } while (index >= count);
+  return index;
+}
+
+__host__ __device__ float table_entry(double theta, std::int64_t cols, std::int64_t index) {
+  const std::int64_t half = cols / 2;
+  const std::int64_t col = index % cols;
+  const double angle = static_cast<double>(index / cols) * std::pow(theta, -static_cast<double>(col % half) / half);
+  return static_cast<float>(col < half ? std::cos(angle) : std::sin(angle));
+}
+
+/// `unit` is random, from -1 to 1. Inlined into Thrust's unrolled reductions, this would take minutes to compile.
+__host__ __device__ __attribute__((noinline)) float unusual_value(Values values, std::int64_t cols, std::int64_t count,
+                                                                  std::uint64_t key, std::int64_t index, float unit) {
+  if (values.kind == Values::Kind::kAngles) return table_entry(values.theta, cols, index);
+  if (shuffled(~key, index, count) < static_cast<std::uint64_t>(values.small)) return unit * values.low;
+  const float least = values.low * (1 + 0x1p-6F);  // Still above `low` in any dtype.
+  return copysignf(fmaf(fabsf(unit), values.high - least, least), unit);
+}
+
 // A pattern says what belongs at each of a region's `per_copy` places in each copy, through write() and holds().
 
 struct RandomPattern {
@@ -32,6 +61,7 @@ struct RandomPattern {
   __host__ __device__ float value(std::int64_t set, std::int64_t index) const {
     const std::uint64_t key = mix(seed, set);
     const float unit = static_cast<float>(static_cast<std::int32_t>(mix(key, index))) * 0x1p-31F;
+    if (values.kind != Values::Kind::kUniform) return unusual_value(values, cols, per_copy, key, index, unit);
     const float value = fmaf(unit, (values.high - values.low) / 2, (values.high + values.low) / 2);
     if (values.row_halvings == 0) return value;
     const auto row_hash = static_cast<std::uint32_t>(mix(~key, index / cols));

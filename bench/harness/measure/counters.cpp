@@ -31,6 +31,8 @@ Counters row_counters(const PlannedRow& row, const Timings& timings, const Compa
   counters["memory_MB"] = static_cast<double>(row.memory_bytes()) / 1e6;
   counters["sm_mhz"] = std::round(mean(timings.own, &Sample::sm_mhz));
   counters["calls"] = static_cast<double>(row.c->calls);
+  for (const OwnCounter& own : row.op->counters)
+    counters[own.name] = own.value(*row.c, 1e6 * mean(timings.reference, &Sample::seconds));
 
   std::vector<double> microseconds;
   microseconds.reserve(timings.own.size());

@@ -28,7 +28,7 @@ struct Timings {
 
 Counters error_counters(const Comparison& errors);
 
-/// All of kCounterNames, and bytes_per_second.
+/// All of kCounterNames, bytes_per_second, and the op's own.
 Counters row_counters(const PlannedRow& row, const Timings& timings, const Comparison& errors, double floor_seconds);
 
 }  // namespace kernelmark::bench

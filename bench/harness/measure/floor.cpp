@@ -17,11 +17,11 @@ double best_seconds(OperandSets& sets, const std::vector<Launcher>& launchers) {
 }  // namespace
 
 double Floor::seconds(const Problem& problem, DType dtype) {
-  const auto bytes = [&](OperandKind kind) {
-    return (problem.bytes_of(kind) + baselines::kStreamGranule - 1) / baselines::kStreamGranule *
+  const auto bytes = [&](auto... kinds) {
+    return ((problem.bytes_of(kinds) + ...) + baselines::kStreamGranule - 1) / baselines::kStreamGranule *
            baselines::kStreamGranule;
   };
-  const double moving = stream_seconds({.input = bytes(OperandKind::kInput),
+  const double moving = stream_seconds({.input = bytes(OperandKind::kInput, OperandKind::kTable),
                                         .weight = bytes(OperandKind::kWeight),
                                         .output = bytes(OperandKind::kOutput),
                                         .in_out = bytes(OperandKind::kInOut)});

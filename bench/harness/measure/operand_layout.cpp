@@ -3,18 +3,29 @@
 #include <algorithm>
 
 namespace kernelmark::bench {
+namespace {
+
+/// Which part of it a launch reads depends on the inputs.
+bool is_sampled(const Operand& operand) {
+  return operand.kind == OperandKind::kTable || (!operand.is_written() && operand.touched_bytes() < operand.bytes());
+}
+
+}  // namespace
 
 OperandLayout lay_out(const Problem& problem, const std::vector<std::int64_t>& workspace_bytes, Cache cache,
                       std::int64_t l2_bytes, std::int64_t max_sets) {
   const auto rotates = [&](const Operand& operand) {
-    return cache == Cache::kCold || (cache == Cache::kWeights && operand.kind == OperandKind::kWeight);
+    return cache == Cache::kCold ? operand.kind != OperandKind::kTable
+                                 : cache == Cache::kWeights && operand.kind == OperandKind::kWeight;
   };
   std::int64_t rotating_bytes = 0;
-  for (const Operand& operand : problem.operands) rotating_bytes += rotates(operand) ? operand.bytes() : 0;
+  for (const Operand& operand : problem.operands) rotating_bytes += rotates(operand) ? operand.touched_bytes() : 0;
+  const bool any_rotates = std::ranges::any_of(problem.operands, rotates);
 
   OperandLayout layout;
-  if (rotating_bytes > 0) {
+  if (any_rotates) {
     const std::int64_t cold_bytes = 8 * l2_bytes;
+    rotating_bytes = std::max<std::int64_t>(rotating_bytes, 1);
     layout.sets = std::min(std::max<std::int64_t>((cold_bytes + rotating_bytes - 1) / rotating_bytes, 2), max_sets);
     layout.may_revisit = layout.sets * rotating_bytes >= cold_bytes;
   }
@@ -25,21 +36,27 @@ OperandLayout lay_out(const Problem& problem, const std::vector<std::int64_t>& w
     end = slot.offset + bytes + slot.guard_bytes_after();
     return slot;
   };
-  const auto place_operands = [&](bool rotating) {
-    for (std::size_t i = 0; i < problem.operands.size(); ++i) {
-      if (rotates(problem.operands[i]) == rotating) layout.operands[i] = place(problem.operands[i].bytes());
-    }
-  };
+  // Places the chosen operands side by side, and that many times.
   layout.operands.resize(problem.operands.size());
-  place_operands(false);
+  const auto place_copies = [&](std::int64_t copies, const auto& chosen) {
+    const std::int64_t start = end;
+    std::vector<Slot*> slots;
+    for (std::size_t i = 0; i < problem.operands.size(); ++i) {
+      if (chosen(problem.operands[i])) slots.push_back(&(layout.operands[i] = place(problem.operands[i].bytes())));
+    }
+    const std::int64_t stride = end - start;
+    for (Slot* slot : slots) *slot = {slot->offset, slot->bytes, copies, stride};
+    end = start + copies * stride;
+  };
+  place_copies(1, [&](const Operand& operand) { return !rotates(operand) && !is_sampled(operand); });
   layout.shared_bytes = end;
-  place_operands(true);
-  const std::int64_t set_bytes = end - layout.shared_bytes;
-  end += (layout.sets - 1) * set_bytes;
-  for (Slot& slot : layout.operands) {
-    if (slot.offset < layout.shared_bytes) continue;
-    slot.copies = layout.sets;
-    slot.stride = set_bytes;
+  place_copies(layout.sets, [&](const Operand& operand) { return rotates(operand) && !is_sampled(operand); });
+  for (const Operand& sampled : problem.operands) {
+    if (!is_sampled(sampled)) continue;
+    // Sets that share a copy pick different parts of it, of which the L2 may still hold its share: a 64th at most.
+    const std::int64_t enough = (64 * l2_bytes + sampled.bytes() - 1) / sampled.bytes();
+    place_copies(rotates(sampled) ? std::min(layout.sets, enough) : 1,
+                 [&](const Operand& operand) { return &operand == &sampled; });
   }
 
   for (const Operand& operand : problem.operands) {

@@ -14,7 +14,7 @@ inline constexpr std::int64_t kMaxOperandSets = 256;
 /// Lies before each buffer. As much follows it, and whatever keeps the next one aligned to this size.
 inline constexpr std::int64_t kGuardBytes = 512;
 
-/// The copies of one buffer: one in each set, or one for all.
+/// The copies of one buffer: one in each set, one for all, or a few that the sets take in turn.
 struct Slot {
   std::int64_t offset = 0;
   std::int64_t bytes = 0;

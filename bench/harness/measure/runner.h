@@ -61,7 +61,7 @@ class Runner {
   CaseRun& enter(const PlannedRow& row, std::int64_t max_sets = kMaxOperandSets);
   bool make_ready(const PlannedRow& row);
   Outcome& outcome(const PlannedRow& row) { return outcomes_[{row.c.get(), row.implementation_index}]; }
-  [[nodiscard]] std::optional<PlannedRow> reference_of(const PlannedRow& row) const;
+  [[nodiscard]] std::optional<PlannedRow> reference_of(const PlannedRow& row);
   void warn_once(const std::string& message);
 
   Rig rig_;
@@ -70,6 +70,7 @@ class Runner {
   std::optional<CaseRun> current_;
   std::map<Key, Outcome> outcomes_;
   std::map<const Case*, double> floor_seconds_;
+  std::map<const Case*, std::optional<std::size_t>> references_;  ///< Finding one may ask cuBLASLt.
   const PlannedRow* warmed_ = nullptr;
   std::set<std::string> warned_;
   std::optional<std::string> abandoned_;

@@ -14,8 +14,10 @@ bool takes(const std::vector<Axis>& axes, const std::string& name) {
   return name == "tokens" || std::ranges::count(axes, name, &Axis::name) > 0;
 }
 
+bool may_be_left_out(const Axis& axis) { return axis.optional || !axis.sweep.empty(); }
+
 bool lacks(const Shape& shape, const Axis& axis) {
-  return !axis.optional && std::ranges::count(shape, axis.name, &AxisValue::axis) == 0;
+  return !may_be_left_out(axis) && std::ranges::count(shape, axis.name, &AxisValue::axis) == 0;
 }
 
 std::string why_no_op_fits(const Shape& shape, const Catalog& catalog) {
@@ -63,8 +65,8 @@ std::string shape_pattern(const std::vector<Axis>& axes) {
   std::vector<std::string> parts;
   for (const Axis& axis : axes) {
     const std::string values = axis.words.empty() ? "N" : fmt::format("{}", fmt::join(axis.words, "|"));
-    parts.push_back(axis.optional ? fmt::format("[{}:{}]", axis.name, values)
-                                  : fmt::format("{}:{}", axis.name, values));
+    parts.push_back(may_be_left_out(axis) ? fmt::format("[{}:{}]", axis.name, values)
+                                          : fmt::format("{}:{}", axis.name, values));
   }
   return parts.empty() ? "(no axes)" : fmt::format("{}", fmt::join(parts, "/"));
 }

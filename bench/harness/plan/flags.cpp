@@ -17,7 +17,7 @@ std::string help_footer(const Ops& ops) {
   for (const AnyOp* op : ops) {
     std::vector<std::string> implementations;
     for (const AnyImplementation& implementation : op->implementations) implementations.push_back(implementation.name);
-    text += fmt::format("  {:<14}{:<24}{}\n", op->name, shape_pattern(op->axes), fmt::join(implementations, ", "));
+    text += fmt::format("  {:<14}{:<23} {}\n", op->name, shape_pattern(op->axes), fmt::join(implementations, ", "));
   }
   text += fmt::format("\nBuilt-in models:\n  {}\n", fmt::join(builtin_names("models"), ", "));
   text += fmt::format("\nBuilt-in suites:\n  {}\n", fmt::join(builtin_names("suites"), ", "));
@@ -40,9 +40,10 @@ void declare(CLI::App& app, Flags& flags) {
       ->type_name("NAME|PATH")
       ->take_last();
   repeated("--case", flags.cases, "[LABEL/]SHAPE", "Explicit shape; without --model it replaces the suite's cases");
-  keyed(flags.sweep, "tokens", "LIST", "Token sweep, such as 1,16,4096 or 1..16");
+  keyed(flags.sweep, "tokens", "LIST", "Token sweep, such as 1,16,4096 or 1..16 or 1024..context:doubling");
   keyed(flags.sweep, "tp", "N", "One rank's shapes under tensor parallelism");
   keyed(flags.sweep, "dtype", "LIST", "Of fp16, bf16, fp32. Default: the model's own; bf16 for --case");
+  keyed(flags.sweep, "sparsity", "LIST", "Percentages for sparse ops, such as 50,90 or 0..100. Default: 0,25,50,75,90");
   keyed(flags.settings, "cache", "MODE", "cold (default), warm, or weights: only the weights are cold");
   keyed(flags.settings, "timer", "MODE", "batch (default): a graph; single: lone launches; stream: a plain loop");
   keyed(flags.settings, "power", "MODE", "rested (default), or sustained: warm for 3 s and never rest");

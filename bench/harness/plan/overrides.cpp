@@ -23,6 +23,7 @@ void replace_cases(Suite& suite, const Flags& flags, const Ops& ops) {
   for (const std::string& text : flags.cases) {
     ExplicitCase c = parse_explicit_case(text, "--case=" + quote(text));
     c.dtypes = suite.defaults.dtypes;
+    c.axes = suite.defaults.axes;
     located(c.place, [&] { require_known_axes(c.shape, catalog); });
     suite.cases.push_back(std::move(c));
   }
@@ -46,6 +47,8 @@ Suite suite_from_flags(const Flags& flags, const Ops& ops, std::vector<std::stri
     for (Sweep& sweep : suite.sweeps) sweep.set(key, text, "--" + key);
     if (key == "dtype") {
       for (ExplicitCase& c : suite.cases) c.dtypes = suite.defaults.dtypes;
+    } else if (key == "sparsity") {
+      for (ExplicitCase& c : suite.cases) c.axes = suite.defaults.axes;
     } else if (suite.sweeps.empty()) {
       warnings.push_back("--" + key + " has no effect: this run holds only explicit shapes");
     }

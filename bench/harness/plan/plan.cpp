@@ -6,6 +6,7 @@
 #include <map>
 #include <unordered_map>
 #include <unordered_set>
+#include <utility>
 
 #include "bench/harness/plan/name_filter.h"
 #include "bench/model/builtin.h"
@@ -27,7 +28,8 @@ std::vector<DType> or_default(const std::vector<DType>& dtypes, DType fallback) 
 
 std::vector<LayerShape> selected_shapes(const Sweep& sweep, const AnyOp& op, const Model& model, std::int64_t tokens) {
   if (!op.model_shapes || !selects(sweep.ops, op.name)) return {};
-  std::vector<LayerShape> shapes = op.model_shapes(model, tokens);
+  if (op.one_token && std::ranges::count(sweep.tokens, 1, &TokenRange::first) == 0) return {};
+  std::vector<LayerShape> shapes = op.model_shapes(model, op.one_token ? 1 : tokens);
   std::erase_if(shapes, [&](const LayerShape& layer) { return !selects(sweep.roles, layer.role); });
   return shapes;
 }
@@ -40,7 +42,7 @@ Case case_for(const ExplicitCase& given, const AnyOp& op) {
     if (found == given.shape.end()) return std::nullopt;
     return located(given.place + ": " + axis.name, [&] {
       if (!axis.words.empty()) return axis.words[parse_word(axis.name, found->value, axis.words)];
-      return std::to_string(parse_integer(found->value, axis.min, std::int64_t{1} << 50));
+      return std::to_string(parse_integer(found->value, axis.min, axis.max));
     });
   };
   for (const Axis& axis : op.axes) {
@@ -48,6 +50,34 @@ Case case_for(const ExplicitCase& given, const AnyOp& op) {
   }
   if (const auto tokens = value_of({.name = "tokens"})) c.tokens = std::stoll(*tokens);
   return c;
+}
+
+const std::vector<std::int64_t>& swept_values(const Axis& axis, const AxisSweeps& sweeps) {
+  const auto found = sweeps.find(axis.name);
+  return found == sweeps.end() || axis.sweep.empty() ? axis.sweep : found->second;
+}
+
+/// `shape` at every value of the swept axes that it lacks.
+std::vector<Shape> swept(const Shape& shape, const AnyOp& op, const AxisSweeps& sweeps) {
+  std::vector<Shape> shapes = {shape};
+  for (const Axis& axis : op.axes) {
+    if (axis.sweep.empty() || std::ranges::count(shape, axis.name, &AxisValue::axis) > 0) continue;
+    for (const Shape& before : std::exchange(shapes, {})) {
+      for (const std::int64_t value : swept_values(axis, sweeps))
+        shapes.emplace_back(before).emplace_back(axis.name, value);
+    }
+  }
+  return shapes;
+}
+
+/// A sweep up to a context of millions ends before sizes that would be an error if they were asked for by name.
+bool any_machine_holds(const AnyOp& op, Case c) {
+  c.dtype = DType::kFp32;
+  try {
+    return op.problem(c).memory_bytes() >= 0;
+  } catch (const InputError&) {
+    return false;
+  }
 }
 
 class Planner {
@@ -63,12 +93,13 @@ class Planner {
     }
     for (const ExplicitCase& given : suite_.cases) {
       for (const AnyOp* op : ops_for(given))
-        count_cases(*op, std::max<double>(1, static_cast<double>(given.dtypes.size())));
+        count_cases(*op, static_cast<double>(std::max<std::size_t>(1, given.dtypes.size()) *
+                                             swept(given.shape, *op, given.axes).size()));
     }
 
     for (std::size_t i = 0; i < models.size(); ++i) add_sweep(suite_.sweeps[i], models[i]);
     for (const ExplicitCase& given : suite_.cases) {
-      for (const AnyOp* op : ops_for(given)) add(*op, case_for(given, *op), given.dtypes, given.place);
+      for (const AnyOp* op : ops_for(given)) add(*op, case_for(given, *op), given.dtypes, given.axes, given.place);
     }
     if (!matched_ && !example_.empty()) {
       throw InputError(fmt::format("--benchmark_filter: {} matches no case. Names look like {}; --plan lists them",
@@ -125,12 +156,13 @@ class Planner {
 
   // Counting comes before any expansion, so that a sweep too large is refused at once.
   void count(const Sweep& sweep, const Models& models) {
-    const auto dtypes = static_cast<double>(std::max<std::size_t>(1, sweep.dtypes.size()));
     for (const AnyOp* op : ops_) {
-      count_cases(*op, static_cast<double>(op->fixed_shapes.size()) * dtypes);
+      const auto each =
+          static_cast<double>(std::max<std::size_t>(1, sweep.dtypes.size()) * swept({}, *op, sweep.axes).size());
+      count_cases(*op, static_cast<double>(op->fixed_shapes.size()) * each);
       for (const auto& model : models) {
         const auto shapes = std::ssize(selected_shapes(sweep, *op, *model, sweep.tokens.front().first));
-        count_cases(*op, static_cast<double>(shapes * sweep.token_count()) * dtypes);
+        count_cases(*op, static_cast<double>(shapes * (op->one_token ? 1 : sweep.token_count())) * each);
       }
     }
   }
@@ -149,7 +181,7 @@ class Planner {
   void add_sweep(const Sweep& sweep, const Models& models) {
     for (const AnyOp* op : ops_) {
       if (selects(sweep.ops, op->name) && sweep.roles.empty()) {
-        for (const Shape& shape : op->fixed_shapes) add(*op, {.shape = shape}, sweep.dtypes, op->name);
+        for (const Shape& shape : op->fixed_shapes) add(*op, {.shape = shape}, sweep.dtypes, sweep.axes, op->name);
       }
       for (const auto& model : models) add_model(sweep, *op, model);
     }
@@ -159,24 +191,31 @@ class Planner {
   void add_model(const Sweep& sweep, const AnyOp& op, const std::shared_ptr<const Model>& model) {
     if (selected_shapes(sweep, op, *model, sweep.tokens.front().first).empty()) return;
     std::vector<Case> cases;
-    for (const TokenRange& range : sweep.tokens) {
-      for (std::int64_t tokens = range.first; tokens <= range.last; ++tokens) {
+    for (const TokenRange& range : op.one_token ? std::vector<TokenRange>{{1, 1}} : sweep.tokens) {
+      for (std::int64_t tokens = range.first; tokens <= range.last_for(*model); tokens = range.after(tokens)) {
         for (LayerShape& layer : selected_shapes(sweep, op, *model, tokens)) {
-          cases.push_back({model, std::move(layer.role), model->dtype, tokens, std::move(layer.shape), layer.calls});
+          Case c{model, std::move(layer.role), model->dtype, tokens, std::move(layer.shape), layer.calls};
+          if (op.one_token) c.tokens.reset();
+          if (!range.to_context || any_machine_holds(op, c)) cases.push_back(std::move(c));
         }
       }
     }
     std::ranges::stable_sort(cases, {}, [&](const Case& c) { return std::ranges::find(op.roles, c.role); });
-    for (const Case& c : cases) add(op, c, sweep.dtypes, model->name);
+    for (const Case& c : cases) add(op, c, sweep.dtypes, sweep.axes, model->name);
   }
 
-  void add(const AnyOp& op, Case c, const std::vector<DType>& dtypes, const std::string& place) {
+  void add(const AnyOp& op, Case c, const std::vector<DType>& dtypes, const AxisSweeps& sweeps,
+           const std::string& place) {
+    const std::vector<Shape> shapes = swept(c.shape, op, sweeps);
     for (const DType dtype : or_default(dtypes, c.dtype)) {
-      c.dtype = dtype;
-      const std::string name = fmt::format("{}/{}{}", op.name, c.name(), suite_.settings.name_suffix());
-      if (!names_.insert(name).second) continue;
-      located(place, [&] { return op.problem(c).memory_bytes(); });
-      add_rows(op, std::make_shared<const Case>(c), name);
+      for (const Shape& shape : shapes) {
+        c.dtype = dtype;
+        c.shape = shape;
+        const std::string name = fmt::format("{}/{}{}", op.name, c.name(), suite_.settings.name_suffix());
+        if (!names_.insert(name).second) continue;
+        located(place, [&] { return op.problem(c).memory_bytes(); });
+        add_rows(op, std::make_shared<const Case>(c), name);
+      }
     }
   }
 

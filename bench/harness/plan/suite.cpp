@@ -4,6 +4,7 @@
 #include <fmt/ranges.h>
 
 #include <algorithm>
+#include <bit>
 
 #include "bench/model/builtin.h"
 #include "bench/model/text.h"
@@ -13,12 +14,42 @@ namespace {
 
 namespace fs = std::filesystem;
 
-TokenRange parse_token_range(const std::string& text) {
+/// "7" or "1..16"
+std::pair<std::int64_t, std::int64_t> parse_range(const std::string& text, std::int64_t min, std::int64_t max) {
   const std::size_t dots = text.find("..");
-  const std::int64_t first = parse_size(text.substr(0, dots));
-  const std::int64_t last = dots == std::string::npos ? first : parse_size(text.substr(dots + 2));
+  const std::int64_t first = parse_integer(text.substr(0, dots), min, max);
+  const std::int64_t last = dots == std::string::npos ? first : parse_integer(text.substr(dots + 2), min, max);
   if (last < first) throw InputError(fmt::format("the range {} runs backwards", quote(text)));
   return {first, last};
+}
+
+/// Also "1..4096:doubling" and "1024..context:doubling".
+TokenRange parse_token_range(const std::string& text) {
+  std::string range = lowercase(text);
+  const auto strip = [&](std::string_view suffix) {
+    if (!range.ends_with(suffix)) return false;
+    range.resize(range.size() - suffix.size());
+    return true;
+  };
+  const bool doubling = strip(":doubling");
+  if (strip("..context")) {
+    if (!doubling)
+      throw InputError(fmt::format("a range up to the context doubles: write {}", quote(text + ":doubling")));
+    return {.first = parse_size(range), .last = kMaxSize, .doubling = true, .to_context = true};
+  }
+  const auto [first, last] = parse_range(range, 1, kMaxSize);
+  return {first, last, doubling};
+}
+
+std::vector<std::int64_t> parse_percentages(const std::string& text) {
+  std::vector<std::int64_t> values;
+  for (const std::string& item : split(text, ',')) {
+    const auto [first, last] = parse_range(item, 0, 100);
+    for (std::int64_t value = first; value <= last; ++value) {
+      if (std::ranges::count(values, value) == 0) values.push_back(value);
+    }
+  }
+  return values;
 }
 
 std::vector<const Node*> some_items(const Node& list) {
@@ -45,7 +76,7 @@ class SuiteReader {
   }
 
   [[nodiscard]] Sweep read_sweep(const Node& map, Sweep sweep) const {
-    for (const char* key : {"tokens", "tp", "dtype"}) {
+    for (const char* key : {"tokens", "tp", "dtype", "sparsity"}) {
       if (const Node* node = map.find(key)) sweep.set(key, as_flag(*node), node->place());
     }
     if (const Node* models = map.find("models")) sweep.models = read_models(*models);
@@ -54,10 +85,10 @@ class SuiteReader {
     return sweep;
   }
 
-  /// A shape, or a map that gives shapes their own ops and dtype.
+  /// A shape, or a map that gives shapes their own ops, dtype and sparsity.
   [[nodiscard]] std::vector<ExplicitCase> read_cases(const Node& entry, const Sweep& defaults) const {
     if (entry.kind != Node::Kind::kMap) return {make_case(entry.scalar(), entry, defaults)};
-    entry.allow_only({"shapes", "ops", "dtype"});
+    entry.allow_only({"shapes", "ops", "dtype", "sparsity"});
     const Sweep own = read_sweep(entry, defaults);
     if (entry.find("shapes") == nullptr && entry.find("ops") != nullptr) return {make_case("case", entry, own)};
     std::vector<ExplicitCase> cases;
@@ -87,6 +118,7 @@ class SuiteReader {
     ExplicitCase c = parse_explicit_case(text, node.place());
     c.dtypes = scope.dtypes;
     c.ops = scope.ops;
+    c.axes = scope.axes;
     Catalog candidates = catalog_;
     std::erase_if(candidates, [&](const CatalogEntry& entry) {
       return c.ops.empty() ? entry.axes.empty() : std::ranges::count(c.ops, entry.op) == 0;
@@ -111,6 +143,8 @@ void Sweep::set(std::string_view key, const std::string& text, const std::string
     } else if (key == "dtype") {
       dtypes.clear();
       for (const std::string& item : split(text, ',')) dtypes.push_back(parse_dtype(item));
+    } else if (key == "sparsity") {
+      axes["sparsity"] = parse_percentages(text);
     } else {
       tokens.clear();
       for (const std::string& item : split(text, ',')) {
@@ -128,7 +162,11 @@ void Sweep::set(std::string_view key, const std::string& text, const std::string
 
 std::int64_t Sweep::token_count() const {
   std::int64_t count = 0;
-  for (const TokenRange& range : tokens) count += range.last - range.first + 1;
+  for (const TokenRange& range : tokens) {
+    const auto doublings =
+        static_cast<std::int64_t>(std::bit_width(static_cast<std::uint64_t>(range.last / range.first)));
+    count += range.doubling ? doublings : range.last - range.first + 1;
+  }
   return count;
 }
 
@@ -154,7 +192,7 @@ ExplicitCase parse_explicit_case(std::string_view text, const std::string& place
 }
 
 Suite read_suite(const Node& root, const fs::path& folder, const Catalog& catalog) {
-  const std::vector<std::string> sweep_keys = {"models", "tokens", "tp", "dtype", "ops", "roles"};
+  const std::vector<std::string> sweep_keys = {"models", "tokens", "tp", "dtype", "sparsity", "ops", "roles"};
   const std::vector<std::string> setting_keys = {"cache", "timer", "power", "pdl", "seed"};
   std::vector<std::string> keys = {"version", "description", "sweeps", "cases"};
   keys.insert(keys.end(), sweep_keys.begin(), sweep_keys.end());

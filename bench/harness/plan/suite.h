@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <map>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -17,11 +18,25 @@ namespace kernelmark::bench {
 /// Rows in one run: each implementation of each case counts.
 inline constexpr std::int64_t kMaxCases = 1'000'000;
 
-/// Consecutive token counts, ends included. Ranges stay folded until the plan has counted them.
+/// Token counts, ends included. Ranges stay folded until the plan has counted them.
 struct TokenRange {
+  /// What a model whose config gives no context is taken to have.
+  static constexpr std::int64_t kUsualContext = 1 << 17;
+
   std::int64_t first;
   std::int64_t last;
+  bool doubling = false;    ///< Else every count.
+  bool to_context = false;  ///< It ends with the model's context. Only with `doubling`.
+
+  [[nodiscard]] std::int64_t after(std::int64_t tokens) const { return doubling ? 2 * tokens : tokens + 1; }
+
+  [[nodiscard]] std::int64_t last_for(const Model& model) const {
+    return to_context ? model.max_context.value_or(kUsualContext) : last;
+  }
 };
+
+/// By an axis's name, what replaces its own Axis::sweep.
+using AxisSweeps = std::map<std::string, std::vector<std::int64_t>>;
 
 struct Sweep {
   std::vector<ModelSource> models{};  ///< Empty: every built-in model that can run at `tp`.
@@ -31,10 +46,12 @@ struct Sweep {
   std::vector<DType> dtypes{};       ///< Empty: each model's own.
   std::vector<std::string> ops{};    ///< Empty: all.
   std::vector<std::string> roles{};  ///< Empty: all.
+  AxisSweeps axes{};
 
-  /// Sets tokens, tp or dtype, from a flag or a file at `place`. Lists are separated by commas.
+  /// Sets tokens, tp, dtype or sparsity, from a flag or a file at `place`. Lists are separated by commas.
   void set(std::string_view key, const std::string& text, const std::string& place);
 
+  /// At most, for any model.
   [[nodiscard]] std::int64_t token_count() const;
 };
 
@@ -44,6 +61,7 @@ struct ExplicitCase {
   Shape shape{};                   ///< As written; each op checks the values.
   std::vector<DType> dtypes{};     ///< Empty: bf16.
   std::vector<std::string> ops{};  ///< Empty: all that have these axes.
+  AxisSweeps axes{};
 };
 
 /// "[LABEL/]rows:7/cols:769"

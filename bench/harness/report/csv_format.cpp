@@ -18,18 +18,21 @@ std::string text_cell(const std::string& text) {
 
 class CsvFormat final : public Format {
  public:
-  explicit CsvFormat(TimeUnit unit) : unit_(std::move(unit)) {}
+  CsvFormat(TimeUnit unit, const std::vector<std::string>& own_counters)
+      : unit_(std::move(unit)), counters_(kCounterNames.begin(), kCounterNames.end()) {
+    counters_.insert(counters_.end(), own_counters.begin(), own_counters.end());
+  }
 
   std::string header(const Json& /*context*/) override {
     return fmt::format(
         "name,iterations,real_time,cpu_time,time_unit,bytes_per_second,items_per_second,label,error_occurred,"
         "error_message,{}\n",
-        fmt::join(kCounterNames, ","));
+        fmt::join(counters_, ","));
   }
 
   std::string row(const Row& row) override {
-    const auto counter = [&](std::string_view name) {
-      const auto found = row.counters.find(std::string(name));
+    const auto counter = [&](const std::string& name) {
+      const auto found = row.counters.find(name);
       return found == row.counters.end() ? "" : fmt::to_string(found->second);
     };
     const std::string times = row.error || row.type == Row::Type::kCheck
@@ -38,16 +41,19 @@ class CsvFormat final : public Format {
                                                 unit_.convert(row, row.cpu_seconds), unit_.name);
     std::string line = fmt::format("{},{},{},,{},{},{}", text_cell(row.full_name()), times, counter("bytes_per_second"),
                                    text_cell(row.label), row.error ? "true" : "", text_cell(row.error.value_or("")));
-    for (const std::string_view name : kCounterNames) line += "," + counter(name);
+    for (const std::string& name : counters_) line += "," + counter(name);
     return line + "\n";
   }
 
  private:
   TimeUnit unit_;
+  std::vector<std::string> counters_;
 };
 
 }  // namespace
 
-std::unique_ptr<Format> csv_format(const TimeUnit& unit) { return std::make_unique<CsvFormat>(unit); }
+std::unique_ptr<Format> csv_format(const TimeUnit& unit, const std::vector<std::string>& own_counters) {
+  return std::make_unique<CsvFormat>(unit, own_counters);
+}
 
 }  // namespace kernelmark::bench

@@ -5,6 +5,7 @@
 #include <memory>
 #include <nlohmann/json_fwd.hpp>
 #include <string>
+#include <vector>
 
 #include "bench/harness/report/row.h"
 
@@ -37,7 +38,7 @@ std::unique_ptr<Format> console_format(const TimeUnit& unit, std::size_t longest
 
 std::unique_ptr<Format> json_format(const TimeUnit& unit);
 
-std::unique_ptr<Format> csv_format(const TimeUnit& unit);
+std::unique_ptr<Format> csv_format(const TimeUnit& unit, const std::vector<std::string>& own_counters = {});
 
 /// Indented by `depth` levels after its first line. Bytes that are not UTF-8 are replaced.
 std::string dump(const Json& json, int depth = 0);

@@ -13,8 +13,14 @@
 namespace kernelmark::bench {
 namespace {
 
+Json to_json(const Values& v) {
+  if (v.kind == Values::Kind::kAngles) return {{"kind", "angles"}, {"theta", v.theta}};
+  if (v.kind == Values::Kind::kSplit) return {{"kind", "split"}, {"low", v.low}, {"high", v.high}, {"small", v.small}};
+  return {{"kind", "uniform"}, {"low", v.low}, {"high", v.high}, {"row_halvings", v.row_halvings}};
+}
+
 Json to_json(const PlannedRow& row) {
-  constexpr std::array kKinds = {"input", "weight", "output", "in_out"};
+  constexpr std::array kKinds = {"input", "weight", "output", "in_out", "table"};
   const Case& c = *row.c;
   const Problem problem = row.op->problem(c);
   Json axes = Json::object();
@@ -29,7 +35,9 @@ Json to_json(const PlannedRow& row) {
                         {"kind", kKinds.at(static_cast<std::size_t>(operand.kind))},
                         {"dtype", to_string(operand.dtype)},
                         {"rows", operand.rows},
-                        {"cols", operand.cols}});
+                        {"cols", operand.cols},
+                        {"touched_bytes", operand.touched_bytes()},
+                        {"values", to_json(operand.values)}});
   }
   return {{"name", row.name},
           {"op", row.op->name},
@@ -43,7 +51,8 @@ Json to_json(const PlannedRow& row) {
           {"bytes", problem.traffic_bytes()},
           {"flops", problem.flops},
           {"memory_bytes", row.memory_bytes()},
-          {"operands", operands}};
+          {"operands", operands},
+          {"parameters", problem.parameters}};
 }
 
 void print_json(std::ostream& out, const Suite& suite, const Plan& plan) {

@@ -40,9 +40,27 @@ TEST(OperandLayout, WarmHasOneSetAndWeightsRotatesOnlyThem) {
   EXPECT_GT(weights.operands[1].offset, weights.shared_bytes);
 }
 
+TEST(OperandLayout, SetsFollowTheBytesTouchedAndShareWhatTheyOnlySample) {
+  constexpr std::int64_t kElements = std::int64_t{4096} * 14336;
+  const Problem sparse{{{"w", OperandKind::kWeight, DType::kFp16, 4096, 14336, {}, kElements / 10}}};
+  EXPECT_EQ(lay_out(sparse, {}, Cache::kCold, kL2).sets, 36);
+  EXPECT_EQ(lay_out(sparse, {}, Cache::kCold, kL2).operands[0].copies, 29);
+
+  const Problem lookup{{{"x", OperandKind::kInput, DType::kFp16, 4096, 4096},
+                        {"t", OperandKind::kTable, DType::kFp32, 65536, 128, {}, 128}}};
+  const OperandLayout layout = lay_out(lookup, {}, Cache::kCold, kL2);
+  EXPECT_EQ(layout.operands[0].copies, 13);
+  EXPECT_EQ(layout.operands[1].copies, 1);
+  EXPECT_EQ(layout.shared_bytes, 0) << "the table must not be warmed";
+  EXPECT_EQ(lookup.traffic_bytes(), 4096 * 4096 * 2 + 128 * 4);
+}
+
 TEST(OperandLayout, BuffersAreAlignedAndTheirGuardsNeverOverlap) {
   for (const Cache cache : {Cache::kCold, Cache::kWarm, Cache::kWeights}) {
-    const OperandLayout layout = lay_out(problem(7, 769), {0, 1001}, cache, kL2);
+    Problem mixed = problem(7, 769);
+    mixed.operands.push_back({"table", OperandKind::kTable, DType::kFp32, 99, 6, {}, 6});
+    mixed.operands.push_back({"sampled", OperandKind::kWeight, DType::kFp16, 4096, 4097, {}, 0});
+    const OperandLayout layout = lay_out(mixed, {0, 1001}, cache, kL2);
     std::map<std::int64_t, std::int64_t> ends;
     for (const auto* slots : {&layout.operands, &layout.originals, &layout.workspaces}) {
       for (const Slot& slot : *slots) {

@@ -80,6 +80,14 @@ TEST(Plan, SweepsStartFromTheTopLevelKeys) {
             (Names{"spin/llama7b/wheel/fp32/tokens:1/skip:32/only", "spin/llama70b/wheel/fp32/tokens:2/skip:64/only"}));
 }
 
+TEST(Plan, ARangeMayDoubleUpToANumberOrToEachModelsContext) {
+  EXPECT_EQ(names("{models: llama7b, tokens: '3..24:doubling'}"), names("{models: llama7b, tokens: [3, 6, 12, 24]}"));
+  EXPECT_EQ(names("{models: [llama7b, llama3_8b], tokens: '1024..context:doubling'}").size(), 3U + 8U);
+  EXPECT_EQ(names("{models: llama7b, tokens: '8192..context:doubling'}"), Names{});
+  EXPECT_TRUE(refuses("tokens: 1024..context", "write '1024..context:doubling'"));
+  EXPECT_TRUE(refuses("tokens: 0..8:doubling", "must be at least 1"));
+}
+
 TEST(Plan, PassesOverOtherProgramsShares) {
   EXPECT_EQ(names("{cases: [rows:1/cols:2, {ops: launch}], sweeps: [{ops: rmsnorm}, {roles: q_norm}]}"), Names{});
 }

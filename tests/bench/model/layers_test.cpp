@@ -108,6 +108,37 @@ TEST(Layers, RowsAndCallsFollowTheStep) {
   EXPECT_EQ(usage("expert_down", 4096), (Pair{128, 58L * 256}));
 }
 
+Sizes sizes_of(const std::vector<RowOp>& layers) {
+  Sizes sizes;
+  for (const RowOp& layer : layers) sizes[layer.role] = {layer.rows, layer.cols, layer.calls};
+  return sizes;
+}
+
+TEST(Layers, ScoresSpanTheContextOfADecodeStepOrThePrefillItself) {
+  EXPECT_EQ(sizes_of(softmaxes(builtin("qwen2.5_0.5b"), 1)),
+            (Sizes{{"hidden", {1, 896, 0}}, {"scores", {14, 4096, 0}}, {"logits", {1, 151936, 0}}}));
+  EXPECT_EQ(sizes_of(softmaxes(builtin("llama3_8b", 8), 1024)),
+            (Sizes{{"hidden", {1024, 4096, 0}}, {"scores", {4096, 1024, 0}}, {"logits", {1024, 128256, 0}}}));
+}
+
+TEST(Layers, EachKindOfMlpHasItsActivation) {
+  EXPECT_EQ(sizes_of(activations(builtin("deepseek_v3", 8), 4096)),
+            (Sizes{{"mlp", {4096, 2304, 3}}, {"expert", {128, 256, 58L * 256}}, {"shared", {4096, 256, 58}}}));
+}
+
+TEST(Layers, RopeTurnsWholeHeadsOrThePositionalPartOfLatentOnes) {
+  const auto sizes = [](const Model& model) {
+    const Rotation r = rotation(model);
+    return std::vector{r.q_heads, r.kv_heads, r.dim, r.rotary};
+  };
+  using Four = std::vector<std::int64_t>;
+  EXPECT_EQ(sizes(builtin("llama3_70b", 16)), (Four{4, 1, 128, 128}));
+  EXPECT_EQ(sizes(builtin("deepseek_v3", 8)), (Four{16, 1, 64, 64}));
+  Model partial = builtin("llama3_8b");
+  partial.rope.dim = 51;
+  EXPECT_EQ(sizes(partial), (Four{32, 8, 128, 52}));
+}
+
 TEST(Layers, AForwardPassNamesEachKindOfKernel) {
   EXPECT_EQ(forward_pass(builtin("qwen3_30b_a3b")),
             (std::vector<std::string>{"rmsnorm/hidden", "add_rmsnorm/hidden", "rmsnorm/q_norm", "rmsnorm/k_norm",

@@ -1,0 +1,130 @@
+// y = e^x / sum(e^x) along each row (softmax), its gradient (softmax_bwd), and both in turn (softmax_full).
+#include "bench/bench_softmax.h"
+
+#include "baselines/softmax/reference.cuh"
+#include "baselines/softmax/softmax.h"
+#include "bench/family.h"
+#include "bench/harness/expect.cuh"
+#include "bench/harness/program.h"
+
+namespace kernelmark::bench {
+namespace {
+
+// What is right.
+
+void expect_forward(const SoftmaxArgs& args, Checker& check) {
+  const baselines::SoftmaxReference reference(args);
+  const double* max =
+      tabulate(check, args.rows, [=] __host__ __device__(std::int64_t row) { return reference.max(row); });
+  const double* sum =
+      tabulate(check, args.rows, [=] __host__ __device__(std::int64_t row) { return reference.sum(row, max[row]); });
+  expect(check, "y", args.cols, [=] __host__ __device__(std::int64_t row, std::int64_t col) {
+    return reference.output(row, col, max[row], sum[row]);
+  });
+}
+
+void expect_backward(const SoftmaxBwdArgs& args, Checker& check) {
+  const baselines::SoftmaxBwdReference reference(args);
+  const Expected* dot =
+      tabulate<Expected>(check, args.rows, [=] __host__ __device__(std::int64_t row) { return reference.dot(row); });
+  expect(check, "dx", args.cols,
+         [=] __host__ __device__(std::int64_t row, std::int64_t col) { return reference.dx(row, col, dot[row]); });
+}
+
+/// dx is held to y as it was stored, once that has passed.
+void expect_full(const SoftmaxFullArgs& args, Checker& check) {
+  expect_forward(args.forward, check);
+  expect_backward(args.backward, check);
+}
+
+// What is run.
+
+Operand logits(const Case& c) { return matrix(c, "x", OperandKind::kInput, {.low = -8, .high = 8, .row_halvings = 2}); }
+
+/// Its mean is not 0, or a wrong sum(y * dy) would hardly show.
+Operand gradient(const Case& c) {
+  return matrix(c, "dy", OperandKind::kInput, {.low = -8, .high = 24, .row_halvings = 2});
+}
+
+Problem forward_problem(const Case& c) { return {{logits(c), matrix(c, "y", OperandKind::kOutput)}, 5 * elements(c)}; }
+
+Problem backward_problem(const Case& c) {
+  const Values shares{.low = 0, .high = 2 / static_cast<float>(c.size("cols"))};
+  return {{matrix(c, "y", OperandKind::kInput, shares), gradient(c), matrix(c, "dx", OperandKind::kOutput)},
+          4 * elements(c)};
+}
+
+/// Reading y back does not count: the L2 may serve that.
+Problem full_problem(const Case& c) {
+  return {{logits(c), gradient(c), matrix(c, "y", OperandKind::kOutput), matrix(c, "dx", OperandKind::kOutput)},
+          9 * elements(c)};
+}
+
+SoftmaxArgs forward_args(const Case& c, const OperandSet& set) {
+  const std::int64_t cols = c.size("cols");
+  return {c.dtype, c.size("rows"), cols, set["x"], cols, set["y"], cols, set.options};
+}
+
+SoftmaxBwdArgs backward_args(const Case& c, const OperandSet& set) {
+  const std::int64_t cols = c.size("cols");
+  return {c.dtype, c.size("rows"), cols, set["y"], cols, set["dy"], cols, set["dx"], cols, set.options};
+}
+
+SoftmaxFullArgs full_args(const Case& c, const OperandSet& set) {
+  return {forward_args(c, set), backward_args(c, set)};
+}
+
+template <auto kForward, auto kBackward, class Where>
+cudaError_t in_turn(const SoftmaxFullArgs& args, Where where) {
+  const cudaError_t status = kForward(args.forward, where);
+  return status == cudaSuccess ? kBackward(args.backward, where) : status;
+}
+
+template <class Args>
+OpDefinition<Args> define(std::string name, Problem (*problem)(const Case&),
+                          Args (*make_args)(const Case&, const OperandSet&), void (*expect)(const Args&, Checker&),
+                          cudaError_t (*ours)(const Args&, cudaStream_t), cudaError_t (*cub)(const Args&, cudaStream_t),
+                          cudaError_t (*thrust)(const Args&, Executor)) {
+  return {
+      .name = std::move(name),
+      .axes = {{"rows"}, {"cols"}},
+      .roles = {"hidden", "scores", "logits"},
+      .model_shapes = [](const Model& model, std::int64_t tokens) { return shapes_of(softmaxes(model, tokens)); },
+      .problem = problem,
+      .make_args = make_args,
+      .expect = expect,
+      .references = {"cub", "thrust"},
+      .implementations = {{.name = "kernelmark", .launch = ours},
+                          {.name = "cub", .launch = cub},
+                          thrust_implementation(thrust, by_rows_and_cols(baselines::thrust_softmax_workspace))},
+  };
+}
+
+}  // namespace
+
+Op<SoftmaxArgs>& softmax_op() {
+  static Op op(define("softmax", forward_problem, forward_args, expect_forward, softmax, baselines::cub_softmax,
+                      baselines::thrust_softmax));
+  return op;
+}
+
+Op<SoftmaxBwdArgs>& softmax_bwd_op() {
+  static Op op(define("softmax_bwd", backward_problem, backward_args, expect_backward, softmax_bwd,
+                      baselines::cub_softmax_bwd, baselines::thrust_softmax_bwd));
+  return op;
+}
+
+Op<SoftmaxFullArgs>& softmax_full_op() {
+  using namespace baselines;
+  static Op op(define("softmax_full", full_problem, full_args, expect_full, in_turn<softmax, softmax_bwd, cudaStream_t>,
+                      in_turn<cub_softmax, cub_softmax_bwd, cudaStream_t>,
+                      in_turn<thrust_softmax, thrust_softmax_bwd, Executor>));
+  return op;
+}
+
+}  // namespace kernelmark::bench
+
+int main(int argc, char** argv) {
+  using namespace kernelmark::bench;
+  return run_program(argc, argv, {softmax_op().any(), softmax_bwd_op().any(), softmax_full_op().any()});
+}

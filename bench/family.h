@@ -1,0 +1,55 @@
+// What several families have in common.
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <utility>
+#include <vector>
+
+#include "baselines/common/executor.h"
+#include "bench/harness/op.h"
+#include "bench/model/layers.h"
+
+namespace kernelmark::bench {
+
+using Workspace = std::function<std::int64_t(const Case&)>;
+
+/// A baseline that is written once for the GPU and the host.
+template <class Args>
+Implementation<Args> thrust_implementation(cudaError_t (*run)(const Args&, baselines::Executor),
+                                           Workspace workspace = {}) {
+  return {
+      .name = "thrust",
+      .launch = [run](const Args& args, cudaStream_t stream) { return run(args, baselines::Executor::gpu(stream)); },
+      .run_on_host = [run](const Args& args) { run(args, baselines::Executor::host()); },
+      .workspace = std::move(workspace)};
+}
+
+inline Refusal only_16_bits(const Case& c) {
+  return c.dtype == DType::kFp32 ? Refusal("it takes fp16 and bf16") : Refusal();
+}
+
+// For ops whose axes are rows and cols.
+
+template <class Bytes>
+Workspace by_rows_and_cols(Bytes (*bytes)(std::int64_t rows, std::int64_t cols)) {
+  return [bytes](const Case& c) { return static_cast<std::int64_t>(bytes(c.size("rows"), c.size("cols"))); };
+}
+
+inline double elements(const Case& c) {
+  return static_cast<double>(c.size("rows")) * static_cast<double>(c.size("cols"));
+}
+
+inline Operand matrix(const Case& c, std::string name, OperandKind kind, Values values = {}) {
+  return {std::move(name), kind, c.dtype, c.size("rows"), c.size("cols"), values};
+}
+
+inline std::vector<LayerShape> shapes_of(const std::vector<RowOp>& layers) {
+  std::vector<LayerShape> shapes;
+  shapes.reserve(layers.size());
+  for (const RowOp& layer : layers)
+    shapes.push_back({layer.role, {{"rows", layer.rows}, {"cols", layer.cols}}, layer.calls});
+  return shapes;
+}
+
+}  // namespace kernelmark::bench
