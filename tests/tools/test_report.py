@@ -145,3 +145,14 @@ def test_bad_input_exits_2_and_leaves_the_old_page(tmp_path):
     assert "cut.json: is cut off" in run(REPORT, ".", cwd=tmp_path, code=2).stderr
     assert "would be overwritten" in run(REPORT, good, "--csv", good, cwd=tmp_path, code=2).stderr
     assert (tmp_path / "report.html").read_text() == "old"
+
+
+@pytest.mark.parametrize(("dense", "line"), [(40, [(0, 40), (50, 20), (100, 0)]), (0, None)])
+def test_time_against_sparsity_has_the_ideal_line_where_the_dense_time_is_known(read, dense, line):
+    case = "sparse_gemv/custom/case/fp16/n:8/k:8/sparsity:{}/kernelmark/manual_time"
+    results = read(*(row(case.format(s), 42 - 0.4 * s, ideal_us=dense * (1 - s / 100)) for s in (100, 0, 50)))
+    (sweep,) = sweeps_by_op(results)["sparse_gemv"]
+    time_panel = sweep_chart(sweep, {"kernelmark": "red"}).axes[0]
+    drawn = {each.get_label(): list(zip(*each.get_data(), strict=True)) for each in time_panel.get_lines()}
+    assert (sweep.axis, drawn.get("ideal")) == ("sparsity", line)
+    assert time_panel.get_yscale() == "linear" or line is None

@@ -13,6 +13,7 @@ from kernelmark.results import Row
 
 # Above this many FLOPs per byte, a sweep's TFLOPs are worth a panel.
 _COMPUTE_BOUND = 4
+_MOST_MARKERS = 40  # On one line.
 _TIME, _MEMORY = "time, us", "memory, MB"
 
 # A figure of a row, and its value at the row's 20th and 80th percentiles.
@@ -44,10 +45,19 @@ def sweep_chart(sweep: Sweep, colors: dict[str, str]) -> Figure:
         axes[0].plot(
             list(floors), list(floors.values()), "_--" if joined else "_", color=LIMIT_COLOR, linewidth=1, label="floor"
         )
+    if joined and (ideal := _ideal(points)):
+        axes[0].plot(list(ideal), list(ideal.values()), ":", color="black", linewidth=1.2, label="ideal")
     for ax, label in zip(axes, panels, strict=True):
         _scale_y(ax, may_be_log=label in (_TIME, _MEMORY))
     _legend(figure, axes[0])
     return figure
+
+
+def _ideal(points: list[tuple[float, Row]]) -> dict[float, float]:
+    """The dense time less the share that is skipped. Only at full sparsity is a 0 more than a missing reference."""
+    known = {x: ideal for x, row in points if (ideal := row.counter("ideal_us"))}
+    ends = {x: 0.0 for x, row in points if row.case and ("sparsity", "100") in row.case.axes}
+    return dict(sorted((known | ends).items())) if known else {}
 
 
 def _time(row: Row) -> Banded | None:
@@ -82,9 +92,8 @@ def _banded_line(
             ax.fill_between(xs, firsts, seconds, color=color, alpha=0.25, linewidth=0)
         else:
             ax.vlines(xs, firsts, seconds, color=color, alpha=0.25, linewidth=5)
-        ax.plot(
-            xs, values, "o-" if joined else "o", color=color, markersize=3.5, linewidth=1.4, label=legend_label(name)
-        )
+        style = "o" if not joined else "o-" if len(xs) <= _MOST_MARKERS else "-"
+        ax.plot(xs, values, style, color=color, markersize=3.5, linewidth=1.4, label=legend_label(name))
 
 
 def _place_ticks(ax: Axes, axis: str, position: dict[str, float], numeric: bool) -> None:
