@@ -40,6 +40,8 @@ def test_plan_gives_bytes_flops_and_calls():
     norm = ours.pop("rmsnorm/llama7b/hidden/fp16/tokens:4096/rows:4096/cols:4096/kernelmark")
     fused = ours.pop("add_rmsnorm/llama7b/hidden/fp16/tokens:4096/rows:4096/cols:4096/kernelmark")
     matrix = 4096 * 4096 * 2
+    backward = ours.pop("rmsnorm_bwd/llama7b/hidden/fp16/tokens:4096/rows:4096/cols:4096/kernelmark")
+    assert (backward["bytes"], backward["calls"]) == ((3 * 4096 + 2) * 4096 * 2, 0)
     assert not ours
     assert (norm["bytes"], norm["memory_bytes"], norm["flops"]) == (2 * matrix + 8192, 2 * matrix + 8192, 2 * matrix)
     assert (fused["bytes"], fused["memory_bytes"]) == (4 * matrix + 8192, 2 * matrix + 8192)
