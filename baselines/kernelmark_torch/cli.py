@@ -6,6 +6,7 @@ import json
 import platform
 import sys
 from collections.abc import Sequence
+from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
@@ -20,11 +21,7 @@ from kernelmark_torch.check import WrongResult
 from kernelmark_torch.device import Device, open_device
 from kernelmark_torch.measure import IMPLEMENTATIONS, measure
 from kernelmark_torch.ops import OPS
-from kernelmark_torch.plan import Case, Plan
-
-
-class _Skipped(Exception):
-    """A row that cannot run, which is no failure."""
+from kernelmark_torch.plan import Case, Plan, Settings
 
 
 def main(arguments: Sequence[str]) -> int:
@@ -36,51 +33,62 @@ def main(arguments: Sequence[str]) -> int:
     device = open_device(planned.settings.device)
     context = _context(planned, device)
     yardsticks = _yardsticks(options.beside, context["gpu_name"], [case for case, _ in chosen])
-
-    entries: list[rows.Entry] = []
-
-    def save(path: Path | None) -> None:
-        if path:
-            files.write_whole(path, json.dumps({"context": context, "benchmarks": entries}, indent=2) + "\n")
-
-    def show(text: str) -> None:
-        if options.benchmark_format == "console":
-            files.write_output(text)
-
-    save(out)
+    run = _Run(planned.settings, device, options.benchmark_repetitions, yardsticks, context)
     width = max((len(f"{case.name}/{implementation}_median") for case, implementation in chosen), default=4)
-    show(rows.table_header(width))
+    console = options.benchmark_format == "console"
+
+    if out:
+        run.save(out)
+    if console:
+        files.write_output(rows.table_header(width))
     for index, (case, implementation) in enumerate(chosen):
-        name = f"{case.name}/{implementation}"
-        try:
-            if case.op not in OPS:
-                raise _Skipped(f"the PyTorch baseline has no op {case.op!r}")
-            measured = measure(
-                case,
-                OPS[case.op],
-                IMPLEMENTATIONS[implementation],
-                planned.settings,
-                device,
-                options.benchmark_repetitions,
-            )
-            new = rows.timed_rows(
-                name, index, case, OPS[case.op], measured, yardsticks.get(case.name, rows.Yardstick())
-            )
-        except (_Skipped, torch.OutOfMemoryError) as error:
-            reason = str(error) if isinstance(error, _Skipped) else "too large: PyTorch ran out of memory"
-            context["skipped"].append({"name": name, "reason": reason})
-            say(f"skipped {name}: {reason}")
-            new = []
-        except Exception as error:  # A wrong result, or any mishap inside PyTorch, fails this row and no other.
-            new = [rows.failed_row(name, index, _describe(error))]
-            say(f"failed: {name}: {_describe(error)}")
-        entries += new
-        save(out)
-        show("".join(rows.table_line(row, width) for row in new if row.get("aggregate_name") in (None, "median")))
+        new = run.add(index, case, implementation)
+        if out:
+            run.save(out)
+        if console:
+            shown = (row for row in new if row.get("aggregate_name") in (None, "median"))
+            files.write_output("".join(rows.table_line(row, width) for row in shown))
+    if not console:
+        run.save(files.STANDARD_OUTPUT)
+    return Exit.RED if any(entry.get("error_occurred") for entry in run.entries) else Exit.OK
+
+
+@dataclass
+class _Run:
+    settings: Settings
+    device: Device
+    repetitions: int
+    yardsticks: dict[str, rows.Yardstick]
+    context: dict[str, Any]
+    entries: list[rows.Entry] = field(default_factory=list)
+
+    def add(self, index: int, case: Case, implementation: str) -> list[rows.Entry]:
+        new = self._measure(index, case, implementation)
+        self.entries += new
         gc.collect()
-        device.release_memory()
-    save(files.STANDARD_OUTPUT if options.benchmark_format == "json" else None)
-    return Exit.RED if any(entry.get("error_occurred") for entry in entries) else Exit.OK
+        self.device.release_memory()
+        return new
+
+    def save(self, path: Path) -> None:
+        files.write_whole(path, json.dumps({"context": self.context, "benchmarks": self.entries}, indent=2) + "\n")
+
+    def _measure(self, index: int, case: Case, implementation: str) -> list[rows.Entry]:
+        name = f"{case.name}/{implementation}"
+        if (op := OPS.get(case.op)) is None:
+            return self._skip(name, f"the PyTorch baseline has no op {case.op!r}")
+        try:
+            measured = measure(case, op, IMPLEMENTATIONS[implementation], self.settings, self.device, self.repetitions)
+        except torch.OutOfMemoryError:
+            return self._skip(name, "too large: PyTorch ran out of memory")
+        except Exception as error:  # A wrong result, or any mishap inside PyTorch, fails this row and no other.
+            say(f"failed: {name}: {_describe(error)}")
+            return [rows.failed_row(name, index, _describe(error))]
+        return rows.timed_rows(name, index, case, op, measured, self.yardsticks.get(case.name, rows.Yardstick()))
+
+    def _skip(self, name: str, reason: str) -> list[rows.Entry]:
+        self.context["skipped"].append({"name": name, "reason": reason})
+        say(f"skipped {name}: {reason}")
+        return []
 
 
 def _parser() -> argparse.ArgumentParser:

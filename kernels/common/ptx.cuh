@@ -4,7 +4,6 @@
 
 #include <cstdint>
 #include <cstring>
-#include <initializer_list>
 
 #if defined(__CUDA_ARCH__) && __CUDA_ARCH__ >= 900
 #define KERNELMARK_SM90_ASM(...) asm volatile(__VA_ARGS__)
@@ -78,12 +77,22 @@ __device__ __forceinline__ float reciprocal(float x) {
 /// Stops the compiler from sinking the computation of `value` to its first use.
 __device__ __forceinline__ void compute_now(float& value) { asm volatile("" : "+f"(value)); }
 
-/// Makes the assembler unpack these afresh after this point, rather than hold twice as many registers across it. It
-/// sees through an empty asm, but cannot know that the grid has one layer.
+/// `value`, as something that the assembler must keep in a register and cannot work out afresh. It sees through an
+/// empty asm, but cannot know that the grid has one layer.
+__device__ __forceinline__ std::uint32_t pinned(std::uint32_t value) {
+  asm volatile("xor.b32 %0, %0, %1;" : "+r"(value) : "r"(blockIdx.z));
+  return value;
+}
+
+__device__ __forceinline__ std::uint64_t pinned(std::uint64_t value) {
+  asm volatile("xor.b64 %0, %0, %1;" : "+l"(value) : "l"(std::uint64_t{blockIdx.z}));
+  return value;
+}
+
+/// Makes the assembler unpack these afresh after this point, rather than hold twice as many registers across it.
 template <class... More>
 __device__ __forceinline__ void keep_packed(uint4& bits, More&... more) {
-  for (unsigned* word : {&bits.x, &bits.y, &bits.z, &bits.w})
-    asm volatile("xor.b32 %0, %0, %1;" : "+r"(*word) : "r"(blockIdx.z));
+  bits = {pinned(bits.x), pinned(bits.y), pinned(bits.z), pinned(bits.w)};
   (keep_packed(more), ...);
 }
 

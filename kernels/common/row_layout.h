@@ -37,7 +37,6 @@ inline constexpr auto kRowLayouts = std::to_array<RowLayout>({
     {.vectors = 2, .threads = 256, .cluster = 2},
     {.vectors = 2, .threads = 512},
     {.vectors = 2, .threads = 128, .cluster = 8, .max_blocks_per_sm = 1},
-    {.vectors = 4, .threads = 256, .cluster = 2, .max_blocks_per_sm = 2},
     {.vectors = 2, .threads = 256, .cluster = 4},
     {.vectors = 2, .threads = 1024},
     {.vectors = 2, .threads = 256, .cluster = 8},

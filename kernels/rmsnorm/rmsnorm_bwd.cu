@@ -26,8 +26,9 @@ cudaError_t launch_rows(RmsNormBwdParams p, bool in_vectors, const DeviceTraits&
     return dispatch_row_layout<kRmsNormBwdLayouts>(
         *layout, p.rows, p.pdl, [&]<class Team, int kVectors, bool /*kManyWaves*/>(Grid grid) {
           blocks = grid.blocks = std::min({grid.blocks, std::int64_t{device.sm_count}, kMaxPartialRows});
-          // Only a block with one row can be short of loads in flight.
-          if (Team::kRows == 1) p.prefetch = choose_prefetch(p.rows, 2 * p.width * kVectorBytes, device);
+          // Only a block with one row can be short of loads in flight. It asks for its own next row: another block's
+          // may be loaded, or be gone again, before its turn.
+          if (Team::kRows == 1 && device.hopper) p.prefetch = {.ahead = blocks, .below = p.rows - blocks};
           return launch(rmsnorm_bwd_one_pass<T, Team, kVectors>, grid, p, stream);
         });
   }

@@ -108,7 +108,7 @@ __global__ void __launch_bounds__(Team::kBlockThreads, 1) rmsnorm_bwd_one_pass(c
     if (row >= p.rows) break;
 #pragma unroll
     for (int v = 0; v < kVectors; ++v) {
-      ptx::keep_packed(weights[v]);
+      if constexpr (!kLoadsAhead || Team::kRows > 1) ptx::keep_packed(weights[v]);
       if constexpr (!kLoadsAhead) ptx::keep_packed(now.x[v], now.dy[v]);
       const uint4 result = Gradient(now.x[v], now.dy[v], weights[v]).finish(sums, p, dw[v]);
       ptx::store_if(inside(row, v), dx + row * p.dx_stride + v * Team::kSize, result);

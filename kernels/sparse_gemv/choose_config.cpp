@@ -1,5 +1,4 @@
 #include <algorithm>
-#include <tuple>
 
 #include "kernels/sparse_gemv/config.h"
 
@@ -9,35 +8,56 @@ int sparse_shared_bytes(const SparseConfig& config, std::int64_t k) {
   constexpr int kSlack = 64;  // Survivors::compact may list a thread's worth on either side of a share.
   const SparseTile& tile = kSparseTiles.at(config.tile);
   const std::int64_t share = ceil_div(std::min<std::int64_t>(k, tile.span()), config.split);
-  return tile.ring_bytes() + static_cast<int>((share + kSlack) * sizeof(std::uint32_t));
+  return config.stages * tile.stage_bytes() + static_cast<int>((share + kSlack) * sizeof(std::uint32_t));
 }
 
 bool suits(const SparseConfig& config, std::int64_t k, const DeviceTraits& device) {
-  constexpr int kRowsOfSums = kSparseThreads / kWarpSize + kMaxCluster + 1;
-  const int static_bytes = kRowsOfSums * kSparseTiles.at(config.tile).columns() * int{sizeof(float)};
+  const SparseTile& tile = kSparseTiles.at(config.tile);
+  const int rows_of_sums = kSparseThreads / std::max(tile.lanes, kWarpSize) + (tile.may_split ? kMaxCluster : 0) + 1;
+  const int static_bytes = rows_of_sums * tile.columns() * int{sizeof(float)};
   return sparse_shared_bytes(config, k) + static_bytes <= device.shared_bytes_per_block &&
-         (config.split == 1 || device.hopper);
+         (config.split == 1 || (device.hopper && tile.may_split));
 }
 
+// The rules are from sweeps over the built-in models on an H100. Half of the SMs can draw all that DRAM gives, and do
+// best with long pieces of each row; an SM with two blocks among others with one is the last to finish.
 SparseConfig choose_sparse_config(std::int64_t n, std::int64_t k, bool aligned, const DeviceTraits& device) {
-  // From sweeps on an H100, in order: enough blocks to keep DRAM busy; at least a cache line of each row; no more of a
-  // cluster than that takes; long pieces of a row; and x in one go, by as few instructions as will do.
-  const auto merit = [&](const SparseConfig& config) {
-    const SparseTile& tile = kSparseTiles.at(config.tile);
-    const std::int64_t blocks = ceil_div(n, tile.columns()) * config.split;
-    return std::tuple(std::min<std::int64_t>(blocks, device.sm_count * 7 / 10), tile.lanes >= 8, -config.split,
-                      tile.lanes, -ceil_div(k, tile.span()), -tile.x_vectors);
-  };
   constexpr std::int64_t kLeastRowsPerBlock = 128;
-  SparseConfig best{.tile = aligned ? 0 : static_cast<int>(kSparseTiles.size()) - 1};
-  for (int tile = 0; tile < std::ssize(kSparseTiles); ++tile) {
-    for (int split = 1; split <= kMaxCluster && (split == 1 || k / split >= kLeastRowsPerBlock); split *= 2) {
-      const SparseConfig config{tile, split};
-      if (kSparseTiles.at(tile).aligned == aligned && suits(config, k, device) && merit(config) > merit(best))
-        best = config;
-    }
+  const std::int64_t sms = device.sm_count;
+  SparseTile tile = aligned ? SparseTile{.lanes = 8, .x_vectors = 1} : kSparseTiles.back();
+  const auto tiles = [&] { return ceil_div(n, tile.columns()); };
+  const bool short_k = k <= tile.span();
+
+  if (aligned) {
+    while (tiles() > sms && tile.lanes < 64) tile.lanes *= 2;
+    if (tiles() > sms) tile.lanes = 32;  // Several waves, so smaller blocks.
+    if (3 * tiles() < sms && (!device.hopper || (short_k && 6 * tiles() >= sms))) tile.lanes = 4;
+    if (!short_k) tile.x_vectors = 4;
   }
-  return best;
+
+  // A cluster costs a third of a microsecond, which a short K does not win back unless the card is mostly idle.
+  SparseConfig config{};
+  const auto too_few = [&] {
+    return (short_k && config.split == 1 ? 3 * tiles() : 2 * tiles() * config.split + 4) < sms;
+  };
+  while (device.hopper && (!aligned || tile.lanes == 8) && too_few() && config.split < kMaxCluster &&
+         k / config.split >= 2 * kLeastRowsPerBlock) {
+    config.split *= 2;
+    tile.may_split = true;
+  }
+
+  const auto index_of_tile = [&] {
+    return static_cast<int>(std::ranges::find(kSparseTiles, tile) - kSparseTiles.begin());
+  };
+  const std::int64_t blocks = tiles() * config.split;
+  config.tile = index_of_tile();
+  config.stages = 2 * blocks <= sms || 10 * blocks > 9 * sms ? 3 : 2;
+  if (!suits(config, k, device)) config.stages = 2;
+  if (!suits(config, k, device)) {
+    tile.x_vectors = 1;
+    config.tile = index_of_tile();
+  }
+  return config;
 }
 
 }  // namespace kernelmark::detail

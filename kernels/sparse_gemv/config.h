@@ -12,33 +12,50 @@ namespace kernelmark::detail {
 
 inline constexpr int kSparseThreads = 512;  ///< And a warp that scouts.
 
-/// 64 KB of weights in flight for each block. More is no faster, and would not leave room for two blocks on an SM.
-inline constexpr int kSparseRingBytes = 128 * kSparseThreads;
+/// Rows that a thread asks for at once.
+constexpr int sparse_group(bool aligned) { return aligned ? 4 : 16; }
 
 struct SparseTile {
-  int lanes;            ///< Threads across a block's columns. The rest of the block takes other rows.
-  int x_vectors;        ///< Of x, that a thread looks at in one go.
-  bool aligned = true;  ///< A lane takes a vector of w. Else an element.
+  int lanes;               ///< Threads across a block's columns. The rest of the block takes other rows.
+  int x_vectors;           ///< Of x, that a thread looks at in one go.
+  bool may_split = false;  ///< Even unused, a cluster's code costs a small product a percent.
+  bool aligned = true;     ///< A lane takes a vector of w. Else an element.
+
+  bool operator==(const SparseTile&) const = default;
 
   [[nodiscard]] constexpr int columns() const { return lanes * (aligned ? kVectorBytes / 2 : 1); }
   [[nodiscard]] constexpr int span() const { return kSparseThreads * x_vectors * kVectorBytes / 2; }
-  [[nodiscard]] constexpr int ring_bytes() const { return aligned ? kSparseRingBytes : kSparseRingBytes / 2; }
-
-  bool operator==(const SparseTile&) const = default;
+  [[nodiscard]] constexpr int stage_bytes() const {
+    return kSparseThreads * sparse_group(aligned) * (aligned ? kVectorBytes : 2);
+  }
 };
 
-inline constexpr auto kSparseTiles = std::to_array<SparseTile>(
-    {{4, 1}, {4, 4}, {8, 1}, {8, 2}, {8, 4}, {16, 1}, {16, 2}, {16, 4}, {32, 1}, {32, 2}, {32, 2, /*aligned=*/false}});
+inline constexpr auto kSparseTiles = std::to_array<SparseTile>({
+    {4, 1},
+    {4, 4},
+    {8, 1},
+    {8, 4},
+    {16, 1},
+    {16, 4},
+    {32, 1},
+    {32, 4},
+    {64, 1},
+    {64, 4},
+    {8, 1, /*may_split=*/true},
+    {8, 4, true},
+    {32, 2, true, /*aligned=*/false},
+});
 
 struct SparseConfig {
-  int tile;       ///< An index into kSparseTiles.
-  int split = 1;  ///< Blocks of a cluster that share the survivors: 1, 2, 4 or 8.
+  int tile;        ///< An index into kSparseTiles.
+  int split = 1;   ///< Blocks of a cluster that share the survivors: 1, 2, 4 or 8.
+  int stages = 2;  ///< Of the ring: 2 or 3.
 };
 
 /// What a block asks for at its launch: the ring, and room for its share of the survivors.
 int sparse_shared_bytes(const SparseConfig& config, std::int64_t k);
 
-/// The config's arrays fit the card's shared memory, and it has a cluster only where the card has them.
+/// The config's arrays fit the card's shared memory, and it has a cluster only where the card and the tile allow.
 bool suits(const SparseConfig& config, std::int64_t k, const DeviceTraits& device);
 
 /// `aligned`: every row of w starts and ends on a multiple of 16 bytes.

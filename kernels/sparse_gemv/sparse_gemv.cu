@@ -43,6 +43,7 @@ cudaError_t launch_sparse_gemv(const SparseGemvArgs& a, const SparseConfig& conf
           .w_stride = static_cast<unsigned>(a.w_stride / Access::kSize),
           .width = static_cast<unsigned>(a.n / Access::kSize),
           .split_log2 = static_cast<unsigned>(std::countr_zero(static_cast<unsigned>(config.split))),
+          .stages = static_cast<unsigned>(config.stages),
           .scouted_rows = kTile.aligned ? rows_to_scout(a.n * sizeof(T), tiles * config.split, device) : 0,
           .pdl = a.options.pdl && device.hopper};
       const Grid grid{.blocks = tiles,
@@ -50,7 +51,7 @@ cudaError_t launch_sparse_gemv(const SparseGemvArgs& a, const SparseConfig& conf
                       .split = config.split,
                       .shared_bytes = sparse_shared_bytes(config, a.k),
                       .pdl = p.pdl};
-      return launch(sparse_gemv_compacted<Access, kTile.lanes, kTile.x_vectors>, grid, p, stream);
+      return launch(sparse_gemv_compacted<Access, kTile.lanes, kTile.x_vectors, kTile.may_split>, grid, p, stream);
     });
   });
 }

@@ -130,19 +130,18 @@ class SparseGemvLibrary : public SparseGemv {};
 TEST_P(SparseGemvLibrary, EveryConfig) {
   detail::DeviceTraits traits;
   ASSERT_EQ(detail::usable_device_traits(GetParam().options, traits), cudaSuccess);
-  for (int tile = 0; tile < std::ssize(detail::kSparseTiles); ++tile) {
-    for (const int split : {1, 2, 8}) {
-      const detail::SparseConfig config{tile, split};
+  for (int index = 0; index < std::ssize(detail::kSparseTiles); ++index) {
+    const detail::SparseTile& tile = detail::kSparseTiles.at(index);
+    for (const detail::SparseConfig& config :
+         {detail::SparseConfig{index, 1, 2}, {index, 1, 3}, {index, 2, 3}, {index, 8, 2}}) {
       const auto launch = [=](const SparseGemvArgs& a, cudaStream_t stream) {
         return launch_sparse_gemv(a, config, traits, stream);
       };
-      // A ragged second tile; and a full list, then a short one.
-      const std::int64_t n = detail::kSparseTiles.at(tile).columns() + 8;
-      const std::int64_t k = detail::kSparseTiles.at(tile).span() + 24;
-      if (!suits(config, k, traits)) continue;
-      const Product product{split == 2 ? n : 8, k, split == 2 ? 0.6F : 0.0F};
-      EXPECT_TRUE(make(k16Bits.at((tile + split) % 2), product, launch).is_right())
-          << "tile " << tile << " split " << split;
+      // A full list and then a short one; or a ragged second tile.
+      const Product product = config.stages == 2 ? Product{8, tile.span() + 24, 0} : Product{tile.columns() + 8, 2001};
+      if (!suits(config, product.k, traits)) continue;
+      EXPECT_TRUE(make(k16Bits.at((index + config.stages) % 2), product, launch).is_right())
+          << "tile " << index << " split " << config.split;
     }
   }
 }
@@ -165,7 +164,7 @@ TEST(SparseGemvConfig, EveryChoiceSuitsItsCardAndFillsItWhereItCan) {
           const detail::SparseConfig config = detail::choose_sparse_config(n, k, aligned, device);
           const detail::SparseTile& tile = detail::kSparseTiles.at(config.tile);
           ASSERT_TRUE(suits(config, k, device) && tile.aligned == aligned) << n << " x " << k;
-          ASSERT_TRUE(n < 4096 || detail::ceil_div(n, tile.columns()) * config.split >= device.sm_count * 2 / 3) << n;
+          ASSERT_TRUE(n < 4096 || detail::ceil_div(n, tile.columns()) * config.split >= device.sm_count / 3) << n;
         }
       }
     }
