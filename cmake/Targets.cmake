@@ -26,6 +26,15 @@ function(kernelmark_add_library name type)
   kernelmark_configure(kernelmark_${name})
 endfunction()
 
+# kernelmark_bundle(<variable> <source>...) names a file that includes the sources. Thrust's headers take half a minute
+# to compile, and so are compiled once for them all.
+function(kernelmark_bundle variable)
+  list(TRANSFORM ARGN REPLACE ".+" "#include \"${CMAKE_CURRENT_SOURCE_DIR}/\\0\"\n" OUTPUT_VARIABLE lines)
+  list(JOIN lines "" content)
+  file(CONFIGURE OUTPUT ${variable}.cu CONTENT "${content}")
+  set(${variable} ${CMAKE_CURRENT_BINARY_DIR}/${variable}.cu PARENT_SCOPE)
+endfunction()
+
 # kernelmark_add_family(<name> <library>...) makes kernelmark::<name>, which brings a family's cases and main(), and from
 # it the program bench_<name> at the top of the build folder.
 function(kernelmark_add_family name)

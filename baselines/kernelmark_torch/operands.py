@@ -46,7 +46,9 @@ class OperandSets:
     def prepare_cache(self) -> None:
         """Clears it by reading, and then reads what is meant to be warm."""
         if self._settings.cache != "warm":
-            self._sweeper.sum()
+            # Compiled kernels load some operands as evict_last, and such lines outlast one clearing.
+            for _ in range(1 if self.may_revisit else 8):
+                self._sweeper.sum()
         for operand in self._read:
             if not self._rotates(operand) and not _is_sampled(operand):
                 self._copies[operand.name][0].amax()

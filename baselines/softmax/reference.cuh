@@ -14,7 +14,7 @@ class SoftmaxReference {
   explicit SoftmaxReference(const SoftmaxArgs& a) : x_{a.dtype, a.x, a.x_stride}, cols_(a.cols) {}
 
   __host__ __device__ double max(std::int64_t row) const {
-    double most = -INFINITY;
+    double most = -HUGE_VAL;
     for (std::int64_t col = 0; col < cols_; ++col) most = std::fmax(most, x_(row, col));
     return most;
   }
@@ -27,7 +27,7 @@ class SoftmaxReference {
 
   /// Rounding the exponent by some share of itself changes the result by that share times the exponent.
   __host__ __device__ Expected output(std::int64_t row, std::int64_t col, double row_max, double row_sum) const {
-    if (x_(row, col) == -INFINITY) return {0, 0};
+    if (x_(row, col) == -HUGE_VAL) return {0, 0};
     const double exponent = x_(row, col) - row_max;
     const double y = std::exp(exponent) / row_sum;
     return {y, y * (1 - exponent / 4)};

@@ -3,6 +3,7 @@ add_custom_target(kernelmark_build_info BYPRODUCTS ${build_info} VERBATIM
   COMMAND ${CMAKE_COMMAND} -DSOURCE=${PROJECT_SOURCE_DIR} -DVERSION=${PROJECT_VERSION} -DOUTPUT=${build_info}
           -P ${PROJECT_SOURCE_DIR}/cmake/BuildInfo.cmake)
 
+kernelmark_bundle(thrust_checks measure/comparison.cu measure/contents.cu)
 kernelmark_add_library(harness STATIC
   any_op.cpp
   case.cpp
@@ -17,8 +18,7 @@ kernelmark_add_library(harness STATIC
   measure/case_run.cpp
   measure/ceiling_problems.cpp
   measure/checker.cpp
-  measure/comparison.cu
-  measure/contents.cu
+  ${thrust_checks}
   measure/counters.cpp
   measure/floor.cpp
   measure/operand_layout.cpp

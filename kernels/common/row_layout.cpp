@@ -19,10 +19,10 @@ std::optional<int> choose_row_layout(std::int64_t rows, std::int64_t row_vectors
 
 RowPrefetch choose_prefetch(std::int64_t rows, std::int64_t row_bytes, const DeviceTraits& device) {
   // About what the resident blocks have in flight: 4 MB on an H100, where 3 to 5 MB do equally well. A matrix that is
-  // not twice as large is mostly in flight at once anyway.
+  // not half as large again is mostly in flight at once anyway.
   constexpr std::int64_t kBytesAheadPerSm = 32 << 10;
   const std::int64_t ahead = kBytesAheadPerSm * device.sm_count / row_bytes;
-  if (!device.hopper || ahead == 0 || rows < 2 * ahead) return {};
+  if (!device.hopper || ahead == 0 || 2 * rows < 3 * ahead) return {};
   return {.ahead = ahead, .below = rows - ahead};
 }
 

@@ -19,15 +19,17 @@ struct RopeParams {
     unsigned width;  ///< Of what is written: in place, only what is turned.
   };
 
-  // What the lookup needs comes first, in one line of the constant cache.
+  // What the scouts need comes first, in one line of the constant cache.
   const std::int32_t* positions;
   const float* cos_sin;
-  unsigned table_rows;
-  unsigned rotary;       ///< In elements.
+  unsigned last_row;     ///< Of the table,
+  unsigned row_bytes;    ///< and the size of one.
   unsigned first_token;  ///< Of this launch, counted through the batch.
-  unsigned threads;
-  Divisor threads_per_token;
+  unsigned last_scouted_token;
+  unsigned scout_blocks;
   bool pdl;
+  unsigned threads;  ///< Not counting the scouts.
+  Divisor threads_per_token;
   Divisor lanes;
   Divisor tokens_per_sequence;
   unsigned q_groups;

@@ -55,45 +55,49 @@ RopeParams::Tensor counted_in(int access_size, const RopeHeads& t, const RopeArg
           .width = static_cast<unsigned>(written / access_size)};
 }
 
-template <class Access, RopeStyle kStyle, int kHeads>
-cudaError_t launch_rope(const RopeArgs& a, bool pdl, cudaStream_t stream) {
+template <class Access, RopeStyle kStyle, int kHeads, bool kFew = false>
+cudaError_t launch_rope(const RopeArgs& a, const DeviceTraits& device, cudaStream_t stream) {
+  const bool pdl = a.options.pdl && device.hopper;
+  const std::int64_t two_waves = std::int64_t{4} * kMaxBlockThreads * device.sm_count;
   const RopeParams::Tensor q = counted_in(Access::kSize, a.q, a);
   const RopeParams::Tensor k = counted_in(Access::kSize, a.k, a);
   const std::int64_t lanes = ceil_div(std::max(q.width, k.width), RopeLane<Access, kStyle>::kParts);
   const std::int64_t q_groups = ceil_div(q.heads, kHeads);
   const std::int64_t threads_per_token = lanes * (q_groups + ceil_div(k.heads, kHeads));
   return for_each_run_of_rows(a.batch * a.tokens, threads_per_token, [&](std::int64_t first, unsigned threads) {
+    // Rows for later waves would be gone from the L2 before their turn.
+    const std::int64_t scouted = ceil_div(std::min<std::int64_t>(threads, two_waves), threads_per_token);
     const RopeParams p{.positions = a.positions,
                        .cos_sin = a.cos_sin,
-                       .table_rows = static_cast<unsigned>(std::min(a.table_rows, kMaxCount + 1)),
-                       .rotary = static_cast<unsigned>(a.rotary),
+                       .last_row = static_cast<unsigned>(std::min(a.table_rows - 1, kMaxCount)),
+                       .row_bytes = static_cast<unsigned>(a.rotary * sizeof(float)),
                        .first_token = static_cast<unsigned>(first),
+                       .last_scouted_token = static_cast<unsigned>(first + scouted - 1),
+                       .scout_blocks = static_cast<unsigned>(ceil_div(scouted * kScoutsPerToken, kRopeThreads)),
+                       .pdl = pdl,
                        .threads = threads,
                        .threads_per_token = Divisor(threads_per_token),
-                       .pdl = pdl,
                        .lanes = Divisor(lanes),
                        .tokens_per_sequence = Divisor(a.tokens),
                        .q_groups = static_cast<unsigned>(q_groups),
                        .q = q,
                        .k = k};
-    const Grid grid{.blocks = ceil_div(threads, kRopeThreads), .threads = kRopeThreads, .pdl = pdl};
-    return launch(rope_flat<Access, kStyle, kHeads>, grid, p, stream);
+    const Grid grid{.blocks = p.scout_blocks + ceil_div(threads, kRopeThreads), .threads = kRopeThreads, .pdl = pdl};
+    return launch(rope_flat<Access, kStyle, kHeads, kFew>, grid, p, stream);
   });
 }
 
 /// Two vectors a thread are best once the card is full, and one before that. A neox lane holds two as it is.
-template <class Access>
+template <class Access, RopeStyle kStyle>
 cudaError_t choose_and_launch(const RopeArgs& a, const DeviceTraits& device, cudaStream_t stream) {
-  const bool pdl = a.options.pdl && device.hopper;
   if constexpr (Access::kSize == 1) {
-    return a.style == RopeStyle::kNeox ? launch_rope<Access, RopeStyle::kNeox, 4>(a, pdl, stream)
-                                       : launch_rope<Access, RopeStyle::kInterleaved, 4>(a, pdl, stream);
+    return launch_rope<Access, kStyle, 4>(a, device, stream);
   } else {
-    if (a.style == RopeStyle::kNeox) return launch_rope<Access, RopeStyle::kNeox, 1>(a, pdl, stream);
     const std::int64_t vectors = a.batch * a.tokens * ((a.q.heads + a.k.heads) * a.dim / Access::kSize);
     return vectors <= std::int64_t{kMaxBlockThreads} * device.sm_count
-               ? launch_rope<Access, RopeStyle::kInterleaved, 1>(a, pdl, stream)
-               : launch_rope<Access, RopeStyle::kInterleaved, 2>(a, pdl, stream);
+               ? launch_rope<Access, kStyle, 1, /*kFew=*/true>(a, device, stream)
+               : launch_rope < Access,
+           kStyle, kStyle == RopeStyle::kNeox ? 1 : 2 > (a, device, stream);
   }
 }
 
@@ -105,7 +109,7 @@ cudaError_t rope(const RopeArgs& args, cudaStream_t stream) {
   RopeArgs a = args;
   if (a.rotary == 0) a.rotary = a.dim;
   const auto [least, most] = std::minmax({a.batch, a.tokens, a.q.heads, a.k.heads, a.dim, a.rotary});
-  if (least < 0 || most > kMaxCount || a.batch * a.tokens > kMaxCount || (a.q.heads + a.k.heads) * a.dim > kMaxCount ||
+  if (least < 0 || most > kMaxCount || a.batch * a.tokens > kMaxCount || (a.q.heads + a.k.heads) * a.dim >= 1 << 30 ||
       a.rotary > a.dim || a.rotary % 2 != 0 || (a.style != RopeStyle::kNeox && a.style != RopeStyle::kInterleaved)) {
     return cudaErrorInvalidValue;
   }
@@ -118,8 +122,10 @@ cudaError_t rope(const RopeArgs& args, cudaStream_t stream) {
   return dispatch_dtype(a.dtype, [&]<class T>() {
     DeviceTraits device;
     if (const cudaError_t status = usable_device_traits(a.options, device); status != cudaSuccess) return status;
-    return dispatch_access<T>(is_in_vectors(a),
-                              [&]<class Access>() { return choose_and_launch<Access>(a, device, stream); });
+    return dispatch_access<T>(is_in_vectors(a), [&]<class Access>() {
+      return a.style == RopeStyle::kNeox ? choose_and_launch<Access, RopeStyle::kNeox>(a, device, stream)
+                                         : choose_and_launch<Access, RopeStyle::kInterleaved>(a, device, stream);
+    });
   });
 }
 

@@ -1,6 +1,9 @@
 // RoPE. A token's angles lie two trips to memory away: its position, then that row of the table. So the position is
 // asked for before anything else is worked out, and the heads are loaded in its shadow. A thread may turn the same
 // dimensions of several heads, which share the angles: a row of the table is twice the size of a 16-bit head.
+//
+// The first few blocks do nothing but ask the L2 for the tokens' rows of the table. They get there sooner than a thread
+// that has heads to find, and their requests do not queue behind the heads of a whole wave of blocks.
 #pragma once
 
 #include <cmath>
@@ -12,6 +15,7 @@
 namespace kernelmark::detail {
 
 inline constexpr int kRopeThreads = 128;
+inline constexpr int kScoutsPerToken = 8;  ///< Enough for a head of 128.
 
 /// What a lane holds of a head: the fewest accesses that contain whole pairs.
 template <class Access, RopeStyle kStyle>
@@ -44,16 +48,27 @@ struct RopeLane {
   }
 };
 
-template <class Access, RopeStyle kStyle, int kHeads>
+__device__ __forceinline__ void scout_table(const RopeParams& p) {
+  constexpr unsigned kBytesPerPrefetch = 64;
+  const unsigned thread = blockIdx.x * kRopeThreads + threadIdx.x;
+  const unsigned token = min(p.first_token + thread / kScoutsPerToken, p.last_scouted_token);
+  const unsigned position = min(static_cast<unsigned>(p.positions[token]), p.last_row);
+  const char* row = reinterpret_cast<const char*>(p.cos_sin) + std::uint64_t{position} * p.row_bytes;
+  ptx::prefetch_to_l2(row + min(thread % kScoutsPerToken * kBytesPerPrefetch, p.row_bytes - 1));
+}
+
+/// `kFew`: all blocks are on the card at once, and only latency counts.
+template <class Access, RopeStyle kStyle, int kHeads, bool kFew>
 __global__ void __launch_bounds__(kRopeThreads, 1) rope_flat(const __grid_constant__ RopeParams p) {
   using Lane = RopeLane<Access, kStyle>;
   using Angles = typename Lane::Angles;
   using Bits = typename Access::Bits;
 
-  const unsigned thread = blockIdx.x * kRopeThreads + threadIdx.x;
+  ptx::take_turn_if(p.pdl);
+  if (blockIdx.x < p.scout_blocks) return scout_table(p);
+  const unsigned thread = (blockIdx.x - p.scout_blocks) * kRopeThreads + threadIdx.x;
   const auto [token_in_launch, in_token] = p.threads_per_token.divide(min(thread, p.threads - 1));
   const unsigned token = p.first_token + token_in_launch;
-  ptx::take_turn_if(p.pdl);
   const unsigned position = ptx::load_now(p.positions + token);
   if (thread >= p.threads) return;  // Only here, where it keeps the assembler from scheduling what follows first.
 
@@ -63,7 +78,7 @@ __global__ void __launch_bounds__(kRopeThreads, 1) rope_flat(const __grid_consta
   const bool is_q = group < p.q_groups;
   const RopeParams::Tensor& tensor = is_q ? p.q : p.k;
   const unsigned first_head = (is_q ? group : group - p.q_groups) * kHeads;
-  const unsigned turning = p.rotary / (2 * Lane::kPairs);
+  const unsigned turning = p.row_bytes / (2 * sizeof(Angles));
   const auto offset = [&](const HeadStrides& strides, int head, int part) {
     return sequence * strides.batch + in_sequence * strides.token + (first_head + head) * strides.head +
            Lane::place(lane, part, turning);
@@ -77,7 +92,8 @@ __global__ void __launch_bounds__(kRopeThreads, 1) rope_flat(const __grid_consta
 #pragma unroll
     for (int part = 0; part < Lane::kParts; ++part) {
       const Bits* in = static_cast<const Bits*>(tensor.in) + offset(tensor.in_strides, head, part);
-      ptx::load_if(inside(head, part), bits[head][part], in);
+      kFew ? ptx::load_once_if(inside(head, part), bits[head][part], in)
+           : ptx::load_if(inside(head, part), bits[head][part], in);
     }
   }
   Bits* out[kHeads][Lane::kParts];
@@ -89,15 +105,21 @@ __global__ void __launch_bounds__(kRopeThreads, 1) rope_flat(const __grid_consta
     }
   }
 
-  // Look up and turn.
+  // Look up and turn. All that can be is worked out before the position arrives.
+  const std::uint64_t cosines = ptx::pinned(reinterpret_cast<std::uint64_t>(p.cos_sin) + lane * sizeof(Angles));
+  const std::uint64_t sines = ptx::pinned(cosines + turning * sizeof(Angles));
+  const auto angles_at = [&](std::uint64_t address) {
+    return *static_cast<const Angles*>(
+        __cvta_global_to_generic(address + std::uint64_t{min(position, p.last_row)} * p.row_bytes));
+  };
   if (lane < turning) {
-    const std::uint64_t row = std::uint64_t{min(position, p.table_rows - 1)} * (2 * turning);
-    Angles cos = (reinterpret_cast<const Angles*>(p.cos_sin) + lane)[row];
-    const Angles sin = (reinterpret_cast<const Angles*>(p.cos_sin) + turning + lane)[row];
+    const Angles cos = angles_at(cosines);
+    const Angles sin = angles_at(sines);
 #pragma unroll
-    for (float& value : cos.values) value = position < p.table_rows ? value : NAN;
-#pragma unroll
-    for (int head = 0; head < kHeads; ++head) Lane::turn(bits[head], cos, sin);
+    for (int head = 0; head < kHeads; ++head) {
+      if (position > p.last_row) bits[head][0] = bits[head][Lane::kParts - 1] = Access::filled_with(NAN);
+      Lane::turn(bits[head], cos, sin);
+    }
   }
 #pragma unroll
   for (int head = 0; head < kHeads; ++head) {

@@ -23,7 +23,7 @@ struct CompareOne {
   const Expected* expected;
   Tolerance tolerance;
 
-  __host__ __device__ Comparison operator()(std::int64_t i) const {
+  __host__ __device__ __attribute__((noinline)) Comparison operator()(std::int64_t i) const {
     const double value = baselines::load(dtype, actual, first + i);
     const Expected reference = expected[i];
     const double error = std::fabs(value - reference.value);

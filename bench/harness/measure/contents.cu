@@ -40,7 +40,7 @@ __host__ __device__ float table_entry(double theta, std::int64_t cols, std::int6
   return static_cast<float>(col < half ? std::cos(angle) : std::sin(angle));
 }
 
-/// `unit` is random, from -1 to 1. Inlined into Thrust's unrolled reductions, this would take minutes to compile.
+/// `unit` is random, from -1 to 1. Not inlined, so that filling and verifying run the same instructions.
 __host__ __device__ __attribute__((noinline)) float unusual_value(Values values, std::int64_t cols, std::int64_t count,
                                                                   std::uint64_t key, std::int64_t index, float unit) {
   if (values.kind == Values::Kind::kAngles) return table_entry(values.theta, cols, index);
@@ -128,7 +128,8 @@ struct IndexIfDamaged {
   Region region;
   Pattern pattern;
 
-  __host__ __device__ std::int64_t operator()(std::int64_t i) const {
+  // Inlined into Thrust's unrolled reduction, this would take minutes to compile.
+  __host__ __device__ __attribute__((noinline)) std::int64_t operator()(std::int64_t i) const {
     const std::int64_t copy = i / pattern.per_copy;
     const bool whole = pattern.holds(region.pool + region.slot.offset + copy * region.slot.stride,
                                      region.first_set + copy, i - copy * pattern.per_copy);

@@ -76,7 +76,9 @@ void OperandSets::restore_in_outs() {
 }
 
 void OperandSets::prepare_cache() {
-  if (rig_.settings().cache != Cache::kWarm) rig_.clear_cache();
+  // Lines that a kernel loaded as evict_last outlast one clearing, and sets that are visited once would find them.
+  const int clearings = rig_.settings().cache == Cache::kWarm ? 0 : layout_.may_revisit || !executor_.on_gpu ? 1 : 8;
+  for (int i = 0; i < clearings; ++i) rig_.clear_cache();
   if (layout_.shared_bytes > 0) rig_.device().read(pool_, layout_.shared_bytes);
 }
 

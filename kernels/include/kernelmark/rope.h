@@ -7,7 +7,7 @@
 // `dim` and the rotated part of a head (in the neox style, each half of it) to be multiples of 16 bytes. With no tokens
 // or no heads nothing is launched. These give cudaErrorInvalidValue: a negative size or stride, an odd `rotary` or one
 // above `dim`, a null or misaligned pointer, outputs whose strides are shorter than a head, an empty table, an unknown
-// dtype or style, and 2^31 or more tokens, or elements in a token.
+// dtype or style, 2^31 or more tokens, and 2^30 or more elements in a token.
 #pragma once
 
 #include <cuda_runtime_api.h>

@@ -42,15 +42,18 @@ def sweep_chart(sweep: Sweep, colors: dict[str, str]) -> Figure:
         ax.set_ylabel(label)
         _place_ticks(ax, sweep.axis, position, numeric)
     if floors := {x: floor for x, row in points if (floor := row.floor)}:
-        axes[0].plot(
-            list(floors), list(floors.values()), "_--" if joined else "_", color=LIMIT_COLOR, linewidth=1, label="floor"
-        )
+        style = _style("_", "--", len(floors), joined)
+        axes[0].plot(list(floors), list(floors.values()), style, color=LIMIT_COLOR, linewidth=1, label="floor")
     if joined and (ideal := _ideal(points)):
         axes[0].plot(list(ideal), list(ideal.values()), ":", color="black", linewidth=1.2, label="ideal")
     for ax, label in zip(axes, panels, strict=True):
         _scale_y(ax, may_be_log=label in (_TIME, _MEMORY))
     _legend(figure, axes[0])
     return figure
+
+
+def _style(marker: str, line: str, points: int, joined: bool) -> str:
+    return marker if not joined else marker + line if points <= _MOST_MARKERS else line
 
 
 def _ideal(points: list[tuple[float, Row]]) -> dict[float, float]:
@@ -92,7 +95,7 @@ def _banded_line(
             ax.fill_between(xs, firsts, seconds, color=color, alpha=0.25, linewidth=0)
         else:
             ax.vlines(xs, firsts, seconds, color=color, alpha=0.25, linewidth=5)
-        style = "o" if not joined else "o-" if len(xs) <= _MOST_MARKERS else "-"
+        style = _style("o", "-", len(xs), joined)
         ax.plot(xs, values, style, color=color, markersize=3.5, linewidth=1.4, label=legend_label(name))
 
 
