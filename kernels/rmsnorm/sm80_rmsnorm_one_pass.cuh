@@ -16,7 +16,7 @@
 namespace kernelmark::detail {
 
 // Without the second bound, the assembler saves registers by issuing some loads only after others have returned.
-template <class T, class Team, int kVectors, bool kAdd, bool kMayPrefetch>
+template <class T, class Team, int kVectors, bool kAdd, bool kManyWaves>
 __global__ void __launch_bounds__(Team::kBlockThreads, 1) rmsnorm_one_pass(const RmsNormParams p) {
   using Access = VectorAccess<T>;
   using Bits = typename Access::Bits;
@@ -48,13 +48,15 @@ __global__ void __launch_bounds__(Team::kBlockThreads, 1) rmsnorm_one_pass(const
   Bits weights[kVectors]{};
 #pragma unroll
   for (int v = 0; v < kVectors; ++v) {
-    ptx::load_if(inside(v), values[v], x + v * Team::kSize);
+    // Past the L1 is quicker for a single wave, and slower for many.
+    kManyWaves ? ptx::load_if(inside(v), values[v], x + v * Team::kSize)
+               : ptx::load_once_if(inside(v), values[v], x + v * Team::kSize);
     if constexpr (kAdd) ptx::load_if(inside(v), residuals[v], residual + v * Team::kSize);
   }
 #pragma unroll
   for (int v = 0; v < kVectors; ++v) ptx::load_if(inside(v), weights[v], weight + v * Team::kSize);
 
-  if (kMayPrefetch && row < p.prefetch.below && lane == 0) {
+  if (kManyWaves && row < p.prefetch.below && lane == 0) {
     ptx::bulk_prefetch_to_l2(x + p.prefetch.ahead * p.x_stride, width * kVectorBytes);
     if constexpr (kAdd) ptx::bulk_prefetch_to_l2(residual + p.prefetch.ahead * p.residual_stride, width * kVectorBytes);
   }
