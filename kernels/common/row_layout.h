@@ -30,7 +30,7 @@ inline constexpr auto kRowLayouts = std::to_array<RowLayout>({
     {.vectors = 1, .threads = 32, .rows_per_block = 8},
     {.vectors = 1, .threads = 64, .rows_per_block = 2},
     {.vectors = 1, .threads = 128, .max_blocks_per_sm = 8},
-    {.vectors = 1, .threads = 128, .rows_per_block = 4},
+    {.vectors = 2, .threads = 64, .rows_per_block = 4},
     {.vectors = 2, .threads = 128},
     {.vectors = 2, .threads = 256, .max_blocks_per_sm = 4},
     {.vectors = 2, .threads = 256},

@@ -15,11 +15,18 @@
 
 namespace kernelmark::detail {
 
+/// Where a block has several rows and a thread several vectors, more blocks on an SM are worth more than a short path
+/// after the reduction: the row stays packed, and is weighed last.
+template <class Team, int kVectors, bool kAdd>
+inline constexpr bool kWeighsLast = Team::kRows > 1 && kVectors > 1 && !kAdd;
+
 // Without the second bound, the assembler saves registers by issuing some loads only after others have returned.
 template <class T, class Team, int kVectors, bool kAdd, bool kManyWaves>
-__global__ void __launch_bounds__(Team::kBlockThreads, 1) rmsnorm_one_pass(const RmsNormParams p) {
+__global__ void __launch_bounds__(Team::kBlockThreads, kWeighsLast<Team, kVectors, kAdd> ? 6 : 1)
+    rmsnorm_one_pass(const RmsNormParams p) {
   using Access = VectorAccess<T>;
   using Bits = typename Access::Bits;
+  constexpr bool kLean = kWeighsLast<Team, kVectors, kAdd>;
   static_assert(sizeof(Bits) == kVectorBytes);
   __shared__ typename Team::template Shared<float> shared;
 
@@ -48,9 +55,9 @@ __global__ void __launch_bounds__(Team::kBlockThreads, 1) rmsnorm_one_pass(const
   Bits weights[kVectors]{};
 #pragma unroll
   for (int v = 0; v < kVectors; ++v) {
-    // Past the L1 is quicker for a single wave, and slower for many.
-    kManyWaves ? ptx::load_if(inside(v), values[v], x + v * Team::kSize)
-               : ptx::load_once_if(inside(v), values[v], x + v * Team::kSize);
+    // Past the L1 is quicker for a single wave or a full SM, and else slower.
+    kManyWaves && !kLean ? ptx::load_if(inside(v), values[v], x + v * Team::kSize)
+                         : ptx::load_once_if(inside(v), values[v], x + v * Team::kSize);
     if constexpr (kAdd) ptx::load_if(inside(v), residuals[v], residual + v * Team::kSize);
   }
 #pragma unroll
@@ -77,7 +84,7 @@ __global__ void __launch_bounds__(Team::kBlockThreads, 1) rmsnorm_one_pass(const
     for (int i = 0; i < Access::kSize; ++i) {
       squares[i % 2] += value[i] * value[i];
       weighted[v][i] = value[i] * factor[i];
-      ptx::compute_now(weighted[v][i]);
+      if constexpr (!kLean) ptx::compute_now(weighted[v][i]);
     }
   }
 
@@ -85,6 +92,13 @@ __global__ void __launch_bounds__(Team::kBlockThreads, 1) rmsnorm_one_pass(const
   const float scale = rsqrtf(Team::total(shared, squares[0] + squares[1]) * p.inverse_cols + p.eps);
 #pragma unroll
   for (int v = 0; v < kVectors; ++v) {
+    if constexpr (kLean) {
+      ptx::keep_packed(values[v]);
+      weighted[v] = Access::unpack(values[v]);
+      const auto factor = Access::unpack(weights[v]);
+#pragma unroll
+      for (int i = 0; i < Access::kSize; ++i) weighted[v][i] *= factor[i];
+    }
 #pragma unroll
     for (int i = 0; i < Access::kSize; ++i) weighted[v][i] *= scale;
     ptx::store_if(inside(v), y + v * Team::kSize, Access::pack(weighted[v]));
