@@ -153,8 +153,8 @@ def test_googles_filter_narrows_files(tmp_path):
 def test_runs_programs_with_their_flags():
     flags = "--device=cpu", "--case=rows:1/cols:8", "--benchmark_min_time=0"
     output = run(COMPARE, "--floor-us=1e6", "benchmarks", RMSNORM, RMSNORM, *flags).stdout
-    assert output.endswith("GREEN: 2 same\n")
-    output = run(COMPARE, "--floor-us=1e6", "filters", RMSNORM, "^rmsnorm", "^add_rmsnorm", *flags).stdout
+    assert output.endswith("GREEN: 3 same\n")
+    output = run(COMPARE, "--floor-us=1e6", "filters", RMSNORM, "^rmsnorm/", "^add_rmsnorm/", *flags).stdout
     assert output.endswith("GREEN: 1 same\n")
     assert "exited with 2" in run(COMPARE, "benchmarks", RMSNORM, RMSNORM, "--model=none", code=2).stderr
 
