@@ -1,11 +1,13 @@
 kernelmark_add_library(kernels STATIC
   common/device_traits.cu
+  common/row_config.cpp
   common/row_layout.cpp
   common/tensor_map.cpp
   gemm/choose_config.cpp
   gemm/choose_decode.cpp
   gemm/choose_hopper.cpp
   gemm/gemm.cpp
+  gemm/knobs.cpp
   gemm/launch_sm80.cu
   gemm/launch_sm90.cu
   rmsnorm/rmsnorm.cu
@@ -14,6 +16,7 @@ kernelmark_add_library(kernels STATIC
   softmax/choose_launch.cpp
   softmax/softmax.cu
   sparse_gemv/choose_config.cpp
+  sparse_gemv/knobs.cpp
   sparse_gemv/sparse_gemv.cu
   swiglu/swiglu.cu)
 target_include_directories(kernelmark_kernels PUBLIC include)

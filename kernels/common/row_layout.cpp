@@ -17,11 +17,9 @@ std::optional<int> choose_row_layout(std::int64_t rows, std::int64_t row_vectors
   return static_cast<int>(found - layouts.begin());
 }
 
-RowPrefetch choose_prefetch(std::int64_t rows, std::int64_t row_bytes, const DeviceTraits& device) {
-  // About what the resident blocks have in flight: 4 MB on an H100, where 3 to 5 MB do equally well. A matrix that is
-  // not half as large again is mostly in flight at once anyway.
-  constexpr std::int64_t kBytesAheadPerSm = 32 << 10;
-  const std::int64_t ahead = kBytesAheadPerSm * device.sm_count / row_bytes;
+RowPrefetch choose_prefetch(std::int64_t rows, std::int64_t row_bytes, const DeviceTraits& device, int kb_per_sm) {
+  // A matrix that is not half as large again as the distance is mostly in flight at once anyway.
+  const std::int64_t ahead = std::int64_t{kb_per_sm} * 1024 * device.sm_count / row_bytes;
   if (!device.hopper || ahead == 0 || 2 * rows < 3 * ahead) return {};
   return {.ahead = ahead, .below = rows - ahead};
 }

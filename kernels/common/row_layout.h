@@ -54,7 +54,11 @@ struct RowPrefetch {
   std::int64_t below = 0;
 };
 
+/// For each SM, about what its resident blocks have in flight: 4 MB in all on an H100, where 3 to 5 MB do equally well.
+inline constexpr int kUsualPrefetchKb = 32;
+
 /// For rows that each read `row_bytes`.
-RowPrefetch choose_prefetch(std::int64_t rows, std::int64_t row_bytes, const DeviceTraits& device);
+RowPrefetch choose_prefetch(std::int64_t rows, std::int64_t row_bytes, const DeviceTraits& device,
+                            int kb_per_sm = kUsualPrefetchKb);
 
 }  // namespace kernelmark::detail

@@ -34,6 +34,7 @@ bool output_aligned(const GemmArgs& a) { return rows_aligned(a.y, a.y_stride, a.
 
 GemmConfig choose_gemm_config(const GemmArgs& a, const DeviceTraits& device) {
   if (a.k == 0) return TiledConfig{.aligned = true};
+  if (is_small_for_decode(a, device)) return choose_decode_config(a, device);
   if (!device.wgmma || !inputs_aligned(a)) {
     if (a.m <= 64) return choose_decode_config(a, device);
     return TiledConfig{.aligned = inputs_aligned(a)};

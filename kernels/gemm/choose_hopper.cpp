@@ -14,7 +14,7 @@ struct Launch {
   Multicast multicast;
   int split = 1;
 
-  [[nodiscard]] int pair() const { return multicast == Multicast::kNone ? 1 : 2; }
+  [[nodiscard]] int pair() const { return blocks_that_share(multicast); }
   [[nodiscard]] std::int64_t blocks(const GemmArgs& a) const {
     return tile.row_units(a.m, multicast) * tile.col_units(a.n, multicast) * pair() * split;
   }
@@ -31,35 +31,38 @@ double real(std::int64_t value) { return static_cast<double>(value); }
 
 /// For one slice of K on one SM.
 double slice_time(const GemmArgs& a, const Launch& launch, double x_rows, double w_rows, int sm_count) {
-  constexpr double kMultiply = 0.12;
-  constexpr double kFeed = 0.018;
-  constexpr double kLeast = 0.092;
-  constexpr std::array kPairsLockstep = {1.0, 1.041, 1.059};  // By Multicast.
+  constexpr double kMultiply = 0.118;
+  constexpr double kFeed = 0.034;
+  constexpr double kLeast = 0.094;
+  constexpr double kPairsLockstep = 1.01;
   const double own = (kMultiply * launch.tile.m * launch.tile.n / (128 * 64) + kFeed * (x_rows + w_rows)) *
-                     kPairsLockstep.at(static_cast<std::size_t>(launch.multicast));
+                     (launch.pair() > 1 ? kPairsLockstep : 1);
 
-  // The L2 serves all SMs. Rows of the smaller operand are cheaper, since many SMs ask for them at once; so are weights
-  // that neighbouring blocks share, even without multicast, until they drift apart.
-  constexpr double kHotRows = 0.075;
-  constexpr double kColdRows = 0.23;
-  const auto from_l2 = [&](double rows, std::int64_t size, bool shared) {
-    return rows * (shared ? 0.5 : 1) * (kHotRows + kColdRows * real(size) / real(a.m + a.n));
+  // The L2 serves all SMs. Rows of the smaller operand are cheaper, since many SMs ask for them at once. Cheaper still
+  // are weights that neighbouring blocks share without multicast, though over several waves those drift apart. The
+  // blocks of a split share nothing with their neighbours.
+  constexpr double kHotRows = 0.024;
+  constexpr double kColdRows = 0.281;
+  constexpr double kNeighboursInStep = 0.243;
+  constexpr double kNeighboursAdrift = 0.424;
+  constexpr double kSplit = 1.217;
+  const auto from_l2 = [&](double rows, std::int64_t size, Multicast halved_by) {
+    return rows * (launch.multicast == halved_by ? 0.5 : 1) * (kHotRows + kColdRows * real(size) / real(a.m + a.n));
   };
-  const bool in_step = launch.blocks(a) <= sm_count || a.k <= 512;
-  const bool neighbours_share =
-      launch.multicast == Multicast::kNone && launch.split == 1 && a.m > launch.tile.m && in_step;
-  const double l2 = from_l2(x_rows, a.m, launch.multicast == Multicast::kX) +
-                    from_l2(w_rows, a.n, launch.multicast == Multicast::kW || neighbours_share);
-  const double busy = std::min(1.0, real(launch.blocks(a)) / sm_count);
-  return soft_max(own, busy * l2, kLeast);
+  const bool neighbours_share = launch.pair() == 1 && launch.split == 1 && a.m > launch.tile.m;
+  const double sharing = !neighbours_share ? 1 : launch.blocks(a) <= sm_count ? kNeighboursInStep : kNeighboursAdrift;
+  const double l2 = from_l2(x_rows, a.m, Multicast::kX) + sharing * from_l2(w_rows, a.n, Multicast::kW);
+  const double load = std::sqrt(std::min(1.0, real(launch.blocks(a)) / sm_count)) * (launch.split > 1 ? kSplit : 1);
+  return soft_max(own, load * l2, kLeast);
 }
 
 double launch_time(const GemmArgs& a, const Launch& launch, int sm_count) {
-  constexpr double kTileStart = 0.35;
-  constexpr double kStore = 0.78;
-  constexpr double kSplitStart = 0.13;
-  constexpr double kExchange = 1.7;
-  constexpr double kPairStart = 0.14;
+  constexpr double kTileStart = 0.365;
+  constexpr double kStore = 0.58;
+  constexpr double kSplitStart = 0.237;
+  constexpr double kSplitStore = 1.263;
+  constexpr double kExchange = 0.705;
+  constexpr double kPairStart = 0.224;
   constexpr double kDramBytes = 3.1e6;
 
   const double x_rows = real(std::min<std::int64_t>(launch.tile.m, a.m)) / 128;
@@ -70,9 +73,10 @@ double launch_time(const GemmArgs& a, const Launch& launch, int sm_count) {
 
   const double loop = waves * (slices * slice_time(a, launch, x_rows, w_rows, sm_count) + kTileStart);
   const double dram = kGemmElementBytes * real(a.m * a.k + a.n * a.k + a.m * a.n) / kDramBytes;
-  return soft_max(loop, dram) + kStore * outputs +
-         (launch.split > 1 ? kSplitStart + kExchange * outputs * (1 - 1.0 / launch.split) : 0) +
-         (launch.pair() > 1 ? kPairStart : 0);
+  const double ending = launch.split == 1
+                            ? kStore * outputs
+                            : kSplitStart + (kSplitStore + kExchange * (1 - 1.0 / launch.split)) * outputs;
+  return soft_max(loop, dram) + ending + (launch.pair() > 1 ? kPairStart : 0);
 }
 
 /// Launches that the model has no term for, and that never win.
@@ -89,17 +93,11 @@ bool runs_at_once(const GemmArgs& a, const Launch& launch, int sm_count) {
          launch.blocks(a) <= (cluster <= 2 ? sm_count : sm_count / 18 * (16 / cluster * cluster));
 }
 
-}  // namespace
-
-GemmConfig choose_hopper_config(const GemmArgs& a, const DeviceTraits& device) {
-  GemmConfig best = SplitKConfig{.tile = 0, .split = 1};
-  double best_time = std::numeric_limits<double>::infinity();
+/// Calls `visit(launch, config)` for each launch that might win.
+template <class Visit>
+void for_each_launch(const GemmArgs& a, const DeviceTraits& device, const Visit& visit) {
   const auto consider = [&](const Launch& launch, const GemmConfig& config) {
-    if (is_wasteful(a, launch)) return;
-    if (const double time = launch_time(a, launch, device.sm_count); time < best_time) {
-      best_time = time;
-      best = config;
-    }
+    if (!is_wasteful(a, launch)) visit(launch, config);
   };
 
   // The persistent kernel stores through the TMA; where that cannot reach y, the other one serves without a split.
@@ -117,7 +115,26 @@ GemmConfig choose_hopper_config(const GemmArgs& a, const DeviceTraits& device) {
       }
     }
   }
+}
+
+}  // namespace
+
+GemmConfig choose_hopper_config(const GemmArgs& a, const DeviceTraits& device) {
+  GemmConfig best = SplitKConfig{.tile = 0, .split = 1};
+  double best_time = std::numeric_limits<double>::infinity();
+  for_each_launch(a, device, [&](const Launch& launch, const GemmConfig& config) {
+    if (const double time = launch_time(a, launch, device.sm_count); time < best_time) {
+      best_time = time;
+      best = config;
+    }
+  });
   return best;
+}
+
+std::vector<GemmConfig> hopper_candidates(const GemmArgs& a, const DeviceTraits& device) {
+  std::vector<GemmConfig> configs;
+  for_each_launch(a, device, [&](const Launch& /*launch*/, const GemmConfig& config) { configs.push_back(config); });
+  return configs;
 }
 
 }  // namespace kernelmark::detail

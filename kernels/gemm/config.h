@@ -53,6 +53,8 @@ struct DecodeConfig {
   int warps;
   int split = 1;  ///< Blocks, in a cluster, that share a tile's K.
 
+  bool operator==(const DecodeConfig&) const = default;
+
   [[nodiscard]] constexpr int shared_bytes() const {
     return (warps + (split > 1 ? split : 0)) * kDecodeTiles.at(tile).sums() * static_cast<int>(sizeof(float));
   }
@@ -61,13 +63,21 @@ struct DecodeConfig {
 // sm80_gemm_tiled.cuh
 
 struct TiledConfig {
+  static constexpr int kSide = 128;
+  static constexpr int kK = 64;
+  static constexpr int kWarps = 8;
+
   bool aligned;
+
+  bool operator==(const TiledConfig&) const = default;
 };
 
 // sm90_gemm_persistent.cuh and sm90_gemm_split_k.cuh
 
 /// The operand that a pair of blocks loads once for both.
 enum class Multicast { kNone, kW, kX };
+
+constexpr int blocks_that_share(Multicast multicast) { return multicast == Multicast::kNone ? 1 : 2; }
 
 struct HopperTile {
   static constexpr int kK = 64;  // 128 bytes, the width of the swizzle.
@@ -99,12 +109,16 @@ inline constexpr auto kSplitKTiles = std::to_array<HopperTile>(
 struct PersistentConfig {
   int tile;
   Multicast multicast = Multicast::kNone;
+
+  bool operator==(const PersistentConfig&) const = default;
 };
 
 struct SplitKConfig {
   int tile;
   int split;
   Multicast multicast = Multicast::kNone;
+
+  bool operator==(const SplitKConfig&) const = default;
 };
 
 using GemmConfig = std::variant<DecodeConfig, TiledConfig, PersistentConfig, SplitKConfig>;

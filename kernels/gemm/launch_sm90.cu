@@ -63,7 +63,7 @@ cudaError_t launch_persistent(const GemmArgs& a, const PersistentConfig& config,
   if (status == cudaSuccess) status = make_tensor_map(p.y_tail, y, 16, kTailCols);
   if (status != cudaSuccess) return status;
 
-  const int cluster = config.multicast == Multicast::kNone ? 1 : 2;
+  const int cluster = blocks_that_share(config.multicast);
   const Grid grid{.blocks = std::min<std::int64_t>(p.pipeline.units, sm_count / cluster) * cluster,
                   .threads = kPersistentThreads<kTile.m, kTile.n>,
                   .cluster = cluster,
@@ -86,7 +86,7 @@ cudaError_t launch_split_k(const GemmArgs& a, const SplitKConfig& config, cudaSt
   p.longer_parts = p.slices % config.split;
   p.slices /= config.split;
 
-  const int cluster = config.multicast == Multicast::kNone ? 1 : 2;
+  const int cluster = blocks_that_share(config.multicast);
   const Grid grid{.blocks = std::int64_t{p.units} * cluster,
                   .threads = kSplitKThreads<kTile.m>,
                   .cluster = cluster,

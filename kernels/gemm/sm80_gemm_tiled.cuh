@@ -13,10 +13,10 @@
 namespace kernelmark::detail {
 
 struct Tiled {
-  static constexpr int kSide = 128;
-  static constexpr int kK = 64;
+  static constexpr int kSide = TiledConfig::kSide;
+  static constexpr int kK = TiledConfig::kK;
   static constexpr int kStages = 3;
-  static constexpr int kThreads = 256;
+  static constexpr int kThreads = TiledConfig::kWarps * kWarpSize;
   static constexpr int kRowVectors = kK / kGemmVector;
   static constexpr int kOperandVectors = kSide * kRowVectors;
   static constexpr int kSharedBytes = kStages * 2 * kOperandVectors * kVectorBytes;

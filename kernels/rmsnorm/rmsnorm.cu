@@ -4,6 +4,7 @@
 #include <cstdint>
 
 #include "kernels/common/operands.h"
+#include "kernels/common/row_config.h"
 #include "kernels/common/row_launch.cuh"
 #include "kernels/rmsnorm/sm80_rmsnorm_one_pass.cuh"
 #include "kernels/rmsnorm/sm80_rmsnorm_two_pass.cuh"
@@ -12,72 +13,115 @@ namespace kernelmark {
 namespace detail {
 namespace {
 
-template <class Access, bool kAdd>
-cudaError_t launch_two_pass(const RmsNormParams& p, cudaStream_t stream) {
-  const auto with_threads = [&]<int kThreads>() {
-    const Grid grid{.blocks = p.rows, .threads = kThreads, .pdl = p.pdl};
-    return launch(rmsnorm_two_pass<Access, RowTeam<kThreads, 1, 1>, kAdd>, grid, p, stream);
-  };
-  constexpr std::int64_t kNarrowRow = 2048;
-  return p.width <= kNarrowRow ? with_threads.template operator()<128>() : with_threads.template operator()<1024>();
+constexpr int kFewThreads = 128;
+
+RmsNormParams params_of(const RmsNormArgs& a) {
+  return {.x = a.x,
+          .weight = a.weight,
+          .y = a.y,
+          .x_stride = a.x_stride,
+          .y_stride = a.y_stride,
+          .rows = a.rows,
+          .width = a.cols,
+          .eps = a.eps};
 }
 
+RmsNormParams params_of(const AddRmsNormArgs& a) {
+  return {.x = a.x,
+          .residual = a.residual,
+          .weight = a.weight,
+          .y = a.x,
+          .x_stride = a.x_stride,
+          .residual_stride = a.residual_stride,
+          .y_stride = a.x_stride,
+          .rows = a.rows,
+          .width = a.cols,
+          .eps = a.eps};
+}
+
+/// Also turns the lengths in `p` from elements into accesses.
 template <bool kAdd>
-cudaError_t normalise(RmsNormParams p, DType dtype, const LaunchOptions& options, cudaStream_t stream) {
-  if (p.rows < 0 || p.width < 0 || !(p.eps >= 0.0F)) return cudaErrorInvalidValue;
-  if (p.rows == 0 || p.width == 0) return cudaSuccess;
+RowOperands take_operands(RmsNormParams& p, DType dtype) {
   const RowOperands::Rows x{p.x, p.x_stride};
   const RowOperands operands(
       dtype, p.width,
       {x, {p.y, p.y_stride}, {p.weight, p.width}, kAdd ? RowOperands::Rows{p.residual, p.residual_stride} : x});
-  if (!operands.valid() || p.residual == p.x) return cudaErrorInvalidValue;
-  p.inverse_cols = 1.0F / static_cast<float>(p.width);
   operands.count_in_accesses({&p.width, &p.x_stride, &p.residual_stride, &p.y_stride});
+  return operands;
+}
 
-  return dispatch_dtype(dtype, [&]<class T>() {
+template <bool kAdd>
+RowProblem problem_of(const RmsNormParams& p, const RowOperands& operands, const DeviceTraits& device) {
+  constexpr std::int64_t kNarrowRow = 2048;
+  return {.rows = p.rows,
+          .width = p.width,
+          .in_vectors = operands.in_vectors(),
+          .device = device,
+          .layouts = kRowLayouts,
+          .prefetched_inputs = kAdd ? 2 : 1,
+          .usual_walk = {p.width <= kNarrowRow ? kFewThreads : kMaxBlockThreads},
+          .can_walk = [](const Walk& walk) {
+            return walk.cluster == 1 && (walk.threads == kFewThreads || walk.threads == kMaxBlockThreads);
+          }};
+}
+
+template <class Access, bool kAdd>
+cudaError_t launch_two_pass(const RmsNormParams& p, const Walk& walk, cudaStream_t stream) {
+  const auto kernel = walk.threads == kFewThreads ? rmsnorm_two_pass<Access, RowTeam<kFewThreads, 1, 1>, kAdd>
+                                                  : rmsnorm_two_pass<Access, RowTeam<kMaxBlockThreads, 1, 1>, kAdd>;
+  return launch(kernel, {.blocks = p.rows, .threads = walk.threads, .pdl = p.pdl}, p, stream);
+}
+
+template <bool kAdd, class Args>
+cudaError_t normalise(const Args& a, cudaStream_t stream) {
+  if (a.rows < 0 || a.cols < 0 || !(a.eps >= 0.0F)) return cudaErrorInvalidValue;
+  if (a.rows == 0 || a.cols == 0) return cudaSuccess;
+  RmsNormParams p = params_of(a);
+  const RowOperands operands = take_operands<kAdd>(p, a.dtype);
+  if (!operands.valid() || p.residual == p.x) return cudaErrorInvalidValue;
+  p.inverse_cols = 1.0F / static_cast<float>(a.cols);
+
+  return dispatch_dtype(a.dtype, [&]<class T>() {
     DeviceTraits device;
-    if (const cudaError_t status = usable_device_traits(options, device); status != cudaSuccess) return status;
-    p.pdl = options.pdl && device.hopper;
-    p.constant_weights = options.constant_weights && p.pdl;
-    if (!operands.in_vectors()) return launch_two_pass<ScalarAccess<T>, kAdd>(p, stream);
-    const auto layout = choose_row_layout(p.rows, p.width, device);
-    if (!layout) return launch_two_pass<VectorAccess<T>, kAdd>(p, stream);
+    if (const cudaError_t status = usable_device_traits(a.options, device); status != cudaSuccess) return status;
+    p.pdl = a.options.pdl && device.hopper;
+    p.constant_weights = a.options.constant_weights && p.pdl;
+    const RowProblem problem = problem_of<kAdd>(p, operands, device);
+    const std::optional<RowConfig> config = problem.choose(a.options.config);
+    if (!config) return cudaErrorInvalidConfiguration;
+    if (!config->layout) {
+      return dispatch_access<T>(operands.in_vectors(),
+                                [&]<class Access>() { return launch_two_pass<Access, kAdd>(p, config->walk, stream); });
+    }
 
-    p.prefetch = choose_prefetch(p.rows, p.width * kVectorBytes * (kAdd ? 2 : 1), device);
+    p.prefetch = problem.prefetch(config->prefetch_kb);
     return dispatch_row_layout<kRowLayouts>(
-        *layout, p.rows, p.pdl, [&]<class Team, int kVectors, bool kManyWaves>(const Grid& grid) {
+        *config->layout, p.rows, p.pdl, [&]<class Team, int kVectors, bool kManyWaves>(const Grid& grid) {
           return launch(rmsnorm_one_pass<T, Team, kVectors, kAdd, kManyWaves>, grid, p, stream);
         });
   });
 }
 
+template <bool kAdd, class Args>
+std::vector<LaunchConfig> list_configs(const Args& a) {
+  DeviceTraits device;
+  if (a.rows <= 0 || a.cols <= 0 || usable_device_traits(a.options, device) != cudaSuccess) return {};
+  RmsNormParams p = params_of(a);
+  const RowOperands operands = take_operands<kAdd>(p, a.dtype);
+  return problem_of<kAdd>(p, operands, device).configs();
+}
+
 }  // namespace
 }  // namespace detail
 
-cudaError_t rmsnorm(const RmsNormArgs& args, cudaStream_t stream) {
-  const detail::RmsNormParams params{.x = args.x,
-                                     .weight = args.weight,
-                                     .y = args.y,
-                                     .x_stride = args.x_stride,
-                                     .y_stride = args.y_stride,
-                                     .rows = args.rows,
-                                     .width = args.cols,
-                                     .eps = args.eps};
-  return detail::normalise<false>(params, args.dtype, args.options, stream);
-}
+cudaError_t rmsnorm(const RmsNormArgs& args, cudaStream_t stream) { return detail::normalise<false>(args, stream); }
+
+std::vector<LaunchConfig> rmsnorm_configs(const RmsNormArgs& args) { return detail::list_configs<false>(args); }
 
 cudaError_t add_rmsnorm(const AddRmsNormArgs& args, cudaStream_t stream) {
-  const detail::RmsNormParams params{.x = args.x,
-                                     .residual = args.residual,
-                                     .weight = args.weight,
-                                     .y = args.x,
-                                     .x_stride = args.x_stride,
-                                     .residual_stride = args.residual_stride,
-                                     .y_stride = args.x_stride,
-                                     .rows = args.rows,
-                                     .width = args.cols,
-                                     .eps = args.eps};
-  return detail::normalise<true>(params, args.dtype, args.options, stream);
+  return detail::normalise<true>(args, stream);
 }
+
+std::vector<LaunchConfig> add_rmsnorm_configs(const AddRmsNormArgs& args) { return detail::list_configs<true>(args); }
 
 }  // namespace kernelmark

@@ -4,7 +4,7 @@
 #include <array>
 #include <cstdint>
 
-#include "kernels/common/row_layout.h"
+#include "kernels/common/row_config.h"
 
 namespace kernelmark::detail {
 
@@ -43,16 +43,16 @@ inline constexpr auto kSoftmaxBwdLayouts = std::to_array<RowLayout>({
     {.vectors = 5, .threads = 512, .cluster = 8},
 });
 
-/// For the rows that no layout holds.
-struct WideLaunch {
-  int threads;
-  int cluster;
-  std::int64_t slice;  ///< Accesses of a row that one block takes.
-  int staged_bytes;    ///< 0 where a slice outgrows shared memory.
-};
+/// For the rows that no layout holds. A row is `width` accesses, which over all inputs read `access_bytes` each. A
+/// thread makes `at_a_time` at once.
+Walk choose_walk(std::int64_t rows, std::int64_t width, int access_bytes, int at_a_time, const DeviceTraits& device);
 
-/// A row is `width` accesses, which over all inputs read `access_bytes` each. A thread makes `at_a_time` at once.
-WideLaunch choose_wide_launch(std::int64_t rows, std::int64_t width, int access_bytes, int at_a_time,
-                              const DeviceTraits& device);
+bool can_walk(const Walk& walk);
+
+/// Accesses of a row that one block of a cluster takes.
+std::int64_t slice_of(std::int64_t width, int cluster);
+
+/// 0 where a slice outgrows shared memory.
+int staged_bytes(std::int64_t slice_bytes, const DeviceTraits& device);
 
 }  // namespace kernelmark::detail

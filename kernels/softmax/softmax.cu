@@ -13,63 +13,117 @@ namespace kernelmark {
 namespace detail {
 namespace {
 
-template <template <class, int> class Direction, class Access>
-cudaError_t launch_wide(SoftmaxParams p, const DeviceTraits& device, cudaStream_t stream) {
-  constexpr int kInputs = Direction<Access, 1>::kInputs;
-  constexpr int kAtATime = Access::kSize == 1 ? 8 : 4 / kInputs;
-  const WideLaunch chosen =
-      choose_wide_launch(p.rows, p.width, kInputs * sizeof(typename Access::Bits), kAtATime, device);
-  p.slice = chosen.slice;
-  p.staged = chosen.staged_bytes > 0;
-  p.prefetches_slice = device.hopper && p.staged;
-  const Grid grid{.blocks = p.rows,
-                  .threads = chosen.threads,
-                  .split = chosen.cluster,
-                  .shared_bytes = chosen.staged_bytes,
-                  .pdl = p.pdl};
-  return launch(softmax_wide<Direction<Access, kAtATime>>, grid, p, stream);
+/// The arguments of either direction.
+struct Call {
+  DType dtype;
+  SoftmaxParams params;
+  RowOperands operands;
+  LaunchOptions options;
+
+  /// With lengths that count accesses, not elements.
+  [[nodiscard]] SoftmaxParams in_accesses() const {
+    SoftmaxParams p = params;
+    operands.count_in_accesses({&p.width, &p.input_strides[0], &p.input_strides[1], &p.output_stride});
+    return p;
+  }
+};
+
+Call call_of(const SoftmaxArgs& a) {
+  return {a.dtype,
+          {a.rows, a.cols, {a.x}, {a.x_stride}, a.y, a.y_stride},
+          {a.dtype, a.cols, {{a.x, a.x_stride}, {a.y, a.y_stride}}},
+          a.options};
 }
 
-/// `p` still counts elements.
+Call call_of(const SoftmaxBwdArgs& a) {
+  return {a.dtype,
+          {a.rows, a.cols, {a.y, a.dy}, {a.y_stride, a.dy_stride}, a.dx, a.dx_stride},
+          {a.dtype, a.cols, {{a.y, a.y_stride}, {a.dy, a.dy_stride}, {a.dx, a.dx_stride}}},
+          a.options};
+}
+
+constexpr int accesses_at_a_time(bool in_vectors, int inputs) { return in_vectors ? 4 / inputs : 8; }
+
+RowProblem problem_of(const Call& call, int inputs, const DeviceTraits& device) {
+  const SoftmaxParams p = call.in_accesses();
+  const bool in_vectors = call.operands.in_vectors();
+  const int access_bytes = inputs * (in_vectors ? kVectorBytes : static_cast<int>(size_of(call.dtype)));
+  return {.rows = p.rows,
+          .width = p.width,
+          .in_vectors = in_vectors,
+          .device = device,
+          .layouts = inputs == 1 ? std::span<const RowLayout>(kSoftmaxLayouts) : kSoftmaxBwdLayouts,
+          .prefetched_inputs = inputs == 1 ? 1 : 0,  // With two inputs, enough is in flight without a prefetch.
+          .usual_walk = choose_walk(p.rows, p.width, access_bytes, accesses_at_a_time(in_vectors, inputs), device),
+          .can_walk = can_walk};
+}
+
+template <template <class, int> class Direction, class Access>
+cudaError_t launch_wide(SoftmaxParams p, const Walk& walk, const DeviceTraits& device, cudaStream_t stream) {
+  constexpr int kInputs = Direction<Access, 1>::kInputs;
+  p.slice = slice_of(p.width, walk.cluster);
+  const Grid grid{.blocks = p.rows,
+                  .threads = walk.threads,
+                  .split = walk.cluster,
+                  .shared_bytes = staged_bytes(p.slice * kInputs * sizeof(typename Access::Bits), device),
+                  .pdl = p.pdl};
+  p.staged = grid.shared_bytes > 0;
+  p.prefetches_slice = device.hopper && p.staged;
+  return launch(softmax_wide<Direction<Access, accesses_at_a_time(Access::kSize > 1, kInputs)>>, grid, p, stream);
+}
+
 template <template <class, int> class Direction, const auto& kLayouts>
-cudaError_t run(SoftmaxParams p, DType dtype, const RowOperands& operands, const LaunchOptions& options,
-                cudaStream_t stream) {
-  if (p.rows < 0 || p.width < 0 || p.width > INT32_MAX) return cudaErrorInvalidValue;
-  if (p.rows == 0 || p.width == 0) return cudaSuccess;
-  if (!operands.valid()) return cudaErrorInvalidValue;
-  operands.count_in_accesses({&p.width, &p.input_strides[0], &p.input_strides[1], &p.output_stride});
+cudaError_t run(const Call& call, cudaStream_t stream) {
+  if (call.params.rows < 0 || call.params.width < 0 || call.params.width > INT32_MAX) return cudaErrorInvalidValue;
+  if (call.params.rows == 0 || call.params.width == 0) return cudaSuccess;
+  if (!call.operands.valid()) return cudaErrorInvalidValue;
 
-  return dispatch_dtype(dtype, [&]<class T>() {
+  return dispatch_dtype(call.dtype, [&]<class T>() {
     DeviceTraits device;
-    if (const cudaError_t status = usable_device_traits(options, device); status != cudaSuccess) return status;
-    p.pdl = options.pdl && device.hopper;
-    if (!operands.in_vectors()) return launch_wide<Direction, ScalarAccess<T>>(p, device, stream);
-    const auto layout = choose_row_layout(p.rows, p.width, device, kLayouts);
-    if (!layout) return launch_wide<Direction, VectorAccess<T>>(p, device, stream);
+    if (const cudaError_t status = usable_device_traits(call.options, device); status != cudaSuccess) return status;
+    SoftmaxParams p = call.in_accesses();
+    p.pdl = call.options.pdl && device.hopper;
+    const RowProblem problem = problem_of(call, Direction<VectorAccess<T>, 1>::kInputs, device);
+    const std::optional<RowConfig> config = problem.choose(call.options.config);
+    if (!config) return cudaErrorInvalidConfiguration;
+    if (!config->layout) {
+      return problem.in_vectors ? launch_wide<Direction, VectorAccess<T>>(p, config->walk, device, stream)
+                                : launch_wide<Direction, ScalarAccess<T>>(p, config->walk, device, stream);
+    }
 
-    p.prefetch = choose_prefetch(p.rows, p.width * kVectorBytes, device);
+    p.prefetch = problem.prefetch(config->prefetch_kb);
     return dispatch_row_layout<kLayouts>(
-        *layout, p.rows, p.pdl, [&]<class Team, int kVectors, bool kManyWaves>(const Grid& grid) {
+        *config->layout, p.rows, p.pdl, [&]<class Team, int kVectors, bool kManyWaves>(const Grid& grid) {
           using Piece = Direction<VectorAccess<T>, kVectors>;
-          // With two inputs, enough is in flight without a prefetch.
           return launch(softmax_narrow < Piece, Team, kManyWaves && Piece::kInputs == 1 >, grid, p, stream);
         });
   });
 }
 
+std::vector<LaunchConfig> list_configs(const Call& call, int inputs) {
+  DeviceTraits device;
+  const bool launches = call.params.rows > 0 && call.params.width > 0;
+  if (!launches || usable_device_traits(call.options, device) != cudaSuccess) return {};
+  return problem_of(call, inputs, device).configs();
+}
+
 }  // namespace
 }  // namespace detail
 
-cudaError_t softmax(const SoftmaxArgs& a, cudaStream_t stream) {
-  const detail::SoftmaxParams params{a.rows, a.cols, {a.x}, {a.x_stride}, a.y, a.y_stride};
-  const detail::RowOperands operands(a.dtype, a.cols, {{a.x, a.x_stride}, {a.y, a.y_stride}});
-  return detail::run<detail::SoftmaxForward, detail::kSoftmaxLayouts>(params, a.dtype, operands, a.options, stream);
+cudaError_t softmax(const SoftmaxArgs& args, cudaStream_t stream) {
+  return detail::run<detail::SoftmaxForward, detail::kSoftmaxLayouts>(detail::call_of(args), stream);
 }
 
-cudaError_t softmax_bwd(const SoftmaxBwdArgs& a, cudaStream_t stream) {
-  const detail::SoftmaxParams params{a.rows, a.cols, {a.y, a.dy}, {a.y_stride, a.dy_stride}, a.dx, a.dx_stride};
-  const detail::RowOperands operands(a.dtype, a.cols, {{a.y, a.y_stride}, {a.dy, a.dy_stride}, {a.dx, a.dx_stride}});
-  return detail::run<detail::SoftmaxBackward, detail::kSoftmaxBwdLayouts>(params, a.dtype, operands, a.options, stream);
+std::vector<LaunchConfig> softmax_configs(const SoftmaxArgs& args) {
+  return detail::list_configs(detail::call_of(args), /*inputs=*/1);
+}
+
+cudaError_t softmax_bwd(const SoftmaxBwdArgs& args, cudaStream_t stream) {
+  return detail::run<detail::SoftmaxBackward, detail::kSoftmaxBwdLayouts>(detail::call_of(args), stream);
+}
+
+std::vector<LaunchConfig> softmax_bwd_configs(const SoftmaxBwdArgs& args) {
+  return detail::list_configs(detail::call_of(args), /*inputs=*/2);
 }
 
 }  // namespace kernelmark

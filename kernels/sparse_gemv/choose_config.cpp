@@ -27,11 +27,13 @@ SparseConfig choose_sparse_config(std::int64_t n, std::int64_t k, bool aligned, 
   SparseTile tile = aligned ? SparseTile{.lanes = 8, .x_vectors = 1} : kSparseTiles.back();
   const auto tiles = [&] { return ceil_div(n, tile.columns()); };
   const bool short_k = k <= tile.span();
+  const bool brief = 2 * k <= tile.span();
 
   if (aligned) {
     while (tiles() > sms && tile.lanes < 64) tile.lanes *= 2;
-    if (tiles() > sms) tile.lanes = 32;  // Several waves, so smaller blocks.
-    if (3 * tiles() < sms && (!device.hopper || (short_k && 6 * tiles() >= sms))) tile.lanes = 4;
+    if (tiles() > sms) tile.lanes = brief ? 16 : 32;  // Several waves, so smaller blocks.
+    const bool no_cluster = !device.hopper || (short_k && (6 * tiles() >= sms || k <= 1536 + 48 * tiles()));
+    if (3 * tiles() < sms && no_cluster) tile.lanes = 4;
     if (!short_k) tile.x_vectors = 4;
   }
 
@@ -52,7 +54,7 @@ SparseConfig choose_sparse_config(std::int64_t n, std::int64_t k, bool aligned, 
   const std::int64_t blocks = tiles() * config.split;
   config.tile = index_of_tile();
   config.stages = 2 * blocks <= sms || 10 * blocks > 9 * sms ? 3 : 2;
-  if (!suits(config, k, device)) config.stages = 2;
+  if ((brief && blocks > 2 * sms) || !suits(config, k, device)) config.stages = 2;
   if (!suits(config, k, device)) {
     tile.x_vectors = 1;
     config.tile = index_of_tile();

@@ -3,6 +3,8 @@
 
 #include <array>
 #include <cstdint>
+#include <optional>
+#include <vector>
 
 #include "kernelmark/sparse_gemv.h"
 #include "kernels/common/device_traits.h"
@@ -50,6 +52,8 @@ struct SparseConfig {
   int tile;        ///< An index into kSparseTiles.
   int split = 1;   ///< Blocks of a cluster that share the survivors: 1, 2, 4 or 8.
   int stages = 2;  ///< Of the ring: 2 or 3.
+
+  bool operator==(const SparseConfig&) const = default;
 };
 
 /// What a block asks for at its launch: the ring, and room for its share of the survivors.
@@ -60,6 +64,13 @@ bool suits(const SparseConfig& config, std::int64_t k, const DeviceTraits& devic
 
 /// `aligned`: every row of w starts and ends on a multiple of 16 bytes.
 SparseConfig choose_sparse_config(std::int64_t n, std::int64_t k, bool aligned, const DeviceTraits& device);
+
+/// Nothing where no config is so named, or where that one does not suit.
+std::optional<SparseConfig> find_sparse_config(const LaunchConfig& wanted, std::int64_t k, bool aligned,
+                                               const DeviceTraits& device);
+
+/// As launch_config.h promises.
+std::vector<LaunchConfig> list_sparse_configs(std::int64_t n, std::int64_t k, bool aligned, const DeviceTraits& device);
 
 /// For arguments that sparse_gemv() accepts.
 cudaError_t launch_sparse_gemv(const SparseGemvArgs& args, const SparseConfig& config, const DeviceTraits& device,

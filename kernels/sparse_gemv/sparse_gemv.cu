@@ -25,6 +25,12 @@ unsigned rows_to_scout(std::int64_t row_bytes, std::int64_t blocks, const Device
   return device.hopper && blocks <= 2 * device.sm_count ? kBytesPerSm * device.sm_count / row_bytes : 0;
 }
 
+bool serves_sizes_and_dtype(const SparseGemvArgs& a) {
+  constexpr std::int64_t kMaxSize = 1 << 30;
+  return std::min(a.n, a.k) >= 0 && std::max({a.n, a.k, a.w_stride}) <= kMaxSize &&
+         (a.dtype == DType::kFp16 || a.dtype == DType::kBf16);
+}
+
 }  // namespace
 
 cudaError_t launch_sparse_gemv(const SparseGemvArgs& a, const SparseConfig& config, const DeviceTraits& device,
@@ -60,11 +66,7 @@ cudaError_t launch_sparse_gemv(const SparseGemvArgs& a, const SparseConfig& conf
 
 cudaError_t sparse_gemv(const SparseGemvArgs& a, cudaStream_t stream) {
   using namespace detail;
-  constexpr std::int64_t kMaxSize = 1 << 30;
-  if (std::min(a.n, a.k) < 0 || std::max({a.n, a.k, a.w_stride}) > kMaxSize || !(a.threshold >= 0.0F) ||
-      (a.dtype != DType::kFp16 && a.dtype != DType::kBf16)) {
-    return cudaErrorInvalidValue;
-  }
+  if (!serves_sizes_and_dtype(a) || !(a.threshold >= 0.0F)) return cudaErrorInvalidValue;
   if (a.n == 0) return cudaSuccess;
   const RowOperands w(a.dtype, a.n, {{a.w, a.w_stride}});
   const auto is_vector = [&](const void* data) { return RowOperands(a.dtype, 1, {{data, 1}}).valid(); };
@@ -72,7 +74,16 @@ cudaError_t sparse_gemv(const SparseGemvArgs& a, cudaStream_t stream) {
 
   DeviceTraits device;
   if (const cudaError_t status = usable_device_traits(a.options, device); status != cudaSuccess) return status;
-  return launch_sparse_gemv(a, choose_sparse_config(a.n, a.k, w.in_vectors(), device), device, stream);
+  const auto config = a.options.config != nullptr ? find_sparse_config(*a.options.config, a.k, w.in_vectors(), device)
+                                                  : choose_sparse_config(a.n, a.k, w.in_vectors(), device);
+  return config ? launch_sparse_gemv(a, *config, device, stream) : cudaErrorInvalidConfiguration;
+}
+
+std::vector<LaunchConfig> sparse_gemv_configs(const SparseGemvArgs& a) {
+  using namespace detail;
+  DeviceTraits device;
+  if (!serves_sizes_and_dtype(a) || a.n == 0 || usable_device_traits(a.options, device) != cudaSuccess) return {};
+  return list_sparse_configs(a.n, a.k, RowOperands(a.dtype, a.n, {{a.w, a.w_stride}}).in_vectors(), device);
 }
 
 }  // namespace kernelmark

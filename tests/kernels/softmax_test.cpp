@@ -171,13 +171,14 @@ TEST(SoftmaxLaunch, AWideRowIsCoveredAndStagedWhereItFits) {
        {detail::DeviceTraits{132, true, true, 227 << 10}, {84, false, false, 99 << 10}}) {
     for (const std::int64_t rows : {1, 1000}) {
       for (std::int64_t width = 1; width < 400000; width += 1 + width / 7) {
-        const detail::WideLaunch launch = detail::choose_wide_launch(rows, width, 16, 4, device);
-        ASSERT_GE(launch.slice * launch.cluster, width);
-        ASSERT_LE(launch.cluster, device.hopper ? detail::kMaxCluster : 1);
-        ASSERT_TRUE(launch.threads > 0 && launch.threads <= detail::kMaxBlockThreads && launch.threads % 32 == 0);
-        ASSERT_LT(launch.staged_bytes, device.shared_bytes_per_block);
+        const detail::Walk walk = detail::choose_walk(rows, width, 16, 4, device);
+        const std::int64_t slice = detail::slice_of(width, walk.cluster);
+        ASSERT_GE(slice * walk.cluster, width);
+        ASSERT_LE(walk.cluster, device.hopper ? detail::kMaxCluster : 1);
+        ASSERT_TRUE(walk.threads > 0 && walk.threads <= detail::kMaxBlockThreads && walk.threads % 32 == 0);
+        ASSERT_LT(detail::staged_bytes(slice * 16, device), device.shared_bytes_per_block);
         if (width * 16 <= (device.hopper ? 8 * 220 : 94) << 10) {
-          ASSERT_EQ(launch.staged_bytes, launch.slice * 16) << width;
+          ASSERT_EQ(detail::staged_bytes(slice * 16, device), slice * 16) << width;
         }
       }
     }

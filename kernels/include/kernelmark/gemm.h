@@ -12,6 +12,7 @@
 #include <cuda_runtime_api.h>
 
 #include <cstdint>
+#include <vector>
 
 #include "kernelmark/dtype.h"
 #include "kernelmark/launch_options.h"
@@ -34,5 +35,8 @@ struct GemmArgs {
 
 /// y = x w^T
 cudaError_t gemm(const GemmArgs& args, cudaStream_t stream);
+
+/// For `options.config`: see launch_config.h.
+std::vector<LaunchConfig> gemm_configs(const GemmArgs& args);
 
 }  // namespace kernelmark

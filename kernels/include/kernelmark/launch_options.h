@@ -2,6 +2,8 @@
 
 #include <cstddef>
 
+#include "kernelmark/launch_config.h"
+
 namespace kernelmark {
 
 /// How an op is launched. Every argument struct ends in one of these.
@@ -19,6 +21,10 @@ struct LaunchOptions {
   /// Scratch memory on the device, for the ops that ask for some.
   void* workspace = nullptr;
   std::size_t workspace_bytes = 0;
+
+  /// Replaces the built-in choice of an op that has a *_configs(), and is read only during the call. One that the op
+  /// does not know, or that cannot serve the arguments on this card, gives cudaErrorInvalidConfiguration.
+  const LaunchConfig* config = nullptr;
 };
 
 }  // namespace kernelmark

@@ -12,6 +12,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <vector>
 
 #include "kernelmark/dtype.h"
 #include "kernelmark/launch_options.h"
@@ -34,6 +35,9 @@ struct RmsNormArgs {
 /// y = x / sqrt(mean(x^2) + eps) * weight
 cudaError_t rmsnorm(const RmsNormArgs& args, cudaStream_t stream);
 
+/// For `options.config`: see launch_config.h.
+std::vector<LaunchConfig> rmsnorm_configs(const RmsNormArgs& args);
+
 struct AddRmsNormArgs {
   DType dtype = DType::kBf16;
   std::int64_t rows = 0;
@@ -50,6 +54,9 @@ struct AddRmsNormArgs {
 /// residual += x, then x = rmsnorm(residual). The sum is rounded to `dtype` before it is normalised, as it would be
 /// between two separate kernels.
 cudaError_t add_rmsnorm(const AddRmsNormArgs& args, cudaStream_t stream);
+
+/// For `options.config`: see launch_config.h.
+std::vector<LaunchConfig> add_rmsnorm_configs(const AddRmsNormArgs& args);
 
 struct RmsNormBwdArgs {
   DType dtype = DType::kBf16;

@@ -12,6 +12,7 @@
 #include <cuda_runtime_api.h>
 
 #include <cstdint>
+#include <vector>
 
 #include "kernelmark/dtype.h"
 #include "kernelmark/launch_options.h"
@@ -35,6 +36,9 @@ struct SoftmaxArgs {
 /// gives NaN throughout.
 cudaError_t softmax(const SoftmaxArgs& args, cudaStream_t stream);
 
+/// For `options.config`: see launch_config.h.
+std::vector<LaunchConfig> softmax_configs(const SoftmaxArgs& args);
+
 struct SoftmaxBwdArgs {
   DType dtype = DType::kBf16;
   std::int64_t rows = 0;
@@ -50,5 +54,8 @@ struct SoftmaxBwdArgs {
 
 /// dx = y * (dy - sum(y * dy))
 cudaError_t softmax_bwd(const SoftmaxBwdArgs& args, cudaStream_t stream);
+
+/// For `options.config`: see launch_config.h.
+std::vector<LaunchConfig> softmax_bwd_configs(const SoftmaxBwdArgs& args);
 
 }  // namespace kernelmark

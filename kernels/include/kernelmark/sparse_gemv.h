@@ -12,6 +12,7 @@
 #include <cuda_runtime_api.h>
 
 #include <cstdint>
+#include <vector>
 
 #include "kernelmark/dtype.h"
 #include "kernelmark/launch_options.h"
@@ -35,5 +36,8 @@ struct SparseGemvArgs {
 /// An x[i] equal to the threshold is dropped. A NaN in x is kept, and reaches every output. What the dropped rows hold
 /// does not matter.
 cudaError_t sparse_gemv(const SparseGemvArgs& args, cudaStream_t stream);
+
+/// For `options.config`: see launch_config.h.
+std::vector<LaunchConfig> sparse_gemv_configs(const SparseGemvArgs& args);
 
 }  // namespace kernelmark

@@ -1,0 +1,96 @@
+#include "kernels/gemm/knobs.h"
+
+#include <bit>
+
+#include "kernels/common/knobs.h"
+#include "kernels/gemm/choose_config.h"
+
+namespace kernelmark::detail {
+namespace {
+
+constexpr KnobNames<8> kKnobs{{"kernel", "tile_m", "tile_n", "tile_k", "warps", "split", "cluster_m", "cluster_n"}};
+using Values = decltype(kKnobs)::Values;
+
+/// Users store these numbers.
+enum Kernel : int { kDecode = 0, kSplitK = 1, kPersistent = 2, kTiled = 3 };
+
+Values hopper_knobs(Kernel kernel, HopperTile tile, int split, Multicast multicast) {
+  const auto blocks = [&](Multicast shared) { return multicast == shared ? 2 : 1; };
+  return {kernel,
+          tile.m,
+          tile.n,
+          HopperTile::kK,
+          tile.consumer_warps(),
+          split,
+          blocks(Multicast::kW),
+          blocks(Multicast::kX)};
+}
+
+Values knobs_of(const DecodeConfig& c) {
+  const DecodeTile& tile = kDecodeTiles.at(c.tile);
+  return {kDecode, tile.tokens(), tile.rows(), tile.chunk(), c.warps, c.split, 1, 1};
+}
+Values knobs_of(const SplitKConfig& c) { return hopper_knobs(kSplitK, kSplitKTiles.at(c.tile), c.split, c.multicast); }
+Values knobs_of(const PersistentConfig& c) {
+  return hopper_knobs(kPersistent, kPersistentTiles.at(c.tile), 1, c.multicast);
+}
+Values knobs_of(const TiledConfig& /*c*/) {
+  return {kTiled, TiledConfig::kSide, TiledConfig::kSide, TiledConfig::kK, TiledConfig::kWarps, 1, 1, 1};
+}
+
+bool suits(const DecodeConfig& c, const GemmArgs& a, const DeviceTraits& device) {
+  constexpr int kMaxLayers = 65535;
+  const DecodeTile& tile = kDecodeTiles.at(c.tile);
+  return a.k > 0 && (inputs_aligned(a) || !tile.aligned) && ceil_div(a.m, tile.tokens()) <= kMaxLayers &&
+         c.warps >= 1 && c.warps <= DecodeConfig::kMaxWarps && std::has_single_bit(static_cast<unsigned>(c.split)) &&
+         c.split >= 1 && c.split <= (device.hopper ? kMaxCluster : 1) &&
+         c.shared_bytes() < device.shared_bytes_per_block;
+}
+bool suits(const SplitKConfig& c, const GemmArgs& a, const DeviceTraits& device) {
+  return device.wgmma && inputs_aligned(a) && c.split >= 1 && c.split <= ceil_div(a.k, HopperTile::kK) &&
+         c.split <= kMaxCluster / blocks_that_share(c.multicast);
+}
+bool suits(const PersistentConfig& /*c*/, const GemmArgs& a, const DeviceTraits& device) {
+  return device.wgmma && a.k > 0 && inputs_aligned(a) && output_aligned(a);
+}
+bool suits(const TiledConfig& /*c*/, const GemmArgs& /*a*/, const DeviceTraits& /*device*/) { return true; }
+
+}  // namespace
+
+std::optional<GemmConfig> find_gemm_config(const LaunchConfig& wanted, const GemmArgs& a, const DeviceTraits& device) {
+  const auto values = kKnobs.read(wanted);
+  if (!values) return std::nullopt;
+  const auto [kernel, tile_m, tile_n, tile_k, warps, split, cluster_m, cluster_n] = *values;
+  const Multicast multicast = cluster_m > 1 ? Multicast::kW : cluster_n > 1 ? Multicast::kX : Multicast::kNone;
+
+  std::optional<GemmConfig> found;
+  const auto consider = [&](const auto& config) {
+    if (knobs_of(config) == *values && suits(config, a, device)) found = config;
+  };
+  for (int tile = 0; tile < std::ssize(kDecodeTiles); ++tile) consider(DecodeConfig{tile, warps, split});
+  for (int tile = 0; tile < std::ssize(kSplitKTiles); ++tile) consider(SplitKConfig{tile, split, multicast});
+  for (int tile = 0; tile < std::ssize(kPersistentTiles); ++tile) consider(PersistentConfig{tile, multicast});
+  consider(TiledConfig{.aligned = a.k == 0 || inputs_aligned(a)});
+  return found;
+}
+
+std::vector<LaunchConfig> list_gemm_configs(const GemmArgs& a, const DeviceTraits& device) {
+  std::vector<LaunchConfig> list;
+  const auto offer = [&](const auto& config) {
+    if (suits(config, a, device)) kKnobs.add(list, knobs_of(config));
+  };
+  std::visit(offer, choose_gemm_config(a, device));
+  if (a.k == 0) return list;
+
+  const bool has_tma = device.wgmma && inputs_aligned(a);
+  if (a.m <= (has_tma ? 64 : 256) || is_small_for_decode(a, device))
+    std::ranges::for_each(decode_candidates(a, device), offer);
+  if (has_tma) {
+    for (const GemmConfig& config : hopper_candidates(a, device)) std::visit(offer, config);
+  } else {
+    offer(TiledConfig{.aligned = inputs_aligned(a)});
+  }
+  return list;
+}
+
+}  // namespace kernelmark::detail

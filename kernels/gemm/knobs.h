@@ -1,0 +1,19 @@
+// The product's configs as its users name them.
+#pragma once
+
+#include <optional>
+#include <vector>
+
+#include "kernelmark/launch_config.h"
+#include "kernels/gemm/config.h"
+
+namespace kernelmark::detail {
+
+/// Nothing where no kernel is so named, or where that one cannot serve these arguments on this card.
+std::optional<GemmConfig> find_gemm_config(const LaunchConfig& wanted, const GemmArgs& args,
+                                           const DeviceTraits& device);
+
+/// As launch_config.h promises.
+std::vector<LaunchConfig> list_gemm_configs(const GemmArgs& args, const DeviceTraits& device);
+
+}  // namespace kernelmark::detail
