@@ -6,6 +6,7 @@ import subprocess
 import pytest
 
 from programs import CEILINGS
+from torch_baseline import PYTHON
 
 
 @functools.cache
@@ -41,3 +42,11 @@ def need():
         return path
 
     return find
+
+
+@pytest.fixture(scope="session")
+def pytorch():
+    probe = "import importlib.util as u; raise SystemExit(u.find_spec('torch') is None)"
+    if subprocess.run([PYTHON, "-c", probe], check=False).returncode != 0:
+        assert os.environ.get("KERNELMARK_REQUIRE_TOOLS") != "1", "no PyTorch, and KERNELMARK_REQUIRE_TOOLS=1"
+        pytest.skip("no PyTorch")

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor
 
+from kernelmark_torch.device import CaptureError
 from kernelmark_torch.operands import Tensors
 
 _FP32_ROUNDOFF = 2.0**-24
@@ -16,6 +17,11 @@ _PIECE_ELEMENTS = 16 << 20
 
 class WrongResult(Exception):
     pass
+
+
+def describe(error: Exception) -> str:
+    first_line = str(error).strip().partition("\n")[0]
+    return first_line if isinstance(error, WrongResult | CaptureError) else f"{type(error).__name__}: {first_line}"
 
 
 @dataclass(frozen=True)

@@ -6,6 +6,7 @@ import json
 import platform
 import sys
 from collections.abc import Sequence
+from contextlib import redirect_stdout
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from pathlib import Path
@@ -15,25 +16,28 @@ import torch
 
 from kernelmark import files, reader
 from kernelmark.names import MANUAL_TIME
-from kernelmark.tool import Exit, ToolError, positive_integer, regex_of, say
-from kernelmark_torch import plan, rows
-from kernelmark_torch.check import WrongResult
+from kernelmark.tool import Exit, ToolError, add_version, positive_integer, regex_of, say
+from kernelmark_torch import own_function, plan, rows
+from kernelmark_torch.check import describe
 from kernelmark_torch.device import Device, open_device
-from kernelmark_torch.measure import IMPLEMENTATIONS, measure
+from kernelmark_torch.measure import IMPLEMENTATIONS, Implementation, measure
 from kernelmark_torch.ops import OPS
+from kernelmark_torch.own_function import OwnFunction
 from kernelmark_torch.plan import Case, Plan, Settings
 
 
 def main(arguments: Sequence[str]) -> int:
     options = _parser().parse_args(arguments)
     planned = plan.read(options.plan)
-    chosen = _choose(planned, options.benchmark_filter)
+    with redirect_stdout(sys.stderr):  # What a user's code prints is no result.
+        implementations = _implementations(options.impl, planned)
+    chosen = _choose(planned, implementations, options.benchmark_filter)
     out: Path | None = options.benchmark_out
     files.refuse_to_overwrite([out] if out else [], [options.plan, options.beside or options.plan])
     device = open_device(planned.settings.device)
     context = _context(planned, device)
     yardsticks = _yardsticks(options.beside, context["gpu_name"], [case for case, _ in chosen])
-    run = _Run(planned.settings, device, options.benchmark_repetitions, yardsticks, context)
+    run = _Run(implementations, planned.settings, device, options.benchmark_repetitions, yardsticks, context)
     width = max((len(f"{case.name}/{implementation}_median") for case, implementation in chosen), default=4)
     console = options.benchmark_format == "console"
 
@@ -55,18 +59,22 @@ def main(arguments: Sequence[str]) -> int:
 
 @dataclass
 class _Run:
+    implementations: dict[str, Implementation]
     settings: Settings
     device: Device
     repetitions: int
     yardsticks: dict[str, rows.Yardstick]
     context: dict[str, Any]
     entries: list[rows.Entry] = field(default_factory=list)
+    abandoned: str = ""
 
     def add(self, index: int, case: Case, implementation: str) -> list[rows.Entry]:
-        new = self._measure(index, case, implementation)
+        with redirect_stdout(sys.stderr):
+            new = self._measure(index, case, implementation)
         self.entries += new
-        gc.collect()
-        self.device.release_memory()
+        if not self.abandoned:
+            gc.collect()
+            self.device.release_memory()
         return new
 
     def save(self, path: Path) -> None:
@@ -74,15 +82,22 @@ class _Run:
 
     def _measure(self, index: int, case: Case, implementation: str) -> list[rows.Entry]:
         name = f"{case.name}/{implementation}"
+        if self.abandoned:
+            return [rows.failed_row(name, index, f"not run: {self.abandoned}")]
         if (op := OPS.get(case.op)) is None:
             return self._skip(name, f"the PyTorch baseline has no op {case.op!r}")
+        how = self.implementations[implementation]
         try:
-            measured = measure(case, op, IMPLEMENTATIONS[implementation], self.settings, self.device, self.repetitions)
+            measured = measure(case, op, how, self.settings, self.device, self.repetitions)
         except torch.OutOfMemoryError:
             return self._skip(name, "too large: PyTorch ran out of memory")
         except Exception as error:  # A wrong result, or any mishap inside PyTorch, fails this row and no other.
-            say(f"failed: {name}: {_describe(error)}")
-            return [rows.failed_row(name, index, _describe(error))]
+            if isinstance(error, NotImplementedError) and isinstance(how, OwnFunction):
+                return self._skip(name, str(error) or "it declines this case")
+            if not self.device.is_usable():
+                self.abandoned = f"{name} left the GPU unusable"
+            say(f"failed: {name}: {describe(error)}")
+            return [rows.failed_row(name, index, describe(error))]
         return rows.timed_rows(name, index, case, op, measured, self.yardsticks.get(case.name, rows.Yardstick()))
 
     def _skip(self, name: str, reason: str) -> list[rows.Entry]:
@@ -99,18 +114,35 @@ def _parser() -> argparse.ArgumentParser:
     )
     add = parser.add_argument
     add("plan", type=Path, help="from `bench_... --plan --benchmark_format=json`; - is standard input")
+    add("--impl", action="append", default=[], metavar="NAME=module:function", help="your own function; repeatable")
     add("--beside", type=Path, metavar="RESULTS", help="the programs' results on this GPU, for speedup and sol")
     add("--benchmark_filter", default="", metavar="REGEX", help="only the rows that match; after a -, the others")
     add("--benchmark_repetitions", type=positive_integer, default=1, metavar="N")
     add("--benchmark_format", choices=("console", "json"), default="console")
     add("--benchmark_out", type=Path, metavar="FILE", help="JSON, which is valid after every row")
+    add_version(parser)
     return parser
 
 
-def _choose(planned: Plan, pattern: str) -> list[tuple[Case, str]]:
+def _implementations(texts: list[str], planned: Plan) -> dict[str, Implementation]:
+    implementations: dict[str, Implementation] = dict(IMPLEMENTATIONS)
+    for own in map(own_function.load, texts):
+        if own.name in implementations.keys() | planned.implementations:
+            raise ToolError(f"--impl: the name {own.name!r} is taken")
+        own.require_some(planned.cases)
+        implementations[own.name] = own
+    return implementations
+
+
+def _choose(planned: Plan, implementations: dict[str, Implementation], pattern: str) -> list[tuple[Case, str]]:
     negated = pattern.startswith("-")
     regex = regex_of("--benchmark_filter", "" if pattern == "all" else pattern.removeprefix("-"))
-    every = [(case, implementation) for case in planned.cases for implementation in IMPLEMENTATIONS]
+    every = [
+        (case, name)
+        for case in planned.cases
+        for name, how in implementations.items()
+        if not isinstance(how, OwnFunction) or how.serves(case)
+    ]
     chosen = [(case, each) for case, each in every if bool(regex.search(f"{case.name}/{each}{MANUAL_TIME}")) != negated]
     if every and not chosen:
         raise ToolError(f"--benchmark_filter: {pattern!r} matches no case. Names look like {every[0][0].name}/torch")
@@ -134,8 +166,3 @@ def _yardsticks(path: Path | None, gpu: str, cases: list[Case]) -> dict[str, row
     if missing := [case.name for case in cases if case.name not in yardsticks]:
         say(f"warning: speedup and sol are 0 where {path} lacks the case, as for {missing[0]}")
     return yardsticks
-
-
-def _describe(error: Exception) -> str:
-    first_line = str(error).strip().partition("\n")[0]
-    return first_line if isinstance(error, WrongResult) else f"{type(error).__name__}: {first_line}"

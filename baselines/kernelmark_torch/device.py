@@ -10,9 +10,18 @@ from typing import Any
 import torch
 
 from kernelmark.tool import Exit, ToolError
+from kernelmark_torch import all_streams
 
 Call = Callable[[], object]
 Timed = Callable[[], float]  # Runs some calls, and returns their seconds.
+
+
+class CaptureError(Exception):
+    def __init__(self, cause: str) -> None:
+        super().__init__(
+            f"cannot be captured in a CUDA graph: {cause}. "
+            "Does it synchronise or use another stream? Make the plan with --timer=stream"
+        )
 
 
 class Host:
@@ -48,6 +57,10 @@ class Host:
     def release_memory(self) -> None:
         pass
 
+    def is_usable(self) -> bool:
+        """After an error."""
+        return True
+
 
 class Gpu(Host):
     on_gpu = True
@@ -62,6 +75,8 @@ class Gpu(Host):
         # Autograd runs a backward pass on its forward's stream, so everything stays on the one that is captured.
         self._stream = torch.cuda.Stream()  # type: ignore[no-untyped-call]
         torch.cuda.set_stream(self._stream)
+        self._joined = self._stream.record_event()
+        self._broken_graphs: list[torch.cuda.CUDAGraph] = []
         # Like the cuBLASLt baseline, a split product sums in fp32.
         torch.backends.cuda.matmul.allow_fp16_reduced_precision_reduction = False
         torch.backends.cuda.matmul.allow_bf16_reduced_precision_reduction = False
@@ -84,16 +99,15 @@ class Gpu(Host):
 
         def enqueue() -> None:
             start.record()
+            if not as_graph:
+                all_streams.hold(start)
             for call in calls:
                 call()
+            if not as_graph:
+                all_streams.join(self._joined)
             stop.record()
 
-        launch = enqueue
-        if as_graph:
-            graph = torch.cuda.CUDAGraph()
-            with torch.cuda.graph(graph, stream=self._stream):
-                enqueue()
-            launch = graph.replay
+        launch = self._capture(enqueue).replay if as_graph else enqueue
 
         def run() -> float:
             launch()
@@ -103,7 +117,7 @@ class Gpu(Host):
         return run
 
     def synchronize(self) -> None:
-        self._stream.synchronize()
+        torch.cuda.synchronize()
 
     def peak_bytes(self, call: Call) -> int:
         torch.cuda.reset_peak_memory_stats()
@@ -120,6 +134,27 @@ class Gpu(Host):
 
     def release_memory(self) -> None:
         torch.cuda.empty_cache()
+
+    def is_usable(self) -> bool:
+        with suppress(RuntimeError):
+            self.synchronize()
+            return True
+        return False
+
+    def _capture(self, enqueue: Call) -> torch.cuda.CUDAGraph:
+        graph, pool = torch.cuda.CUDAGraph(), torch.cuda.graph_pool_handle()
+        try:
+            with torch.cuda.graph(graph, pool=pool, stream=self._stream):
+                enqueue()
+        except torch.OutOfMemoryError:
+            raise
+        except RuntimeError as error:
+            # PyTorch's allocators never hear that a broken capture has ended, and go on pointing at its graph.
+            self._broken_graphs.append(graph)
+            with suppress(RuntimeError):
+                torch._C._cuda_endAllocateToPool(self.where.index, pool)
+            raise CaptureError(str(error.__context__ or error).strip().partition("\n")[0]) from error
+        return graph
 
 
 Device = Host

@@ -2,16 +2,21 @@
 
 import functools
 import time
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 
 import torch
 import torch._functorch.config
 
-from kernelmark_torch.check import Errors
-from kernelmark_torch.device import Call, Device, Timed
+from kernelmark_torch.check import Errors, WrongResult
+from kernelmark_torch.device import Call, CaptureError, Device, Timed
 from kernelmark_torch.operands import OperandSets, Tensors
 from kernelmark_torch.ops import Op, Wrap
+from kernelmark_torch.own_function import OwnFunction
 from kernelmark_torch.plan import Case, Settings
+
+Implementation = Wrap | OwnFunction
 
 IMPLEMENTATIONS: dict[str, Wrap] = {
     "torch": lambda function: function,
@@ -33,10 +38,12 @@ class Measurement:
     counters: dict[str, float]
 
 
-def measure(case: Case, op: Op, wrap: Wrap, settings: Settings, device: Device, repetitions: int) -> Measurement:
+def measure(
+    case: Case, op: Op, how: Implementation, settings: Settings, device: Device, repetitions: int
+) -> Measurement:
     torch.compiler.reset()  # Else a later shape is served by code that was made for an earlier one, or by none.
     torch._functorch.config.donated_buffer = False  # A backward pass must be able to run twice.
-    run = _Run(case, op, wrap, settings, device)
+    run = _Run(case, op, how, settings, device)
     counters = run.first_calls()
     counters |= run.check()
     launches = run.choose_launches()
@@ -49,11 +56,26 @@ def measure(case: Case, op: Op, wrap: Wrap, settings: Settings, device: Device, 
     return Measurement(seconds, launches, counters | {"sm_mhz": device.sm_mhz()})
 
 
+@contextmanager
+def _nan_in_new_tensors(wanted: bool) -> Iterator[None]:
+    """Else a function that writes nothing could inherit a right result with its memory."""
+    torch.use_deterministic_algorithms(wanted, warn_only=True)
+    try:
+        yield
+    finally:
+        torch.use_deterministic_algorithms(False)
+
+
 class _Run:
-    def __init__(self, case: Case, op: Op, wrap: Wrap, settings: Settings, device: Device) -> None:
+    def __init__(self, case: Case, op: Op, how: Implementation, settings: Settings, device: Device) -> None:
         self._case, self._op, self._settings, self._device = case, op, settings, device
         self._sets = OperandSets(case, settings, device)
-        bind = op.build(case, wrap)
+        self._as_graph = settings.timer == "batch" and device.on_gpu
+        self._checked_sets = sorted({0, self._sets.count - 1})
+        self._is_own = isinstance(how, OwnFunction)
+        self._reference = (self._is_own and op.strict_reference) or op.reference
+        self._inputs = {index: self._sets.copy_constants(index) for index in self._checked_sets if self._is_own}
+        bind = how.build(case, device.where) if isinstance(how, OwnFunction) else op.build(case, how)
         self._launch_on = functools.cache(lambda index: bind(self._sets.at(index)))
         # PyTorch would give a freed output to the next launch, whose writes would then never leave the L2. So a set's
         # outputs live until its next visit.
@@ -71,17 +93,32 @@ class _Run:
         return {"compile_s": compile_seconds, "peak_MB": (held + peak) / 1e6, "memory_MB": (held + settled) / 1e6}
 
     def check(self) -> dict[str, float]:
-        """The first and the last set, each through a graph as it will be timed."""
+        """The first and the last set, each in the way that it will be timed."""
+        try:
+            return self._check(self._as_graph)
+        except WrongResult as in_graph:
+            if not self._as_graph:
+                raise
+            # A launch on another stream is no error to CUDA: it runs at once, and is missing from the graph.
+            self._check(as_graph=False)
+            raise CaptureError(f"it is right when launched directly, but from a graph {in_graph}") from in_graph
+
+    def _check(self, as_graph: bool) -> dict[str, float]:
         errors = Errors()
-        for index in sorted({0, self._sets.count - 1}):
+        for index in self._checked_sets:
             self._outputs.clear()
-            run = self._record(index, 1)
+            run = self._record(index, 1, as_graph)
+            self._device.synchronize()
             for output in self._outputs.get(self._slot(index), {}).values():  # A graph has made them, and not run.
                 output.fill_(torch.nan)
             self._sets.restore_in_outs()
-            run()
+            with _nan_in_new_tensors(self._is_own):
+                run()
+            for name, original in self._inputs.get(index, {}).items():
+                if not torch.equal(self._sets.at(index)[name], original):
+                    raise WrongResult(f"changed its input {name}")
             outputs = self._outputs[self._slot(index)]
-            reference = self._op.reference(self._case, outputs | self._sets.before_launch(index))
+            reference = self._reference(self._case, outputs | self._sets.before_launch(index))
             errors.compare(outputs, reference, self._op.precision)
         return errors.counters()
 
@@ -99,7 +136,7 @@ class _Run:
         """It returns the seconds of one launch."""
         self._outputs.clear()
         together = 1 if self._settings.timer == "single" else launches
-        sequences = [self._record(first, together) for first in range(0, launches, together)]
+        sequences = [self._record(first, together, self._as_graph) for first in range(0, launches, together)]
 
         def run() -> float:
             self._sets.restore_in_outs()
@@ -118,10 +155,10 @@ class _Run:
     def _slot(self, index: int) -> int:
         return index if self._sets.outputs_rotate else 0
 
-    def _record(self, first: int, count: int) -> Timed:
+    def _record(self, first: int, count: int, as_graph: bool) -> Timed:
         def visit(index: int) -> None:
             self._outputs.pop(self._slot(index), None)
             self._outputs[self._slot(index)] = self._launch_on(index)()
 
         calls: list[Call] = [functools.partial(visit, (first + i) % self._sets.count) for i in range(count)]
-        return self._device.record(calls, as_graph=self._settings.timer == "batch")
+        return self._device.record(calls, as_graph)

@@ -39,6 +39,10 @@ class OperandSets:
     def before_launch(self, index: int) -> Tensors:
         return self.at(index) | _pick(self._originals, index)
 
+    def copy_constants(self, index: int) -> Tensors:
+        """Of the operands that no launch may change."""
+        return {name: tensor.clone() for name, tensor in self.at(index).items() if name not in self._originals}
+
     def restore_in_outs(self) -> None:
         for name, originals in self._originals.items():
             torch._foreach_copy_(self._copies[name], originals)

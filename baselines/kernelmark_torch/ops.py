@@ -28,6 +28,8 @@ class Op:
     precision: Precision = field(default_factory=Precision)
     # The op's own counters, from the microseconds of the family's reference.
     counters: Callable[[Case, float], dict[str, float]] = lambda _case, _reference_us: {}
+    # Where PyTorch computes something else than the op: what a function that does compute it is held to.
+    strict_reference: Callable[[Case, Tensors], Iterator[Expected]] | None = None
 
 
 def _calling(function: Callable[..., Tensor], inputs: list[str], output: str) -> Bind:
@@ -139,5 +141,5 @@ OPS = {
     "softmax_full": Op(_softmax_full, references.softmax_full, _ROUNDED_TERMS),
     "rope": Op(_rope, references.rope),
     "swiglu": Op(_swiglu, references.swiglu, _TWO_STEPS),
-    "sparse_gemv": Op(_dense_gemv, references.dense_gemv, counters=_ideal_us),
+    "sparse_gemv": Op(_dense_gemv, references.dense_gemv, counters=_ideal_us, strict_reference=references.sparse_gemv),
 }

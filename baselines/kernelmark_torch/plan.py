@@ -61,6 +61,7 @@ class Plan:
     context: dict[str, Any]
     settings: Settings
     cases: list[Case]
+    implementations: set[str]  # The program's own.
 
 
 def read(path: Path) -> Plan:
@@ -79,7 +80,8 @@ def read(path: Path) -> Plan:
                 f"it has kernelmark_schema {context['kernelmark_schema']}, and this release reads {SCHEMA}"
             )
         cases = {case.name: case for case in map(_case, document["cases"])}
-        return Plan(context, _settings(context), list(cases.values()))
+        implementations = {entry["name"].rpartition("/")[2] for entry in document["cases"]}
+        return Plan(context, _settings(context), list(cases.values()), implementations)
     except KeyError as error:
         raise ToolError(f"{path}: the plan lacks the key {error}; {_HOW}") from error
     except (TypeError, ValueError, AttributeError, OverflowError) as error:

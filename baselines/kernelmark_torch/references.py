@@ -64,6 +64,10 @@ def dense_gemv(_case: Case, t: Tensors) -> Iterator[Expected]:
     return _product(t["x"], t["w"])
 
 
+def sparse_gemv(case: Case, t: Tensors) -> Iterator[Expected]:
+    return _product(t["x"] * (t["x"].double().abs() > case.parameters["threshold"]), t["w"])
+
+
 def softmax(case: Case, t: Tensors) -> Iterator[Expected]:
     for first, (x,) in _by_rows(t["x"]):
         exponent = x - x.amax(-1, keepdim=True)

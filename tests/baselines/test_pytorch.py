@@ -1,9 +1,7 @@
-"""baselines/pytorch.py, under the interpreter that KERNELMARK_TORCH_PYTHON names, or else this one."""
+"""baselines/pytorch.py on its own implementations."""
 
 import json
 import math
-import os
-import subprocess
 import sys
 
 import pytest
@@ -22,27 +20,12 @@ from programs import (
     run,
     strict_json,
 )
+from torch_baseline import PYTHON, SCRIPT, baseline, plan_of
 
-PYTHON = os.environ.get("KERNELMARK_TORCH_PYTHON", sys.executable)
-SCRIPT = ROOT / "baselines" / "pytorch.py"
+pytestmark = pytest.mark.usefixtures("pytorch")
+
 EAGER = "--benchmark_filter=/torch/"
 CASE = "--case=rows:9/cols:264"
-
-
-@pytest.fixture(scope="module", autouse=True)
-def torch_is_there():
-    probe = "import importlib.util as u; raise SystemExit(u.find_spec('torch') is None)"
-    if subprocess.run([PYTHON, "-c", probe], check=False).returncode != 0:
-        assert os.environ.get("KERNELMARK_REQUIRE_TOOLS") != "1", "no PyTorch, and KERNELMARK_REQUIRE_TOOLS=1"
-        pytest.skip("no PyTorch")
-
-
-def plan_of(program, *flags):
-    return run(program, *flags, "--plan", JSON).stdout
-
-
-def baseline(plan, *flags, code=0):
-    return strict_json(run(PYTHON, SCRIPT, "-", JSON, *flags, input=plan, code=code).stdout)
 
 
 def test_every_op_of_every_program_is_right_or_a_named_skip(device):

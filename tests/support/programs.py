@@ -14,6 +14,7 @@ ROPE = BUILD / "bench_rope"
 SWIGLU = BUILD / "bench_swiglu"
 SPARSE_GEMV = BUILD / "bench_sparse_gemv"
 CEILINGS = BUILD / "bench_ceilings"
+TUNE_REPLAY = BUILD / "tune_replay"
 FAULTY = BUILD / "tests" / "bench_faulty"
 PROGRAMS = sorted(BUILD.glob("bench_*"))
 
@@ -23,18 +24,18 @@ COUNTERS = {"GB/s", "TFLOPs", "speedup", "sol", "p20_us", "p50_us", "p80_us", "p
 COUNTERS |= {"max_abs_err", "rel_err", "cosine", "memory_MB", "sm_mhz", "calls", "bytes_per_second"}
 
 
-def run(program, *arguments, code=0, env=None, **options):
+def run(program, *arguments, code=0, env=None, timeout=300, **options):
     options.setdefault("stdout", subprocess.PIPE)
     result = subprocess.run(
         [program, *arguments],
         stderr=subprocess.PIPE,
         text=True,
-        timeout=300,
+        timeout=timeout,
         env=os.environ | (env or {}),
         check=False,
         **options,
     )
-    assert result.returncode == code, result.stderr
+    assert result.returncode == code, result.stderr or result.stdout
     return result
 
 

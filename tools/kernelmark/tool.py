@@ -13,6 +13,7 @@ from enum import IntEnum
 from pathlib import Path
 from typing import NoReturn
 
+from kernelmark import VERSION
 from kernelmark.text import printable
 
 SYSTEM_PYTHON = "/usr/bin/python3"
@@ -36,6 +37,10 @@ class ToolError(Exception):
 def say(message: str) -> None:
     """Standard output is for results alone."""
     sys.stderr.write(f"{Path(sys.argv[0]).name}: {printable(message)}\n")
+
+
+def add_version(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--version", action="version", version=f"kernelmark {VERSION}")
 
 
 def positive_integer(text: str) -> int:

@@ -12,7 +12,7 @@ from kernelmark.compare.comparison import compare, require_comparable
 from kernelmark.compare.options import add_rules, rules_from
 from kernelmark.files import STANDARD_OUTPUT, refuse_to_overwrite, write_output, write_whole
 from kernelmark.results import Results
-from kernelmark.tool import Exit, ToolError, say
+from kernelmark.tool import Exit, ToolError, add_version, say
 
 _MODES = {
     "benchmarks": "BASELINE CONTENDER",
@@ -56,6 +56,7 @@ def _parse(arguments: Sequence[str]) -> tuple[argparse.Namespace, list[str], lis
         allow_abbrev=False,
     )
     parser.add_argument("mode", choices=_MODES, help=argparse.SUPPRESS)
+    add_version(parser)
     add_rules(parser)
     parser.add_argument("--allow-different-gpu", action="store_true", help="compare runs from different GPU models")
     parser.add_argument("-a", "--display_aggregates_only", action="store_true", help="hide changed cases' repetitions")

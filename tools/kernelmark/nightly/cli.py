@@ -15,9 +15,8 @@ from kernelmark.nightly.card_watch import count_cards
 from kernelmark.nightly.night import Launcher, Night
 from kernelmark.nightly.plan import Plan
 from kernelmark.results import Row
-from kernelmark.tool import Exit, ToolError, positive_integer, regex_of
+from kernelmark.tool import Exit, ToolError, add_version, positive_integer, regex_of
 
-_BUILD = Path(os.environ.get("KERNELMARK_BUILD_DIR", Path(__file__).parents[3] / "build"))
 _OWN_FLAGS = ("--suite", "--device", "--shard", "--benchmark_repetitions", "--benchmark_out", "--benchmark_out_format")
 _EPILOG = """Flags after -- go to every program.
 Exit codes: 0 green, or accepted; 1 red; 2 bad input, or the night did not finish; 3 no usable GPU."""
@@ -35,7 +34,9 @@ def main(arguments: Sequence[str]) -> int:
             raise ToolError(f"{name} cannot follow --: the nightly sets it; see --help")
     suite = str(Path(options.suite).absolute()) if Path(options.suite).is_file() else options.suite
     devices, launch = _lanes(options)
-    plan = Plan(_programs(options.programs or [_BUILD]), suite, options.repetitions, devices, flags, options.timeout)
+    plan = Plan(
+        _programs(options.programs or [_usual_programs()]), suite, options.repetitions, devices, flags, options.timeout
+    )
     rules = replace(rules_from(options), gates=_gate(options.gate))
     with history.locked(options.history):
         return Night(options.history.absolute(), plan, rules, launch, accept=bool(options.accept)).run()
@@ -47,7 +48,14 @@ def _parser() -> argparse.ArgumentParser:
     )
     add = parser.add_argument
     add("--history", type=Path, default="history", metavar="FOLDER", help="where nights go (default: %(default)s)")
-    add("--programs", type=Path, nargs="+", action="extend", metavar="PATH", help="or their folder (default: build/)")
+    add(
+        "--programs",
+        type=Path,
+        nargs="+",
+        action="extend",
+        metavar="PATH",
+        help="or their folder (default: all)",
+    )
     add("--suite", default="nightly", metavar="NAME|PATH", help="(default: %(default)s)")
     add("--repetitions", type=positive_integer, default=5, metavar="N", help="(default: %(default)s)")
     add("--device", default="0", metavar="LIST", help="GPU numbers, a shard on each; or all, or cpu (default: 0)")
@@ -64,7 +72,14 @@ def _parser() -> argparse.ArgumentParser:
         help="make this night the baseline; with the folder of a stored one, accept that and run nothing",
     )
     add_rules(parser)
+    add_version(parser)
     return parser
+
+
+def _usual_programs() -> Path:
+    root = Path(__file__).parents[3]  # A checkout, or <prefix>/share/kernelmark.
+    usual = root / "build" if (root / "CMakeLists.txt").exists() else root.parent.parent / "bin"
+    return Path(os.environ.get("KERNELMARK_BUILD_DIR", usual))
 
 
 def _programs(paths: list[Path]) -> list[Path]:

@@ -11,7 +11,7 @@ from kernelmark.report import flat_csv, page
 from kernelmark.report.cards import Card, cards_of
 from kernelmark.report.charts.canvas import render
 from kernelmark.report.gallery import MOST_CHARTS, gallery_of
-from kernelmark.tool import Exit, ToolError, positive_integer
+from kernelmark.tool import Exit, ToolError, add_version, positive_integer
 
 
 def main(arguments: Sequence[str]) -> int:
@@ -50,6 +50,7 @@ def _parser() -> argparse.ArgumentParser:
         metavar="N",
         help="per op and axis (default: %(default)s)",
     )
+    add_version(parser)
     return parser
 
 
