@@ -1,5 +1,5 @@
 kernelmark_bundle(thrust_baselines rmsnorm/thrust.cu rope/thrust.cu softmax/thrust.cu swiglu/thrust.cu)
-kernelmark_add_library(baselines STATIC
+kernelmark_add_library(baselines
   matmul/cublaslt.cpp
   matmul/host.cu
   rmsnorm/cub.cu
@@ -7,5 +7,4 @@ kernelmark_add_library(baselines STATIC
   sparse_gemv/masked.cu
   stream/stream.cu
   ${thrust_baselines})
-target_include_directories(kernelmark_baselines PUBLIC ${PROJECT_SOURCE_DIR})
 target_link_libraries(kernelmark_baselines PUBLIC kernelmark::kernels PRIVATE CUDA::cublasLt fmt::fmt)

@@ -1,7 +1,8 @@
 add_subdirectory(model)
+add_subdirectory(tune)
 add_subdirectory(harness)
 
-kernelmark_add_library(product STATIC product.cu)
+kernelmark_add_library(product product.cu)
 target_link_libraries(kernelmark_product PUBLIC kernelmark::harness)
 
 kernelmark_add_family(ceilings kernelmark::product)

@@ -30,7 +30,7 @@ Op<GemmArgs>& gemm_op() {
       .make_args = product_args,
       .expect = expect_product,
       .references = {"cublaslt", "loop"},
-      .implementations = {{.name = "kernelmark", .launch = gemm, .decline = only_16_bits},
+      .implementations = {{.name = "kernelmark", .launch = gemm, .decline = only_16_bits, .configs = gemm_configs},
                           cublaslt_best(),
                           cublaslt_default(),
                           product_loop()},

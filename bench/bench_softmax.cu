@@ -84,7 +84,8 @@ template <class Args>
 OpDefinition<Args> define(std::string name, Problem (*problem)(const Case&),
                           Args (*make_args)(const Case&, const OperandSet&), void (*expect)(const Args&, Checker&),
                           cudaError_t (*ours)(const Args&, cudaStream_t), cudaError_t (*cub)(const Args&, cudaStream_t),
-                          cudaError_t (*thrust)(const Args&, Executor)) {
+                          cudaError_t (*thrust)(const Args&, Executor),
+                          std::vector<LaunchConfig> (*configs)(const Args&) = nullptr) {
   return {
       .name = std::move(name),
       .axes = {{"rows"}, {"cols"}},
@@ -94,7 +95,7 @@ OpDefinition<Args> define(std::string name, Problem (*problem)(const Case&),
       .make_args = make_args,
       .expect = expect,
       .references = {"cub", "thrust"},
-      .implementations = {{.name = "kernelmark", .launch = ours},
+      .implementations = {{.name = "kernelmark", .launch = ours, .configs = configs},
                           {.name = "cub", .launch = cub},
                           thrust_implementation(thrust, by_rows_and_cols(baselines::thrust_softmax_workspace))},
   };
@@ -104,13 +105,13 @@ OpDefinition<Args> define(std::string name, Problem (*problem)(const Case&),
 
 Op<SoftmaxArgs>& softmax_op() {
   static Op op(define("softmax", forward_problem, forward_args, expect_forward, softmax, baselines::cub_softmax,
-                      baselines::thrust_softmax));
+                      baselines::thrust_softmax, softmax_configs));
   return op;
 }
 
 Op<SoftmaxBwdArgs>& softmax_bwd_op() {
   static Op op(define("softmax_bwd", backward_problem, backward_args, expect_backward, softmax_bwd,
-                      baselines::cub_softmax_bwd, baselines::thrust_softmax_bwd));
+                      baselines::cub_softmax_bwd, baselines::thrust_softmax_bwd, softmax_bwd_configs));
   return op;
 }
 

@@ -93,7 +93,7 @@ Op<SparseGemvArgs>& sparse_gemv_op() {
       .expect = expect_sparse,
       .references = {"cublaslt", "loop"},
       .implementations =
-          {{.name = "kernelmark", .launch = sparse_gemv, .decline = only_16_bits},
+          {{.name = "kernelmark", .launch = sparse_gemv, .decline = only_16_bits, .configs = sparse_gemv_configs},
            {.name = "splitk_atomic",
             .variants = baselines::splitk_atomic_variants,
             .decline = only_16_bits,

@@ -1,5 +1,10 @@
 # What every target of the project has in common.
 
+include(${CMAKE_CURRENT_LIST_DIR}/CudaStandard.cmake)
+
+# Installed, the benchmarks' headers keep their paths from the project's root, and so need a folder to themselves.
+set(KERNELMARK_BENCH_INCLUDEDIR ${CMAKE_INSTALL_INCLUDEDIR}/kernelmark-bench)
+
 function(kernelmark_configure target)
   set(warnings -Wall -Wextra -Wshadow=local)
   if(NOT CMAKE_CXX_COMPILER_ID STREQUAL "GNU")
@@ -13,17 +18,44 @@ function(kernelmark_configure target)
   list(JOIN warnings "," for_nvcc)
   target_compile_options(${target} PRIVATE
     "$<$<COMPILE_LANGUAGE:CXX>:${warnings};-Wpedantic>"
-    "$<$<COMPILE_LANGUAGE:CUDA>:-Xcompiler=${for_nvcc};--extended-lambda;--expt-relaxed-constexpr;-lineinfo>")
-  target_compile_features(${target} PUBLIC cxx_std_20 cuda_std_20)
+    "$<$<COMPILE_LANGUAGE:CUDA>:-Xcompiler=${for_nvcc};--extended-lambda;--expt-relaxed-constexpr;-lineinfo>"
+    "$<$<CONFIG:>:-O2;-DNDEBUG>")  # Inside a project that has no build type.
+  target_compile_features(${target} PUBLIC cxx_std_20)
+  kernelmark_require_cuda20(${target} PRIVATE)
   target_include_directories(${target} PRIVATE ${PROJECT_SOURCE_DIR})
   set_target_properties(${target} PROPERTIES COMPILE_WARNING_AS_ERROR ${KERNELMARK_WARNINGS_AS_ERRORS})
 endfunction()
 
-# kernelmark_add_library(<name> <type> <source>...) makes kernelmark::<name>.
-function(kernelmark_add_library name type)
-  add_library(kernelmark_${name} ${type} ${ARGN})
-  add_library(kernelmark::${name} ALIAS kernelmark_${name})
-  kernelmark_configure(kernelmark_${name})
+# kernelmark_add_library(<name> <source>...) makes kernelmark::<name>.
+function(kernelmark_add_library name)
+  set(target kernelmark_${name})
+  add_library(${target} STATIC ${ARGN})
+  add_library(kernelmark::${name} ALIAS ${target})
+  kernelmark_configure(${target})
+  set_target_properties(${target} PROPERTIES EXPORT_NAME ${name})
+
+  target_include_directories(${target} PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/kernels/include>
+                                              $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>)
+  set(component kernels)
+  if(NOT name STREQUAL "kernels")
+    set(component bench)
+    target_include_directories(${target} PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}>
+                                                $<INSTALL_INTERFACE:${KERNELMARK_BENCH_INCLUDEDIR}>)
+  endif()
+  if(KERNELMARK_INSTALL)
+    install(TARGETS ${target} EXPORT kernelmark-${component})
+  endif()
+endfunction()
+
+# kernelmark_add_program(<name> <library> <source>...) makes a program at the top of the build folder.
+function(kernelmark_add_program name library)
+  add_executable(${name} ${ARGN})
+  kernelmark_configure(${name})
+  target_link_libraries(${name} PRIVATE ${library})
+  set_target_properties(${name} PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR} INSTALL_RPATH_USE_LINK_PATH ON)
+  if(KERNELMARK_INSTALL)
+    install(TARGETS ${name})
+  endif()
 endfunction()
 
 # kernelmark_bundle(<variable> <source>...) names a file that includes the sources. Thrust's headers take half a minute
@@ -38,9 +70,7 @@ endfunction()
 # kernelmark_add_family(<name> <library>...) makes kernelmark::<name>, which brings a family's cases and main(), and from
 # it the program bench_<name> at the top of the build folder.
 function(kernelmark_add_family name)
-  kernelmark_add_library(${name} OBJECT bench_${name}.cu)
+  kernelmark_add_library(${name} bench_${name}.cu)
   target_link_libraries(kernelmark_${name} PUBLIC kernelmark::harness ${ARGN})
-  add_executable(bench_${name})
-  target_link_libraries(bench_${name} PRIVATE kernelmark::${name})
-  set_target_properties(bench_${name} PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
+  kernelmark_add_program(bench_${name} kernelmark::${name} $<TARGET_OBJECTS:kernelmark_${name}>)
 endfunction()

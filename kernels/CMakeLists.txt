@@ -1,4 +1,4 @@
-kernelmark_add_library(kernels STATIC
+kernelmark_add_library(kernels
   common/device_traits.cu
   common/row_config.cpp
   common/row_layout.cpp
@@ -19,7 +19,6 @@ kernelmark_add_library(kernels STATIC
   sparse_gemv/knobs.cpp
   sparse_gemv/sparse_gemv.cu
   swiglu/swiglu.cu)
-target_include_directories(kernelmark_kernels PUBLIC include)
 target_link_libraries(kernelmark_kernels PUBLIC CUDA::cudart_static)
 target_compile_options(kernelmark_kernels PRIVATE $<$<COMPILE_LANGUAGE:CUDA>:-Xptxas=--warn-on-spills>)
 set_target_properties(kernelmark_kernels PROPERTIES POSITION_INDEPENDENT_CODE ON)

@@ -14,8 +14,11 @@ add_executable(unit_tests
   bench/model/layers_test.cpp
   bench/model/model_reader_test.cpp
   bench/model/text_test.cpp
+  bench/tune/files_test.cpp
+  bench/tune/search_test.cpp
   kernels/gemm_config_test.cpp
   kernels/gemm_test.cpp
+  kernels/launch_config_test.cpp
   kernels/rmsnorm_test.cpp
   kernels/rope_test.cpp
   kernels/row_layout_test.cpp
@@ -25,8 +28,13 @@ add_executable(unit_tests
   support/late_copy.cu
   support/trial.cpp)
 kernelmark_configure(unit_tests)
-target_link_libraries(unit_tests PRIVATE kernelmark::harness GTest::gtest_main)
+target_link_libraries(unit_tests PRIVATE kernelmark::harness kernelmark::tune GTest::gtest_main)
 add_test(NAME unit_tests COMMAND unit_tests)
+
+# tests/package builds the examples as users do. This gives the one in plain C++ the project's warnings and linter too.
+add_executable(use_kernels ${PROJECT_SOURCE_DIR}/examples/use_kernels/use_kernels.cpp)
+kernelmark_configure(use_kernels)
+target_link_libraries(use_kernels PRIVATE kernelmark::kernels)
 
 # bench_rmsnorm with kernels that are wrong on purpose, for the tests in programs/.
 add_executable(bench_faulty programs/faulty_rmsnorm.cpp)

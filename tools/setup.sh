@@ -45,6 +45,7 @@ need_build_tools() {
   need_command ninja ninja-build
   need_header benchmark/benchmark.h libbenchmark-dev
   need_header CLI/CLI.hpp libcli11-dev
+  need_header eigen3/Eigen/Core libeigen3-dev
   need_header fmt/format.h libfmt-dev
   need_header nlohmann/json.hpp nlohmann-json3-dev
   need_header yaml-cpp/yaml.h libyaml-cpp-dev

@@ -1,16 +1,12 @@
-set(build_info ${CMAKE_CURRENT_BINARY_DIR}/build_info.cpp)
-add_custom_target(kernelmark_build_info BYPRODUCTS ${build_info} VERBATIM
-  COMMAND ${CMAKE_COMMAND} -DSOURCE=${PROJECT_SOURCE_DIR} -DVERSION=${PROJECT_VERSION} -DOUTPUT=${build_info}
-          -P ${PROJECT_SOURCE_DIR}/cmake/BuildInfo.cmake)
-
 kernelmark_bundle(thrust_checks measure/comparison.cu measure/contents.cu)
-kernelmark_add_library(harness STATIC
+kernelmark_add_library(harness
   any_op.cpp
   case.cpp
   google_benchmark.cpp
   problem.cpp
   program.cpp
   settings.cpp
+  device/all_streams.cpp
   device/clock_probe.cu
   device/gpu.cpp
   device/host.cpp
@@ -40,10 +36,12 @@ kernelmark_add_library(harness STATIC
   report/output.cpp
   report/plan_listing.cpp
   report/progress.cpp
-  ${build_info})
-add_dependencies(kernelmark_harness kernelmark_build_info)
+  tuning/case_tuner.cpp
+  tuning/tuning.cpp)
 target_compile_definitions(kernelmark_harness PRIVATE KERNELMARK_BENCHMARK_VERSION="${benchmark_VERSION}")
 target_compile_options(kernelmark_harness INTERFACE "$<$<COMPILE_LANGUAGE:CUDA>:--extended-lambda;--expt-relaxed-constexpr>")
 target_link_libraries(kernelmark_harness
   PUBLIC kernelmark::baselines kernelmark::model
-  PRIVATE benchmark::benchmark CLI11::CLI11 fmt::fmt nlohmann_json::nlohmann_json ${CMAKE_DL_LIBS})
+  PRIVATE kernelmark::tune benchmark::benchmark fmt::fmt ${CMAKE_DL_LIBS}
+          $<BUILD_INTERFACE:CLI11::CLI11> $<BUILD_INTERFACE:nlohmann_json::nlohmann_json>)
+kernelmark_require_cuda20(kernelmark_harness INTERFACE)

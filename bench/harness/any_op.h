@@ -6,6 +6,7 @@
 #include <functional>
 #include <optional>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "bench/harness/case.h"
@@ -46,6 +47,11 @@ struct OwnCounter {
 
 using Expect = std::function<void(const Case&, const OperandSet& before_launch, Checker&)>;
 
+using Configs = std::function<std::vector<LaunchConfig>(const Case&)>;
+
+/// The name of the project's own kernel, in every op.
+inline constexpr std::string_view kOwnImplementation = "kernelmark";
+
 struct AnyImplementation {
   std::string name;
   bool runs_on_gpu = false;
@@ -56,7 +62,11 @@ struct AnyImplementation {
   std::function<Refusal(const Case&)> decline_on_gpu;
   /// The ways in which it can run a case, of which `sample` is one operand set.
   std::function<std::vector<Launcher>(const Case&, const OperandSet& sample, bool on_gpu)> launchers;
-  Expect expect;  ///< Empty: the op's.
+  Expect expect;      ///< Empty: the op's.
+  Configs configs{};  ///< Empty: it cannot be tuned.
+
+  /// What its rows are called when they run a tuned config.
+  [[nodiscard]] std::string tuned_name() const { return name == kOwnImplementation ? "tuned" : name + "_tuned"; }
 
   [[nodiscard]] bool runs_on(bool gpu) const { return gpu ? runs_on_gpu : runs_on_host; }
   [[nodiscard]] Refusal refusal(const Case& c) const { return decline ? decline(c) : std::nullopt; }

@@ -4,6 +4,7 @@
 #include <cuda_runtime_api.h>
 
 #include <functional>
+#include <memory>
 #include <string>
 #include <vector>
 
@@ -22,6 +23,7 @@ struct Launcher {
   std::string label;
   std::function<Call(const OperandSet&)> bind;
   std::size_t workspace = 0;  ///< Which of the case's workspaces it gets.
+  std::shared_ptr<const LaunchConfig> config{};
 };
 
 /// `make_args` turns an OperandSet into Args.

@@ -18,8 +18,8 @@ struct Implementation {
   /// Queues the op on a stream.
   Launch<Args> launch{};
 
-  /// Instead of `launch`: prepares for a case once, outside the timing, and offers one or more ways to run it. The
-  /// fastest is checked and timed, and labels the row. The arguments are those of one of the operand sets.
+  /// Instead of `launch`: like `prepare`, but offers several ways to run a case. The fastest is checked and timed, and
+  /// labels the row.
   std::function<std::vector<Variant<Args>>(const Args&)> variants{};
 
   /// What --device=cpu runs. Without it the implementation has no rows there.
@@ -38,6 +38,14 @@ struct Implementation {
 
   /// For a baseline that computes something else than the op, such as the dense product beside a sparse one.
   std::function<void(const Args&, Checker&)> expect{};
+
+  /// Instead of `launch`: runs once for a case, outside the timing and the graph, and returns what is launched. It may
+  /// allocate and synchronise. The arguments are those of one operand set, and each launch gets its own.
+  std::function<Launch<Args>(const Args&)> prepare{};
+
+  /// Makes it tunable: the configs that it accepts in `options.config`, first the one that it uses without any. The
+  /// pointers in the arguments are null.
+  std::function<std::vector<LaunchConfig>(const Args&)> configs{};
 };
 
 template <class Args>
@@ -93,7 +101,7 @@ class Op {
   /// Before the program runs.
   void add(const Implementation<Args>& implementation) {
     any_.add({.name = implementation.name,
-              .runs_on_gpu = implementation.launch || implementation.variants,
+              .runs_on_gpu = implementation.launch || implementation.variants || implementation.prepare,
               .runs_on_host = static_cast<bool>(implementation.run_on_host),
               .precision = implementation.precision,
               .workspace = implementation.workspace,
@@ -102,17 +110,29 @@ class Op {
               .launchers =
                   [implementation, make_args = make_args_](const Case& c, const OperandSet& sample, bool on_gpu) {
                     const auto args_of = [make_args, c](const OperandSet& set) { return make_args(c, set); };
-                    if (!on_gpu) return make_launchers(host_variant(implementation.run_on_host), args_of);
-                    if (implementation.variants)
-                      return make_launchers(implementation.variants(args_of(sample)), args_of);
-                    return make_launchers<Args>({{"", implementation.launch}}, args_of);
+                    return make_launchers(variants_of(implementation, args_of(sample), on_gpu), args_of);
                   },
-              .expect = implementation.expect ? bound(implementation.expect) : Expect()});
+              .expect = implementation.expect ? bound(implementation.expect) : Expect(),
+              .configs = implementation.configs ? bound_configs(implementation.configs) : Configs()});
   }
 
   [[nodiscard]] const AnyOp* any() const { return &any_; }
 
  private:
+  static std::vector<Variant<Args>> variants_of(const Implementation<Args>& implementation, const Args& sample,
+                                                bool on_gpu) {
+    if (!on_gpu) return host_variant(implementation.run_on_host);
+    if (implementation.variants) return implementation.variants(sample);
+    return {{"", implementation.prepare ? implementation.prepare(sample) : implementation.launch}};
+  }
+
+  [[nodiscard]] Configs bound_configs(const std::function<std::vector<LaunchConfig>(const Args&)>& configs) const {
+    return [configs, make_args = make_args_, problem_of = any_.problem](const Case& c) {
+      const Problem problem = problem_of(c);
+      return configs(make_args(c, {&problem, std::vector<void*>(problem.operands.size())}));
+    };
+  }
+
   [[nodiscard]] Expect bound(const std::function<void(const Args&, Checker&)>& expect) const {
     return [expect, make_args = make_args_](const Case& c, const OperandSet& set, Checker& check) {
       expect(make_args(c, set), check);

@@ -15,6 +15,7 @@
 #include "bench/harness/report/output.h"
 #include "bench/harness/report/plan_listing.h"
 #include "bench/harness/report/progress.h"
+#include "bench/harness/tuning/tuning.h"
 
 namespace kernelmark::bench {
 namespace {
@@ -42,16 +43,18 @@ class Program {
 
     std::vector<std::string> warnings;
     suite_ = suite_from_flags(flags_, ops_, warnings);
-    plan_ = make_plan(suite_, ops_, flags_.benchmark.filter, warnings);
+    plan_ = make_plan(suite_, ops_, flags_.benchmark.filter, warnings, flags_.tune.adds_rows());
     plan_.narrow_to(flags_.shard);
     for (const std::string& warning : warnings) say("warning: " + warning);
-    return flags_.plan || flags_.benchmark.list_tests ? list() : measure();
+    Tuning tuning(flags_.tune, [this](const std::string& message) { say(message); });
+    return flags_.plan || flags_.benchmark.list_tests ? list(tuning) : measure(tuning);
   }
 
   void say(const std::string& message) const { std::cerr << name_ + ": " + message + "\n"; }
 
  private:
-  [[nodiscard]] int list() const {
+  int list(const Tuning& tuning) {
+    tuning.narrow(plan_);
     report_skips();
     if (flags_.plan) {
       print_plan(std::cout, suite_, plan_, flags_.benchmark.format);
@@ -61,10 +64,11 @@ class Program {
     return flush_standard_output();
   }
 
-  int measure() {
+  int measure(Tuning& tuning) {
     const Settings& settings = suite_.settings;
     const std::unique_ptr<Device> device = settings.gpu ? open_gpu(*settings.gpu) : open_host();
-    skip_what_cannot_run(plan_, device->info(), settings, flags_.once);
+    skip_what_cannot_run(plan_, device->info(), settings, flags_.once && !flags_.tune.method);
+    tuning.prepare(plan_, device->info());
     const Json context = run_context(executable_, device->info(), suite_, plan_);
     std::cerr << describe_run(device->info(), settings) + "\n";
     report_skips();
@@ -72,6 +76,9 @@ class Program {
     const BenchmarkFlags& benchmark = flags_.benchmark;
     std::optional<Output> file;
     if (!benchmark.out.empty()) file.emplace(benchmark.out, make_format(benchmark.out_format, false), context);
+    catch_interrupts();
+    tuning.search(plan_, *device, settings, [] { return interrupted_by != 0; });
+
     Output display("", make_format(benchmark.format, benchmark.color.value_or(isatty(STDOUT_FILENO) != 0)), context);
     Progress progress(std::ssize(plan_.rows) * (flags_.once ? 1 : benchmark.repetitions));
     Runner runner(*device, settings, [&](const std::string& warning) {
@@ -95,7 +102,6 @@ class Program {
                              [&](const Row& row) {
                                if (file) file->write(row);
                              }};
-    catch_interrupts();
     if (flags_.once) {
       launch_each_once(runner, hooks);
     } else {

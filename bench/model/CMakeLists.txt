@@ -5,7 +5,12 @@ file(GLOB_RECURSE config_files CONFIGURE_DEPENDS ${configs}/*.yaml)
 add_custom_command(OUTPUT ${embedded} DEPENDS ${config_files} ${script} VERBATIM
   COMMAND ${CMAKE_COMMAND} -DCONFIGS=${configs} -DOUTPUT=${embedded} -P ${script})
 
-kernelmark_add_library(model STATIC
+set(build_info ${CMAKE_CURRENT_BINARY_DIR}/build_info.cpp)
+add_custom_target(kernelmark_build_info BYPRODUCTS ${build_info} VERBATIM
+  COMMAND ${CMAKE_COMMAND} -DSOURCE=${PROJECT_SOURCE_DIR} -DVERSION=${PROJECT_VERSION} -DOUTPUT=${build_info}
+          -P ${PROJECT_SOURCE_DIR}/cmake/BuildInfo.cmake)
+
+kernelmark_add_library(model
   architecture.cpp
   builtin.cpp
   document.cpp
@@ -14,6 +19,7 @@ kernelmark_add_library(model STATIC
   model_reader.cpp
   model_source.cpp
   text.cpp
+  ${build_info}
   ${embedded})
-target_include_directories(kernelmark_model PUBLIC ${PROJECT_SOURCE_DIR} ${PROJECT_SOURCE_DIR}/kernels/include)
+add_dependencies(kernelmark_model kernelmark_build_info)
 target_link_libraries(kernelmark_model PRIVATE fmt::fmt yaml-cpp::yaml-cpp)

@@ -5,6 +5,7 @@
 #include <yaml-cpp/yaml.h>
 
 #include <algorithm>
+#include <array>
 #include <cerrno>
 #include <cstdlib>
 #include <cstring>
@@ -151,6 +152,7 @@ class TreeBuilder final : public YAML::EventHandler {
 
 /// JSON writes an emoji as two escaped surrogates, which YAML forbids. No value that we use can hold one.
 std::string without_surrogates(std::string_view text) {
+  if (text.find("\\u") == std::string_view::npos) return std::string(text);
   static const std::regex surrogate(R"(\\u[dD][89a-fA-F][0-9a-fA-F]{2})");
   return std::regex_replace(std::string(text), surrogate, R"(\ufffd)");
 }
@@ -200,8 +202,9 @@ const std::string& Node::scalar() const {
   return text;
 }
 
-Node parse_document(std::string_view text, const std::string& file) {
-  if (text.size() > kMaxFileBytes) throw InputError(fmt::format("{}: larger than the limit of 1 MB", file));
+Node parse_document(std::string_view text, const std::string& file, std::size_t max_bytes) {
+  if (text.size() > max_bytes)
+    throw InputError(fmt::format("{}: larger than the limit of {} MB", file, max_bytes >> 20));
   std::string lines = without_surrogates(text);
   if (lines.find('\n') == std::string::npos) std::ranges::replace(lines, '\r', '\n');  // yaml-cpp misses a lone CR.
   std::istringstream stream(lines);
@@ -216,15 +219,17 @@ Node parse_document(std::string_view text, const std::string& file) {
   return builder.take_root();
 }
 
-Node read_document(const std::filesystem::path& path) {
+Node read_document(const std::filesystem::path& path, std::size_t max_bytes) {
   std::ifstream file(path, std::ios::binary);
-  std::string text(kMaxFileBytes + 1, '\0');
-  file.read(text.data(), static_cast<std::streamsize>(text.size()));
+  std::string text;
+  for (std::array<char, 1 << 16> piece{}; file && text.size() <= max_bytes;) {
+    file.read(piece.data(), piece.size());
+    text.append(piece.data(), file.gcount());
+  }
   if (!file.is_open() || file.bad()) {
     throw InputError(fmt::format("{}: cannot be read: {}", path.string(), std::strerror(errno)));
   }
-  text.resize(file.gcount());
-  return parse_document(text, path.string());
+  return parse_document(text, path.string(), max_bytes);
 }
 
 void check_format_version(const Node& root) {

@@ -56,9 +56,9 @@ struct Node {
 };
 
 /// `file` is the name that messages give.
-Node parse_document(std::string_view text, const std::string& file);
+Node parse_document(std::string_view text, const std::string& file, std::size_t max_bytes = kMaxFileBytes);
 
-Node read_document(const std::filesystem::path& path);
+Node read_document(const std::filesystem::path& path, std::size_t max_bytes = kMaxFileBytes);
 
 /// Our own files may say `version: 1`. Refuses any other, which only a later release could have written.
 void check_format_version(const Node& root);

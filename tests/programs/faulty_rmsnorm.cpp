@@ -83,6 +83,39 @@ void synchronises(const RmsNormArgs& /*a*/, Executor e) {
   if (e.on_gpu) cudaStreamSynchronize(e.stream);
 }
 
+/// Outside a graph, nothing but the timer orders this with the stream that it was given.
+void on_own_stream(const RmsNormArgs& a, Executor e) {
+  static cudaStream_t own = nullptr;
+  if (e.on_gpu && own == nullptr) cudaStreamCreateWithFlags(&own, cudaStreamNonBlocking);
+  normalise(a, e.on_gpu ? Executor::gpu(own) : e);
+}
+
+void on_default_stream(const RmsNormArgs& a, Executor e) { normalise(a, e.on_gpu ? Executor::gpu(nullptr) : e); }
+
+/// Its time grows with `repeats`. With none it is the fastest, and wrong.
+kernelmark::bench::Implementation<RmsNormArgs> tunable() {
+  auto implementation = faulty("knobs", [](const RmsNormArgs& a, Executor e) {
+    const int repeats = a.options.config != nullptr ? (*a.options.config)["repeats"] : 8;
+    for (int i = 0; i < repeats; ++i) normalise(a, e);
+  });
+  implementation.configs = [](const RmsNormArgs& a) {
+    std::vector<kernelmark::LaunchConfig> configs;
+    for (const int repeats : {8, 0, 16, 1, 4, 12, 6}) {
+      if (a.rows > 1) configs.push_back({{"repeats", repeats}, {"idle", 1}});
+    }
+    return configs;
+  };
+  return implementation;
+}
+
+/// It does in `prepare` what no launch may do, and fails if it is prepared twice.
+kernelmark::bench::Launch<RmsNormArgs> prepare_once(const RmsNormArgs& /*sample*/) {
+  static int calls = 0;
+  if (++calls > 1) throw std::runtime_error("prepared twice");
+  cudaDeviceSynchronize();
+  return kernelmark::rmsnorm;
+}
+
 void illegal_access(RmsNormArgs a, Executor e) {
   if (!e.on_gpu) std::raise(SIGSEGV);
   a.y = nullptr;
@@ -100,6 +133,10 @@ KERNELMARK_REGISTER(rmsnorm_op(), faulty("drops_eps", drops_eps));
 KERNELMARK_REGISTER(rmsnorm_op(), faulty("keeps_first_weights", keeps_first_weights));
 KERNELMARK_REGISTER(rmsnorm_op(), faulty("fails_late", then(fails_late)));
 KERNELMARK_REGISTER(rmsnorm_op(), faulty("synchronises", then(synchronises)));
+KERNELMARK_REGISTER(rmsnorm_op(), faulty("on_own_stream", on_own_stream));
+KERNELMARK_REGISTER(rmsnorm_op(), faulty("on_default_stream", on_default_stream));
+KERNELMARK_REGISTER(rmsnorm_op(), tunable());
+KERNELMARK_REGISTER(rmsnorm_op(), {.name = "prepared", .prepare = prepare_once});
 KERNELMARK_REGISTER(rmsnorm_op(), faulty("illegal_access", illegal_access));
 KERNELMARK_REGISTER(rmsnorm_op(), faulty("right", normalise));
 

@@ -18,6 +18,7 @@ FAULTS = {
     "drops_eps": "elements wrong",
     "keeps_first_weights": "elements wrong in operand set",
 }
+UNCAPTURABLE = ("synchronises", "on_own_stream", "on_default_stream")
 
 
 def only(*implementations):
@@ -55,10 +56,26 @@ def test_a_failure_in_a_late_repetition_voids_the_row(aggregates_only, error_row
 
 @pytest.mark.usefixtures("gpu")
 def test_a_kernel_that_cannot_be_captured_is_pointed_to_the_stream_timer():
-    rows = by_implementation(results(FAULTY, CASE, only("synchronises", "right"), code=1)["benchmarks"])
-    assert "--timer=stream" in rows["synchronises"]["error_message"]
+    rows = by_implementation(results(FAULTY, CASE, only(*UNCAPTURABLE, "right"), code=1)["benchmarks"])
+    for name in UNCAPTURABLE:
+        assert rows[name]["error_message"].startswith("cannot be captured in a CUDA graph")
+        assert rows[name]["error_message"].endswith("--timer=stream")
     assert rows["right"]["real_time"] > 0
-    assert results(FAULTY, CASE, only("synchronises"), "--timer=stream")["benchmarks"][0]["real_time"] > 0
+
+
+@pytest.mark.usefixtures("gpu")
+@pytest.mark.parametrize("timer", ["--timer=stream", "--timer=single"])
+def test_without_a_graph_work_on_any_stream_is_timed_in_full(timer):
+    document = results(FAULTY, "--case=rows:4096/cols:8192", timer, only(*UNCAPTURABLE, "right"))
+    rows = by_implementation(document["benchmarks"])
+    for name in UNCAPTURABLE:
+        assert 0.95 < rows[name]["p50_us"] / rows["right"]["p50_us"] < 1.3
+
+
+@pytest.mark.usefixtures("gpu")
+def test_preparation_runs_once_and_outside_the_graph():
+    rows = results(FAULTY, CASE, only("prepared"), "--benchmark_repetitions=2")["benchmarks"]
+    assert all(row["real_time"] > 0 for row in rows[:2])
 
 
 @pytest.mark.usefixtures("gpu")

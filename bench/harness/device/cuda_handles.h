@@ -33,9 +33,9 @@ inline Stream make_stream() {
   return Stream(stream);
 }
 
-inline Event make_event() {
+inline Event make_event(unsigned flags = cudaEventDefault) {
   cudaEvent_t event = nullptr;
-  KERNELMARK_CUDA(cudaEventCreate(&event));
+  KERNELMARK_CUDA(cudaEventCreateWithFlags(&event, flags));
   return Event(event);
 }
 

@@ -21,6 +21,13 @@ class NoDeviceError : public std::runtime_error {
   using std::runtime_error::runtime_error;
 };
 
+class CaptureError : public std::runtime_error {
+ public:
+  explicit CaptureError(const std::string& cause)
+      : std::runtime_error("cannot be captured in a CUDA graph: " + cause +
+                           ". Does it synchronise, allocate or use another stream? Try --timer=stream") {}
+};
+
 struct DeviceInfo {
   std::string name;
   std::string uuid = "none";
@@ -65,6 +72,7 @@ class Device {
   /// Queues a memset.
   virtual void fill_bytes(void* data, int value, std::int64_t bytes) = 0;
 
+  /// Waits for every stream.
   virtual void synchronize() = 0;
 
   /// On the host there are no graphs, and `as_graph` makes no difference.

@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "baselines/stream/stream.h"
+#include "bench/harness/device/all_streams.h"
 #include "bench/harness/device/clock_probe.h"
 #include "bench/harness/device/cuda_handles.h"
 #include "bench/harness/device/device.h"
@@ -60,12 +61,13 @@ class GpuSequence final : public Sequence {
     if (!as_graph) return;
     try {
       // With the events inside the graph, the graph's own launch is outside the interval.
-      graph_ = capture_graph(stream_, [&] { enqueue(cudaEventRecordExternal); });
+      graph_ = capture_graph(stream_, [&] {
+        KERNELMARK_CUDA(cudaEventRecordWithFlags(start_.get(), stream_, cudaEventRecordExternal));
+        enqueue();
+        KERNELMARK_CUDA(cudaEventRecordWithFlags(stop_.get(), stream_, cudaEventRecordExternal));
+      });
     } catch (const std::exception& error) {
-      throw std::runtime_error(
-          fmt::format("cannot be captured in a CUDA graph: {}. Does it synchronise, allocate or use another stream? "
-                      "Try --timer=stream",
-                      error.what()));
+      throw CaptureError(error.what());
     }
     KERNELMARK_CUDA(cudaGraphUpload(graph_.get(), stream_));
   }
@@ -74,7 +76,11 @@ class GpuSequence final : public Sequence {
     if (graph_) {
       KERNELMARK_CUDA(cudaGraphLaunch(graph_.get(), stream_));
     } else {
-      enqueue(cudaEventRecordDefault);
+      KERNELMARK_CUDA(cudaEventRecord(start_.get(), stream_));
+      hold_all_streams(start_.get());
+      enqueue();
+      join_all_streams(stream_, joined_.get());
+      KERNELMARK_CUDA(cudaEventRecord(stop_.get(), stream_));
     }
     KERNELMARK_CUDA(probe_clock(mhz_, stream_));
     KERNELMARK_CUDA(cudaStreamSynchronize(stream_));
@@ -84,14 +90,12 @@ class GpuSequence final : public Sequence {
   }
 
  private:
-  void enqueue(unsigned event_flags) {
-    KERNELMARK_CUDA(cudaEventRecordWithFlags(start_.get(), stream_, event_flags));
+  void enqueue() {
     for (const Call& call : calls_) {
       cudaError_t status = call(stream_);
       if (status == cudaSuccess) status = cudaGetLastError();
       if (status != cudaSuccess) throw std::runtime_error("the launch failed with " + describe(status));
     }
-    KERNELMARK_CUDA(cudaEventRecordWithFlags(stop_.get(), stream_, event_flags));
   }
 
   std::vector<Call> calls_;
@@ -99,6 +103,7 @@ class GpuSequence final : public Sequence {
   double* mhz_;
   Event start_ = make_event();
   Event stop_ = make_event();
+  Event joined_ = make_event(cudaEventDisableTiming);
   GraphExec graph_;
 };
 
@@ -134,7 +139,7 @@ class Gpu final : public Device {
     KERNELMARK_CUDA(cudaMemsetAsync(data, value, bytes, stream_.get()));
   }
 
-  void synchronize() override { KERNELMARK_CUDA(cudaStreamSynchronize(stream_.get())); }
+  void synchronize() override { KERNELMARK_CUDA(cudaDeviceSynchronize()); }
 
   std::unique_ptr<Sequence> record(std::vector<Call> calls, bool as_graph) override {
     return std::make_unique<GpuSequence>(std::move(calls), as_graph, stream_.get(), mhz_.get());

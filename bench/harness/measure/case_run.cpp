@@ -24,11 +24,16 @@ CaseRun::CaseRun(Rig& rig, const AnyOp& op, std::shared_ptr<const Case> c, std::
       case_(std::move(c)),
       sets_(rig, op.problem(*case_), op.workspaces_for(*case_, rig.settings().on_gpu()), max_sets) {}
 
-Verified CaseRun::verify(std::size_t implementation) {
+Verified CaseRun::verify(std::size_t implementation, const std::shared_ptr<const LaunchConfig>& config) {
   const AnyImplementation& chosen = op_.implementations[implementation];
-  std::vector<Launcher> launchers =
-      chosen.launchers(*case_, sets_.at(0, implementation), sets_.rig().settings().on_gpu());
-  for (Launcher& launcher : launchers) launcher.workspace = implementation;
+  OperandSet sample = sets_.at(0, implementation);
+  sample.options.config = config.get();
+  std::vector<Launcher> launchers = chosen.launchers(*case_, sample, sets_.rig().settings().on_gpu());
+  for (Launcher& launcher : launchers) {
+    launcher.workspace = implementation;
+    launcher.config = config;
+    if (config) launcher.label = config->to_string();
+  }
   Launcher launcher = fastest(sets_, launchers);
   const Expect& expect = chosen.expect ? chosen.expect : op_.expect;
   const Comparison errors =

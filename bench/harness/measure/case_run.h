@@ -27,10 +27,15 @@ class CaseRun {
   [[nodiscard]] const Case& get_case() const { return *case_; }
 
   /// Picks the implementation's fastest variant and checks it. Throws if it fails, which may leave the operands spoilt.
-  Verified verify(std::size_t implementation);
+  Verified verify(std::size_t implementation, const std::shared_ptr<const LaunchConfig>& config = nullptr);
+
+  void reset_operands() { sets_.reset(); }
 
   std::int64_t choose_launches(const Verified& verified);
 
+  Batch new_batch(const Verified& verified) { return {sets_, verified.launcher, verified.launches}; }
+
+  /// The same one each time.
   Batch& batch(const Verified& verified);
 
   /// From fresh operands and a prepared cache, inside the NVTX ranges "kernelmark" and `name`.

@@ -41,7 +41,11 @@ OperandSet OperandSets::at(std::int64_t set, std::size_t workspace) const {
 std::vector<Call> OperandSets::calls(const Launcher& launcher, std::int64_t first, std::int64_t count) const {
   std::vector<Call> out;
   out.reserve(count);
-  for (std::int64_t i = 0; i < count; ++i) out.push_back(launcher.bind(at(first + i, launcher.workspace)));
+  for (std::int64_t i = 0; i < count; ++i) {
+    OperandSet set = at(first + i, launcher.workspace);
+    set.options.config = launcher.config.get();
+    out.push_back(launcher.bind(set));
+  }
   return out;
 }
 

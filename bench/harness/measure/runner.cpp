@@ -2,6 +2,8 @@
 
 #include <fmt/format.h>
 
+#include <utility>
+
 namespace kernelmark::bench {
 namespace {
 
@@ -42,7 +44,7 @@ double Runner::time_round(const PlannedRow& row, Timings& timings) {
     return attempt(which, [&] { samples.push_back(enter(which).batch(*outcome(which).verified).run()); });
   };
   const auto reference = reference_of(row);
-  const bool is_reference = reference && reference->implementation_index == row.implementation_index;
+  const bool is_reference = reference && key_of(*reference) == key_of(row);
   double seconds = 0;
   for (const char turn : kRoundOrder) {
     if (turn == 'A') {
@@ -70,7 +72,7 @@ Counters Runner::launch_once(const PlannedRow& row) {
   Counters counters;
   attempt(row, [&] {
     CaseRun& run = enter(row, kSetsForOnce);
-    const Verified& verified = outcome(row).verified.emplace(run.verify(row.implementation_index));
+    const Verified& verified = outcome(row).verified.emplace(run.verify(row.implementation_index, row.config));
     run.launch_for_profiler(verified, row.name);
     counters = error_counters(verified.errors);
   });
@@ -78,12 +80,12 @@ Counters Runner::launch_once(const PlannedRow& row) {
 }
 
 std::optional<std::string> Runner::failure(const PlannedRow& row) const {
-  const auto found = outcomes_.find({row.c.get(), row.implementation_index});
+  const auto found = outcomes_.find(key_of(row));
   return found == outcomes_.end() ? std::nullopt : found->second.failure;
 }
 
 std::string Runner::label(const PlannedRow& row) const {
-  const auto found = outcomes_.find({row.c.get(), row.implementation_index});
+  const auto found = outcomes_.find(key_of(row));
   return found != outcomes_.end() && found->second.verified ? found->second.verified->launcher.label : "";
 }
 
@@ -114,7 +116,7 @@ CaseRun& Runner::enter(const PlannedRow& row, std::int64_t max_sets) {
 bool Runner::make_ready(const PlannedRow& row) {
   return attempt(row, [&] {
     if (outcome(row).verified) return;
-    Verified verified = enter(row).verify(row.implementation_index);
+    Verified verified = enter(row).verify(row.implementation_index, row.config);
     verified.launches = enter(row).choose_launches(verified);
     outcome(row).verified = std::move(verified);
   });

@@ -6,7 +6,7 @@
 #include <optional>
 #include <set>
 #include <string>
-#include <utility>
+#include <tuple>
 
 #include "bench/harness/measure/case_run.h"
 #include "bench/harness/measure/counters.h"
@@ -48,7 +48,9 @@ class Runner {
   [[nodiscard]] const std::optional<std::string>& abandoned() const { return abandoned_; }
 
  private:
-  using Key = std::pair<const Case*, std::size_t>;
+  using Key = std::tuple<const Case*, std::size_t, bool>;
+
+  static Key key_of(const PlannedRow& row) { return {row.c.get(), row.implementation_index, row.tuned}; }
 
   struct Outcome {
     std::optional<Verified> verified;
@@ -60,7 +62,7 @@ class Runner {
 
   CaseRun& enter(const PlannedRow& row, std::int64_t max_sets = kMaxOperandSets);
   bool make_ready(const PlannedRow& row);
-  Outcome& outcome(const PlannedRow& row) { return outcomes_[{row.c.get(), row.implementation_index}]; }
+  Outcome& outcome(const PlannedRow& row) { return outcomes_[key_of(row)]; }
   [[nodiscard]] std::optional<PlannedRow> reference_of(const PlannedRow& row);
   void warn_once(const std::string& message);
 

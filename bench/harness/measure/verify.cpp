@@ -3,13 +3,15 @@
 #include <set>
 
 namespace kernelmark::bench {
+namespace {
 
-Comparison verify(OperandSets& sets, const Launcher& launcher, Precision precision, const Reference& reference) {
+Comparison check(OperandSets& sets, const Launcher& launcher, Precision precision, const Reference& reference,
+                 bool as_graph) {
   Device& device = sets.rig().device();
   const auto visit = [&](std::int64_t first, std::int64_t count) {
     // Captured before the reset: work that escapes the graph runs at capture, and must not count as its result.
-    const auto sequence =
-        device.record(sets.calls(launcher, first, count), sets.rig().settings().timer == Timer::kBatch);
+    const auto sequence = device.record(sets.calls(launcher, first, count), as_graph);
+    device.synchronize();
     sets.reset();
     sequence->run();
     if (const auto stray = sets.find_stray_write()) throw WrongResult(*stray);
@@ -28,6 +30,23 @@ Comparison verify(OperandSets& sets, const Launcher& launcher, Precision precisi
     total = Merge{}(total, checker.result());
   }
   return total;
+}
+
+}  // namespace
+
+Comparison verify(OperandSets& sets, const Launcher& launcher, Precision precision, const Reference& reference) {
+  const Settings& settings = sets.rig().settings();
+  const bool as_graph = settings.timer == Timer::kBatch && settings.on_gpu();
+  try {
+    return check(sets, launcher, precision, reference, as_graph);
+  } catch (const WrongResult& in_graph) {
+    if (!as_graph) throw;
+    // A launch on another stream is no error to CUDA: it runs at once, and is missing from the graph. If the result
+    // is wrong without a graph too, that is what the user must hear of.
+    sets.reset();
+    check(sets, launcher, precision, reference, /*as_graph=*/false);
+    throw CaptureError(std::string("it is right when launched directly, but from a graph ") + in_graph.what());
+  }
 }
 
 }  // namespace kernelmark::bench

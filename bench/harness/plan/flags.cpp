@@ -8,6 +8,8 @@
 #include "bench/harness/build_info.h"
 #include "bench/harness/plan/catalog.h"
 #include "bench/model/builtin.h"
+#include "bench/model/document.h"
+#include "bench/model/text.h"
 
 namespace kernelmark::bench {
 namespace {
@@ -64,6 +66,51 @@ void declare(CLI::App& app, Flags& flags) {
       ->excludes(plan);
 }
 
+void declare_tuning(CLI::App& app, TuneFlags& tune) {
+  const auto option = [&](const std::string& name, const std::string& type, const std::string& help,
+                          const std::function<void(const std::string&)>& store) {
+    const auto with_place = [=](const std::string& text) { located(name, [&] { store(text); }); };
+    return app.add_option_function<std::string>(name, with_place, help)->type_name(type)->take_last();
+  };
+  CLI::Option* method = option(
+      "--tune", "METHOD", "Search each case's launch configs: exhaustive, random or surrogate",
+      [&](const std::string& text) {
+        tune.method = static_cast<SearchMethod>(parse_word("method", text, {"exhaustive", "random", "surrogate"}));
+      });
+  option("--tune_budget", "N", "Trials for each case, unless the search is exhaustive. Default: 8",
+         [&](const std::string& text) { tune.budget = parse_size(text); })
+      ->needs(method);
+  option("--tune_log", "CSV", "Append every trial to this table, and learn from what it holds",
+         [&](const std::string& text) { tune.log = user_path(text); })
+      ->needs(method);
+  const auto set_priors = [&](const std::vector<std::string>& paths) {
+    for (const std::string& path : paths) tune.priors.push_back(user_path(path));
+  };
+  app.add_option_function<std::vector<std::string>>("--tune_from", set_priors, "Another table to learn from")
+      ->type_name("CSV")
+      ->allow_extra_args(false)
+      ->needs(method);
+  option("--tuning", "FILE", "Winners: --tune merges its own into it; alone, they run as the implementation tuned",
+         [&](const std::string& text) { tune.file = user_path(text); });
+}
+
+/// Each is written in a format of its own, and would ruin the other.
+void refuse_shared_files(const Flags& flags) {
+  std::map<std::filesystem::path, std::string> users;
+  const auto claim = [&](const std::string& flag, const std::filesystem::path& path) {
+    if (path.empty()) return;
+    std::error_code error;
+    const std::filesystem::path real = std::filesystem::weakly_canonical(std::filesystem::absolute(path), error);
+    const std::string& user = users.try_emplace(error ? path : real, flag).first->second;
+    if (user != flag && !(user == "--tune_log" && flag == "--tune_from"))
+      throw InputError(fmt::format("{} and {} name the same file, {}", user, flag, path.string()));
+  };
+  claim("--benchmark_out", flags.benchmark.out);
+  claim("--tuning", flags.tune.file);
+  claim("--tune_log", flags.tune.log);
+  for (const std::filesystem::path& table : flags.tune.priors) claim("--tune_from", table);
+}
+
 [[noreturn]] void refuse_argument(const CLI::App& app, const std::string& argument) {
   std::vector<std::string> valid;
   for (const CLI::Option* option : app.get_options()) valid.push_back(option->get_name());
@@ -77,11 +124,12 @@ std::optional<Flags> parse_flags(const std::string& program, const std::vector<s
                                  const Ops& ops) {
   Flags flags;
   CLI::App app("Checks GPU kernels of LLMs on the shapes of real models, and times them.", program);
-  app.set_version_flag("--version", fmt::format("kernelmark {} ({})", kernelmark_version(), git_commit()));
+  app.set_version_flag("--version", version_line());
   app.footer(help_footer(ops));
   app.allow_extras();
   app.get_formatter()->column_width(32);
   declare(app, flags);
+  declare_tuning(app, flags.tune);
 
   std::vector<std::string> for_benchmark;
   std::vector<std::string> own;
@@ -102,6 +150,7 @@ std::optional<Flags> parse_flags(const std::string& program, const std::vector<s
   }
   flags.benchmark = parse_benchmark_flags(for_benchmark);
   if (!app.remaining().empty()) refuse_argument(app, app.remaining().front());
+  refuse_shared_files(flags);
   return flags;
 }
 

@@ -8,6 +8,7 @@
 #include "bench/harness/any_op.h"
 #include "bench/harness/plan/benchmark_flags.h"
 #include "bench/harness/plan/shard.h"
+#include "bench/harness/plan/tune_flags.h"
 
 namespace kernelmark::bench {
 
@@ -21,6 +22,7 @@ struct Flags {
   Shard shard;
   bool plan = false;
   bool once = false;
+  TuneFlags tune;
   BenchmarkFlags benchmark;
 };
 

@@ -82,8 +82,9 @@ bool any_machine_holds(const AnyOp& op, Case c) {
 
 class Planner {
  public:
-  Planner(const Suite& suite, const Ops& ops, const std::string& filter, std::vector<std::string>& warnings)
-      : suite_(suite), ops_(ops), filter_text_(filter), filter_(filter), warnings_(warnings) {}
+  Planner(const Suite& suite, const Ops& ops, const std::string& filter, std::vector<std::string>& warnings,
+          bool with_tuned)
+      : suite_(suite), ops_(ops), filter_text_(filter), filter_(filter), warnings_(warnings), with_tuned_(with_tuned) {}
 
   Plan run() && {
     std::vector<Models> models;
@@ -223,15 +224,23 @@ class Planner {
     for (std::size_t i = 0; i < op.implementations.size(); ++i) {
       const AnyImplementation& implementation = op.implementations[i];
       if (!implementation.runs_on(suite_.settings.on_gpu())) continue;
-      std::string name = case_name + "/" + implementation.name;
-      if (example_.empty()) example_ = name;
-      if (!filter_.passes(name + std::string(kManualTimeSuffix))) continue;
-      matched_ = true;
-      if (const Refusal refusal = implementation.refusal(*c)) {
-        plan_.skipped.push_back({std::move(name), *refusal});
-      } else {
-        plan_.rows.push_back({std::move(name), &op, c, i});
-      }
+      add_row({case_name + "/" + implementation.name, &op, c, i});
+      if (!with_tuned_ || !implementation.configs) continue;
+      const std::string tuned = implementation.tuned_name();
+      if (std::ranges::count(op.implementations, tuned, &AnyImplementation::name) > 0)
+        throw InputError(fmt::format("{} cannot be tuned beside an implementation called '{}'", op.name, tuned));
+      add_row({fmt::format("{}/{}", case_name, tuned), &op, c, i, /*tuned=*/true});
+    }
+  }
+
+  void add_row(PlannedRow row) {
+    if (example_.empty()) example_ = row.name;
+    if (!filter_.passes(row.name + std::string(kManualTimeSuffix))) return;
+    matched_ = true;
+    if (const Refusal refusal = row.implementation().refusal(*row.c)) {
+      plan_.skipped.push_back({std::move(row.name), *refusal});
+    } else {
+      plan_.rows.push_back(std::move(row));
     }
   }
 
@@ -240,6 +249,7 @@ class Planner {
   std::string filter_text_;
   NameFilter filter_;
   std::vector<std::string>& warnings_;
+  bool with_tuned_;
   std::map<std::string, Model> loaded_;
   std::unordered_set<std::string> names_;
   double counted_rows_ = 0;
@@ -274,8 +284,9 @@ void Plan::narrow_to(const Shard& part) {
   shard = part;
 }
 
-Plan make_plan(const Suite& suite, const Ops& ops, const std::string& filter, std::vector<std::string>& warnings) {
-  return Planner(suite, ops, filter, warnings).run();
+Plan make_plan(const Suite& suite, const Ops& ops, const std::string& filter, std::vector<std::string>& warnings,
+               bool with_tuned) {
+  return Planner(suite, ops, filter, warnings, with_tuned).run();
 }
 
 }  // namespace kernelmark::bench

@@ -21,6 +21,8 @@ struct PlannedRow {
   const AnyOp* op;
   std::shared_ptr<const Case> c;  ///< Shared by the rows of a case, which stand together.
   std::size_t implementation_index;
+  bool tuned = false;
+  std::shared_ptr<const LaunchConfig> config{};  ///< Of a tuned row, once the GPU is known.
 
   [[nodiscard]] const AnyImplementation& implementation() const { return op->implementations[implementation_index]; }
 
@@ -43,6 +45,8 @@ struct Plan {
 };
 
 /// `filter` is as --benchmark_filter's. One that matches none of the suite's rows is an InputError.
-Plan make_plan(const Suite& suite, const Ops& ops, const std::string& filter, std::vector<std::string>& warnings);
+/// `with_tuned` gives each implementation that can be tuned a second row.
+Plan make_plan(const Suite& suite, const Ops& ops, const std::string& filter, std::vector<std::string>& warnings,
+               bool with_tuned = false);
 
 }  // namespace kernelmark::bench

@@ -46,7 +46,7 @@ Json to_json(const PlannedRow& row) {
           {"dtype", to_string(c.dtype)},
           {"axes", axes},
           {"tp", c.model ? c.model->tp : 1},
-          {"implementation", row.implementation().name},
+          {"implementation", row.tuned ? row.implementation().tuned_name() : row.implementation().name},
           {"calls", c.calls},
           {"bytes", problem.traffic_bytes()},
           {"flops", problem.flops},

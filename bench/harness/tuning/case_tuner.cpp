@@ -1,0 +1,71 @@
+#include "bench/harness/tuning/case_tuner.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <utility>
+
+namespace kernelmark::bench {
+namespace {
+
+constexpr std::size_t kBatches = 5;
+constexpr std::size_t kLeaders = 3;
+constexpr int kPlayOffRounds = 8;
+
+/// A candidate whose first two batches are both this far behind the best gets no more.
+constexpr double kHopeless = 1.15;
+
+}  // namespace
+
+CaseTuner::CaseTuner(Rig& rig, const PlannedRow& row, const std::vector<LaunchConfig>& candidates, Warn warn)
+    : device_(rig.device()),
+      row_(row),
+      candidates_(candidates),
+      warn_(std::move(warn)),
+      run_(rig, *row.op, row.c, kMaxOperandSets) {}
+
+std::optional<double> CaseTuner::try_out(std::size_t candidate) {
+  const LaunchConfig& config = candidates_[candidate];
+  try {
+    Verified verified = run_.verify(row_.implementation_index, std::make_shared<const LaunchConfig>(config));
+    verified.launches = run_.choose_launches(verified);
+    Batch batch = run_.new_batch(verified);
+    if (!best_seconds_) batch.warm_up();
+    std::vector<double> seconds = {batch.run().seconds, batch.run().seconds};
+    if (!best_seconds_ || std::ranges::min(seconds) < kHopeless * *best_seconds_) {
+      while (seconds.size() < kBatches) seconds.push_back(batch.run().seconds);
+    }
+    const double median = quantile(seconds, 0.5);
+    best_seconds_ = std::min(median, best_seconds_.value_or(median));
+    passed_.emplace(candidate, std::move(verified));
+    return 1e6 * median;
+  } catch (const std::exception& error) {
+    const std::string what = fmt::format("{} with {}", row_.name, config.to_string());
+    if (!device_.recover()) throw std::runtime_error(fmt::format("{} left the GPU unusable: {}", what, error.what()));
+    warn_(fmt::format("{} is out of the search: {}", what, error.what()));
+    run_.reset_operands();
+    return std::nullopt;
+  }
+}
+
+Winner CaseTuner::play_off(const std::vector<Observation>& ranking) {
+  struct Player {
+    std::size_t candidate;
+    std::vector<double> seconds{};
+
+    [[nodiscard]] double time_us() const { return 1e6 * quantile(seconds, 0.5); }
+  };
+  std::vector<Player> players;
+  for (const Observation& entry : ranking) {
+    if (players.size() < kLeaders || entry.candidate == 0) players.push_back({entry.candidate});
+  }
+  for (int round = 0; round < kPlayOffRounds; ++round) {
+    for (Player& player : players) player.seconds.push_back(run_.batch(passed_.at(player.candidate)).run().seconds);
+    std::ranges::reverse(players);
+  }
+  const Player& best = *std::ranges::min_element(players, {}, &Player::time_us);
+  const auto built_in = std::ranges::find(players, 0, &Player::candidate);
+  return {candidates_[best.candidate], best.time_us(), built_in != players.end() ? built_in->time_us() : 0};
+}
+
+}  // namespace kernelmark::bench
