@@ -61,7 +61,8 @@ DecodeConfig choose_decode_config(const GemmArgs& a, const DeviceTraits& device)
   // A cluster costs about as much as reading a few hundred more of K. Those of more than two blocks must each find room
   // within one group of SMs, and can count on that only with an SM for each block.
   constexpr std::int64_t kLeastPart = 768;
-  for (int split = 2; device.hopper && tile.tokens() > 1 && split <= kMaxCluster; split *= 2) {
+  const bool may_split = device.hopper && tile.tokens() > 1 && !is_small_for_decode(a, device);
+  for (int split = 2; may_split && split <= kMaxCluster; split *= 2) {
     if (a.k >= split * kLeastPart && tiles * split <= device.sm_count * (split == 2 ? 2 : 1)) config.split = split;
   }
 

@@ -93,6 +93,13 @@ bool runs_at_once(const GemmArgs& a, const Launch& launch, int sm_count) {
          launch.blocks(a) <= (cluster <= 2 ? sm_count : sm_count / 18 * (16 / cluster * cluster));
 }
 
+/// Without multicast, much depends on which blocks sit near each other and ask the L2 for the same rows at once. In
+/// bands of 8 that is luck, and a run can take a quarter longer than the last; bands of 4 are as fast as the lucky
+/// runs.
+int choose_band(const GemmArgs& a, const Launch& launch, int sm_count) {
+  return launch.pair() == 1 && launch.blocks(a) <= sm_count ? 4 : kUsualBand;
+}
+
 /// Calls `visit(launch, config)` for each launch that might win.
 template <class Visit>
 void for_each_launch(const GemmArgs& a, const DeviceTraits& device, const Visit& visit) {
@@ -105,7 +112,8 @@ void for_each_launch(const GemmArgs& a, const DeviceTraits& device, const Visit&
   const std::int64_t most_parts = std::min<std::int64_t>(kMaxCluster, ceil_div(a.k, HopperTile::kK));
   for (const Multicast multicast : {Multicast::kNone, Multicast::kW, Multicast::kX}) {
     for (int tile = 0; tma_stores && tile < std::ssize(kPersistentTiles); ++tile) {
-      consider({kPersistentTiles.at(tile), multicast}, PersistentConfig{tile, multicast});
+      const Launch launch{kPersistentTiles.at(tile), multicast};
+      consider(launch, PersistentConfig{tile, multicast, choose_band(a, launch, device.sm_count)});
     }
     for (int tile = 0; tile < std::ssize(kSplitKTiles); ++tile) {
       for (int split = tma_stores ? 2 : 1; split <= most_parts; ++split) {
@@ -133,7 +141,16 @@ GemmConfig choose_hopper_config(const GemmArgs& a, const DeviceTraits& device) {
 
 std::vector<GemmConfig> hopper_candidates(const GemmArgs& a, const DeviceTraits& device) {
   std::vector<GemmConfig> configs;
-  for_each_launch(a, device, [&](const Launch& /*launch*/, const GemmConfig& config) { configs.push_back(config); });
+  for_each_launch(a, device, [&](const Launch& launch, const GemmConfig& config) {
+    configs.push_back(config);
+    const auto* persistent = std::get_if<PersistentConfig>(&config);
+    if (persistent == nullptr || launch.pair() > 1) return;
+    const std::int64_t rows = launch.tile.row_units(a.m, launch.multicast);
+    for (const int band : {2, 4, kUsualBand}) {
+      if (std::min(band, persistent->band) < rows && band != persistent->band)
+        configs.emplace_back(PersistentConfig{persistent->tile, launch.multicast, band});
+    }
+  });
   return configs;
 }
 

@@ -106,9 +106,13 @@ inline constexpr auto kPersistentTiles = std::to_array<HopperTile>({
 inline constexpr auto kSplitKTiles = std::to_array<HopperTile>(
     {{64, 32}, {64, 48}, {64, 64}, {64, 96}, {64, 128}, {128, 32}, {128, 64}, {128, 96}, {128, 128}});
 
+/// Rows of units that are walked together (sm90_pipeline.cuh): about the root of the number in work at once.
+inline constexpr int kUsualBand = 8;
+
 struct PersistentConfig {
   int tile;
   Multicast multicast = Multicast::kNone;
+  int band = kUsualBand;
 
   bool operator==(const PersistentConfig&) const = default;
 };

@@ -8,13 +8,14 @@
 namespace kernelmark::detail {
 namespace {
 
-constexpr KnobNames<8> kKnobs{{"kernel", "tile_m", "tile_n", "tile_k", "warps", "split", "cluster_m", "cluster_n"}};
+constexpr KnobNames<9> kKnobs{
+    {"kernel", "tile_m", "tile_n", "tile_k", "warps", "split", "cluster_m", "cluster_n", "band"}};
 using Values = decltype(kKnobs)::Values;
 
 /// Users store these numbers.
 enum Kernel : int { kDecode = 0, kSplitK = 1, kPersistent = 2, kTiled = 3 };
 
-Values hopper_knobs(Kernel kernel, HopperTile tile, int split, Multicast multicast) {
+Values hopper_knobs(Kernel kernel, HopperTile tile, int split, Multicast multicast, int band) {
   const auto blocks = [&](Multicast shared) { return multicast == shared ? 2 : 1; };
   return {kernel,
           tile.m,
@@ -23,19 +24,22 @@ Values hopper_knobs(Kernel kernel, HopperTile tile, int split, Multicast multica
           tile.consumer_warps(),
           split,
           blocks(Multicast::kW),
-          blocks(Multicast::kX)};
+          blocks(Multicast::kX),
+          band};
 }
 
 Values knobs_of(const DecodeConfig& c) {
   const DecodeTile& tile = kDecodeTiles.at(c.tile);
-  return {kDecode, tile.tokens(), tile.rows(), tile.chunk(), c.warps, c.split, 1, 1};
+  return {kDecode, tile.tokens(), tile.rows(), tile.chunk(), c.warps, c.split, 1, 1, 0};
 }
-Values knobs_of(const SplitKConfig& c) { return hopper_knobs(kSplitK, kSplitKTiles.at(c.tile), c.split, c.multicast); }
+Values knobs_of(const SplitKConfig& c) {
+  return hopper_knobs(kSplitK, kSplitKTiles.at(c.tile), c.split, c.multicast, kUsualBand);
+}
 Values knobs_of(const PersistentConfig& c) {
-  return hopper_knobs(kPersistent, kPersistentTiles.at(c.tile), 1, c.multicast);
+  return hopper_knobs(kPersistent, kPersistentTiles.at(c.tile), 1, c.multicast, c.band);
 }
 Values knobs_of(const TiledConfig& /*c*/) {
-  return {kTiled, TiledConfig::kSide, TiledConfig::kSide, TiledConfig::kK, TiledConfig::kWarps, 1, 1, 1};
+  return {kTiled, TiledConfig::kSide, TiledConfig::kSide, TiledConfig::kK, TiledConfig::kWarps, 1, 1, 1, 0};
 }
 
 bool suits(const DecodeConfig& c, const GemmArgs& a, const DeviceTraits& device) {
@@ -50,8 +54,8 @@ bool suits(const SplitKConfig& c, const GemmArgs& a, const DeviceTraits& device)
   return device.wgmma && inputs_aligned(a) && c.split >= 1 && c.split <= ceil_div(a.k, HopperTile::kK) &&
          c.split <= kMaxCluster / blocks_that_share(c.multicast);
 }
-bool suits(const PersistentConfig& /*c*/, const GemmArgs& a, const DeviceTraits& device) {
-  return device.wgmma && a.k > 0 && inputs_aligned(a) && output_aligned(a);
+bool suits(const PersistentConfig& c, const GemmArgs& a, const DeviceTraits& device) {
+  return device.wgmma && a.k > 0 && inputs_aligned(a) && output_aligned(a) && c.band >= 1;
 }
 bool suits(const TiledConfig& /*c*/, const GemmArgs& /*a*/, const DeviceTraits& /*device*/) { return true; }
 
@@ -60,7 +64,7 @@ bool suits(const TiledConfig& /*c*/, const GemmArgs& /*a*/, const DeviceTraits& 
 std::optional<GemmConfig> find_gemm_config(const LaunchConfig& wanted, const GemmArgs& a, const DeviceTraits& device) {
   const auto values = kKnobs.read(wanted);
   if (!values) return std::nullopt;
-  const auto [kernel, tile_m, tile_n, tile_k, warps, split, cluster_m, cluster_n] = *values;
+  const auto [kernel, tile_m, tile_n, tile_k, warps, split, cluster_m, cluster_n, band] = *values;
   const Multicast multicast = cluster_m > 1 ? Multicast::kW : cluster_n > 1 ? Multicast::kX : Multicast::kNone;
 
   std::optional<GemmConfig> found;
@@ -69,7 +73,7 @@ std::optional<GemmConfig> find_gemm_config(const LaunchConfig& wanted, const Gem
   };
   for (int tile = 0; tile < std::ssize(kDecodeTiles); ++tile) consider(DecodeConfig{tile, warps, split});
   for (int tile = 0; tile < std::ssize(kSplitKTiles); ++tile) consider(SplitKConfig{tile, split, multicast});
-  for (int tile = 0; tile < std::ssize(kPersistentTiles); ++tile) consider(PersistentConfig{tile, multicast});
+  for (int tile = 0; tile < std::ssize(kPersistentTiles); ++tile) consider(PersistentConfig{tile, multicast, band});
   consider(TiledConfig{.aligned = a.k == 0 || inputs_aligned(a)});
   return found;
 }

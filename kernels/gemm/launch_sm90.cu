@@ -12,9 +12,6 @@ namespace {
 
 constexpr int kMaxSharedBytes = 227 << 10;
 
-/// About the root of the number of units in work at once.
-constexpr unsigned kBandRows = 8;
-
 cudaError_t make_maps(OperandMaps& maps, const MatrixSpan& matrix, int box_rows) {
   const int last_rows = static_cast<int>((matrix.rows - 1) % box_rows + 1);
   const cudaError_t status = make_tensor_map(maps.whole, matrix, box_rows, HopperTile::kK);
@@ -22,13 +19,13 @@ cudaError_t make_maps(OperandMaps& maps, const MatrixSpan& matrix, int box_rows)
 }
 
 /// With the stages that fit beside `output_bytes`.
-cudaError_t make_pipeline(PipelineParams& p, const GemmArgs& a, HopperTile tile, Multicast multicast,
+cudaError_t make_pipeline(PipelineParams& p, const GemmArgs& a, HopperTile tile, Multicast multicast, unsigned band,
                           int output_bytes) {
   const int room = kMaxSharedBytes - static_cast<int>(sizeof(PipelineBarriers)) - output_bytes;
   p.stages = std::min(room / tile.stage_bytes(), PipelineBarriers::kMaxStages);
   p.multicast = multicast;
   const unsigned row_units = tile.row_units(a.m, multicast);
-  const unsigned band_rows = std::min(row_units, kBandRows);
+  const unsigned band_rows = std::min(row_units, band);
   p.col_units = tile.col_units(a.n, multicast);
   p.units = row_units * p.col_units;
   p.whole_bands = row_units / band_rows;
@@ -58,7 +55,7 @@ cudaError_t launch_persistent(const GemmArgs& a, const PersistentConfig& config,
 
   PersistentParams p{};
   const MatrixSpan y{a.y, a.m, a.n, a.y_stride};
-  cudaError_t status = make_pipeline(p.pipeline, a, kTile, config.multicast, kOutputBytes);
+  cudaError_t status = make_pipeline(p.pipeline, a, kTile, config.multicast, config.band, kOutputBytes);
   if (status == cudaSuccess) status = make_tensor_map(p.y, y, 16, Out::kPieceCols);
   if (status == cudaSuccess) status = make_tensor_map(p.y_tail, y, 16, kTailCols);
   if (status != cudaSuccess) return status;
@@ -81,7 +78,7 @@ cudaError_t launch_split_k(const GemmArgs& a, const SplitKConfig& config, cudaSt
   p.groups_per_block = static_cast<int>(ceil_div(kTile.n / 8, config.split));
   const int inbox_bytes =
       config.split == 1 ? 0 : config.split * p.groups_per_block * kConsumers * static_cast<int>(sizeof(float4));
-  const cudaError_t status = make_pipeline(p, a, kTile, config.multicast, inbox_bytes);
+  const cudaError_t status = make_pipeline(p, a, kTile, config.multicast, kUsualBand, inbox_bytes);
   if (status != cudaSuccess) return status;
   p.longer_parts = p.slices % config.split;
   p.slices /= config.split;

@@ -135,7 +135,7 @@ TEST_F(Gemm, EveryPersistentTile) {
       for (int tile = 0; tile < std::ssize(detail::kPersistentTiles); ++tile) {
         for (const Multicast multicast : {Multicast::kNone, Multicast::kW, Multicast::kX}) {
           SCOPED_TRACE(fmt::format("tile {}, multicast {}", tile, static_cast<int>(multicast)));
-          check(trial, detail::PersistentConfig{tile, multicast});
+          for (const int band : {4, detail::kUsualBand}) check(trial, detail::PersistentConfig{tile, multicast, band});
         }
       }
     }

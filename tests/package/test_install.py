@@ -11,6 +11,7 @@ import pytest
 
 from consumer import BENCHMARK_DEPENDENCIES, EXAMPLES, PATIENCE, build, cmake, copy_example, without
 from programs import BUILD, JSON, PROGRAMS, QUICK, RMSNORM, ROOT, by_implementation, names, results, run
+from torch_baseline import PYTHON, plan_of
 
 CASE = "--case=rows:9/cols:264"
 TOOLS = ("compare", "report", "nightly")
@@ -74,7 +75,15 @@ def test_the_programs_and_tools_work_away_from_the_checkout(prefix, tmp_path):
     version = installed("bench_rmsnorm", "--version").stdout.partition(" (")[0]
     assert re.fullmatch(r"kernelmark \d+\.\d+\.\d+", version)
     assert [installed(f"kernelmark-{tool}", "--version").stdout.strip() for tool in TOOLS] == [version] * len(TOOLS)
-    assert (prefix / "bin/kernelmark-pytorch").resolve() == prefix / "share/kernelmark/baselines/pytorch.py"
+
+
+@pytest.mark.usefixtures("pytorch")
+def test_so_does_the_pytorch_baseline(prefix, tmp_path):
+    plan = plan_of(prefix / "bin/bench_swiglu", CASE, "--device=cpu")
+    done = run(
+        PYTHON, prefix / "bin/kernelmark-pytorch", "-", JSON, "--benchmark_filter=/torch/", input=plan, cwd=tmp_path
+    )
+    assert json.loads(done.stdout)["benchmarks"][0]["real_time"] > 0
 
 
 def test_a_custom_kernel_gets_every_flag_and_case(built):
@@ -127,7 +136,7 @@ def test_the_kernels_link_nothing_but_the_cuda_runtime(built):
 @pytest.mark.usefixtures("gpu")
 def test_an_ordinary_program_calls_the_kernels_with_or_without_a_config(built):
     program = built["use_kernels"] / "use_kernels"
-    config = "kernel:0/tile_m:4/tile_n:8/tile_k:128/warps:{}/split:1/cluster_m:1/cluster_n:1"
+    config = "kernel:0/tile_m:4/tile_n:8/tile_k:128/warps:{}/split:1/cluster_m:1/cluster_n:1/band:0"
     assert run(program).stdout == run(program, config.format(2)).stdout
     assert "gemm: invalid configuration" in run(program, config.format(99), code=1).stderr
 
