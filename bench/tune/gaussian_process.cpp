@@ -11,9 +11,6 @@ using Eigen::Index;
 using Eigen::MatrixXd;
 using Eigen::VectorXd;
 
-/// The amplitudes, from the end of the parameters.
-enum Amplitude : Index { kShared = 3, kOwn = 2, kNoise = 1 };
-
 constexpr double kLevelVariance = 1;
 constexpr double kJitter = 1e-5;
 
@@ -31,8 +28,8 @@ struct GaussianProcess::Term {
   ArrayXXd decay;
   MatrixXd covariance;
 
-  Term(const MatrixXd& a, const MatrixXd& b, const VectorXd& log_relevance, double log_amplitude)
-      : points(a * log_relevance.array().exp().matrix().asDiagonal()), variance(std::exp(2 * log_amplitude)) {
+  Term(const MatrixXd& a, const MatrixXd& b, const VectorXd& log_relevance, double own_variance)
+      : points(a * log_relevance.array().exp().matrix().asDiagonal()), variance(own_variance) {
     const MatrixXd others = b * log_relevance.array().exp().matrix().asDiagonal();
     MatrixXd squares = -2 * points * others.transpose();
     squares.colwise() += points.rowwise().squaredNorm();
@@ -56,9 +53,9 @@ struct GaussianProcess::Term {
 GaussianProcess::GaussianProcess(Index shape_features, Index config_features)
     : features_(shape_features + config_features),
       config_features_(config_features),
-      parameters_(VectorXd::Zero(features_ + config_features + 3)) {
+      parameters_(VectorXd::Zero(features_ + config_features + kAmplitudes)) {
   // Configs differ by tens of percent, mostly alike from shape to shape, and a time repeats within a percent.
-  parameters_.tail(3) << std::log(0.15), std::log(0.07), std::log(0.01);
+  parameters_.tail(kAmplitudes) << std::log(0.15), std::log(0.07), std::log(0.01);
 }
 
 void GaussianProcess::fit(const Samples& samples) {
@@ -80,38 +77,45 @@ void GaussianProcess::fit(const Samples& samples) {
 }
 
 Belief GaussianProcess::predict(const Samples& known, const MatrixXd& candidates) const {
-  const Eigen::LLT<MatrixXd> factor(
-      covariance(shared_term(known.features, known.features), own_term(known.features), same_task_of(known.tasks)));
+  const Eigen::LLT<MatrixXd> factor(covariance(shared_term(known.features, known.features),
+                                               own_term(known.features, known.features), same_task_of(known.tasks)));
   const MatrixXd whitened = factor.matrixL().solve(shared_term(known.features, candidates).covariance);
   const MatrixXd values = factor.matrixL().solve(MatrixXd(known.values));
-  const MatrixXd prior = shared_term(candidates, candidates).covariance + own_term(candidates).covariance;
+  const auto covariance_of = [process = *this, candidates, whitened](Index i) -> VectorXd {
+    const MatrixXd one = candidates.row(i);
+    const VectorXd prior =
+        process.shared_term(candidates, one).covariance + process.own_term(candidates, one).covariance;
+    return (prior - whitened.transpose() * whitened.col(i)).array() + kLevelVariance;
+  };
+  const double prior_variance = variance_of(kShared) + variance_of(kOwn) + kLevelVariance;
   return {.mean = whitened.transpose() * values,
-          .covariance = (prior - whitened.transpose() * whitened).array() + kLevelVariance,
-          .noise_variance = noise_variance()};
+          .variance = prior_variance - whitened.colwise().squaredNorm().transpose().array(),
+          .covariance = covariance_of,
+          .noise_variance = variance_of(kNoise) + kJitter};
 }
 
 GaussianProcess::Term GaussianProcess::shared_term(const MatrixXd& a, const MatrixXd& b) const {
-  return {a, b, parameters_.head(features_), parameters_[parameters_.size() - kShared]};
+  return {a, b, parameters_.head(features_), variance_of(kShared)};
 }
 
-GaussianProcess::Term GaussianProcess::own_term(const MatrixXd& features) const {
-  const MatrixXd configs = features.rightCols(config_features_);
-  return {configs, configs, parameters_.segment(features_, config_features_), parameters_[parameters_.size() - kOwn]};
+GaussianProcess::Term GaussianProcess::own_term(const MatrixXd& a, const MatrixXd& b) const {
+  return {a.rightCols(config_features_), b.rightCols(config_features_),
+          parameters_.segment(features_, config_features_), variance_of(kOwn)};
 }
 
-double GaussianProcess::noise_variance() const {
-  return std::exp(2 * parameters_[parameters_.size() - kNoise]) + kJitter;
+double GaussianProcess::variance_of(Amplitude amplitude) const {
+  return std::exp(2 * parameters_.tail(kAmplitudes)[amplitude]);
 }
 
 MatrixXd GaussianProcess::covariance(const Term& shared, const Term& own, const MatrixXd& same_task) const {
   MatrixXd sum = shared.covariance.array() + same_task.array() * (own.covariance.array() + kLevelVariance);
-  sum.diagonal().array() += noise_variance();
+  sum.diagonal().array() += variance_of(kNoise) + kJitter;
   return sum;
 }
 
 VectorXd GaussianProcess::gradient(const Samples& samples) const {
   const Term shared = shared_term(samples.features, samples.features);
-  const Term own = own_term(samples.features);
+  const Term own = own_term(samples.features, samples.features);
   const MatrixXd same_task = same_task_of(samples.tasks);
   const Index count = samples.values.size();
   const MatrixXd inverse = covariance(shared, own, same_task).llt().solve(MatrixXd::Identity(count, count));
@@ -122,7 +126,7 @@ VectorXd GaussianProcess::gradient(const Samples& samples) const {
   const MatrixXd own_weights = weights.cwiseProduct(same_task);
   VectorXd slope(parameters_.size());
   slope << shared.by_relevance(weights), own.by_relevance(own_weights), shared.by_amplitude(weights),
-      own.by_amplitude(own_weights), weights.trace() * (noise_variance() - kJitter);
+      own.by_amplitude(own_weights), weights.trace() * variance_of(kNoise);
   return slope;
 }
 

@@ -6,6 +6,7 @@
 #pragma once
 
 #include <Eigen/Core>
+#include <functional>
 
 namespace kernelmark::bench {
 
@@ -18,7 +19,9 @@ struct Samples {
 /// About the values of one task's candidates.
 struct Belief {
   Eigen::VectorXd mean;
-  Eigen::MatrixXd covariance;
+  Eigen::VectorXd variance;
+  /// Of one candidate with all. A search needs a few of these, and a kernel may have many thousands of configs.
+  std::function<Eigen::VectorXd(Eigen::Index)> covariance;
   double noise_variance;
 };
 
@@ -38,10 +41,11 @@ class GaussianProcess {
 
  private:
   struct Term;
+  enum Amplitude { kShared, kOwn, kNoise, kAmplitudes };
 
   [[nodiscard]] Term shared_term(const Eigen::MatrixXd& a, const Eigen::MatrixXd& b) const;
-  [[nodiscard]] Term own_term(const Eigen::MatrixXd& features) const;
-  [[nodiscard]] double noise_variance() const;
+  [[nodiscard]] Term own_term(const Eigen::MatrixXd& a, const Eigen::MatrixXd& b) const;
+  [[nodiscard]] double variance_of(Amplitude amplitude) const;
   [[nodiscard]] Eigen::MatrixXd covariance(const Term& shared, const Term& own, const Eigen::MatrixXd& same_task) const;
 
   /// Of the log marginal likelihood.

@@ -24,8 +24,23 @@ std::vector<std::string> fields_of(std::string line) {
   return split(line, ',');
 }
 
-Trial parse_trial(const std::vector<std::string>& fields) {
-  if (fields.size() != 4) throw InputError(fmt::format("{} fields, where {} are 4", fields.size(), kHeader));
+/// Where each of kHeader's columns stands in `header`.
+std::vector<std::size_t> find_columns(const std::string& header, bool exactly) {
+  const std::vector<std::string> names = fields_of(lowercase(header));
+  const std::vector<std::string> wanted = split(kHeader, ',');
+  std::vector<std::size_t> columns;
+  for (const std::string& name : wanted) {
+    if (std::ranges::count(names, name) != 1 || (exactly && names != wanted))
+      throw InputError(fmt::format("expected the header {}, not {}", kHeader, quote(header)));
+    columns.push_back(std::ranges::find(names, name) - names.begin());
+  }
+  return columns;
+}
+
+Trial parse_trial(const std::vector<std::string>& row, const std::vector<std::size_t>& columns) {
+  std::vector<std::string> fields;
+  fields.reserve(columns.size());
+  for (const std::size_t column : columns) fields.push_back(row[column]);
   if (fields[0].empty()) throw InputError("the op is empty");
   for (const std::string& part : fields[1].empty() ? std::vector<std::string>() : split(fields[1], '/')) {
     const std::vector<std::string> pair = split(part, ':');
@@ -50,24 +65,29 @@ void History::add(const Trial& trial) {
   }
 }
 
-void History::read_table(const std::filesystem::path& path) {
+void History::read_table(const std::filesystem::path& path, bool to_append) {
   std::ifstream file(path);
-  bool has_header = false;
+  std::vector<std::string> header;
+  std::vector<std::size_t> columns;
   std::string line;
   for (int number = 1; std::getline(file, line); ++number) {
-    if (trim(line).empty()) continue;
+    const std::vector<std::string> row = fields_of(line);
+    // Tables that were joined with cat repeat their header.
+    if (row == header || std::ranges::all_of(row, &std::string::empty)) continue;
     located(fmt::format("{}:{}", path.string(), number), [&] {
-      // Tables that were joined with cat repeat it.
-      const bool is_header = fields_of(line) == split(kHeader, ',');
-      if (!is_header && !has_header)
-        throw InputError(fmt::format("expected the header {}, not {}", kHeader, quote(line)));
-      if (!is_header) add(parse_trial(fields_of(line)));
-      has_header = true;
+      if (header.empty()) {
+        columns = find_columns(line, to_append);
+        header = row;
+      } else if (row.size() == header.size()) {
+        add(parse_trial(row, columns));
+      } else {
+        throw InputError(fmt::format("{} fields, where the header has {}", row.size(), header.size()));
+      }
     });
   }
   if (!file.is_open() || file.bad())
     throw InputError(fmt::format("{}: cannot be read: {}", path.string(), std::strerror(errno)));
-  if (!has_header) throw InputError(fmt::format("{}: is empty; expected the header {}", path.string(), kHeader));
+  if (header.empty()) throw InputError(fmt::format("{}: is empty; expected the header {}", path.string(), kHeader));
 }
 
 void append_to_table(const std::filesystem::path& path, const std::vector<Trial>& trials) {

@@ -31,8 +31,8 @@ class History {
   /// A config's later time replaces its earlier one.
   void add(const Trial& trial);
 
-  /// Throws an InputError that names the line.
-  void read_table(const std::filesystem::path& path);
+  /// Its columns may have any order, among others, unless it is to be appended to. Throws an InputError with the line.
+  void read_table(const std::filesystem::path& path, bool to_append = false);
 
   [[nodiscard]] const std::vector<Task>& tasks() const { return tasks_; }
 

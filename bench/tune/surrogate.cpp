@@ -77,16 +77,17 @@ Samples samples_to_fit(const Features& features, const Tasks& tasks) {
 std::vector<double> promise_after(const Belief& belief, const std::vector<Observation>& seen) {
   std::vector<Index> tried;
   std::vector<double> times;
+  MatrixXd cross(seen.size(), belief.mean.size());
   for (const auto& [candidate, time] : seen) {
+    cross.row(std::ssize(tried)) = belief.covariance(static_cast<Index>(candidate));
     tried.push_back(static_cast<Index>(candidate));
     times.push_back(time);
   }
-  const MatrixXd cross = belief.covariance(tried, Eigen::all);
-  MatrixXd among = cross(Eigen::all, tried);
+  MatrixXd among = cross(Eigen::seqN(0, cross.rows()), tried);
   among.diagonal().array() += belief.noise_variance;
   const MatrixXd gain = among.llt().solve(cross);
   const VectorXd mean = belief.mean + gain.transpose() * (relative(times) - belief.mean(tried));
-  const VectorXd variance = belief.covariance.diagonal() - gain.cwiseProduct(cross).colwise().sum().transpose();
+  const VectorXd variance = belief.variance - gain.cwiseProduct(cross).colwise().sum().transpose();
   const VectorXd bound = kStandardDeviations * variance.cwiseMax(0).cwiseSqrt() - mean;
   return {bound.begin(), bound.end()};
 }
@@ -124,8 +125,13 @@ Forecast Surrogate::forecast(const std::vector<Task>& earlier, const Task& task)
   std::ranges::stable_sort(related, {}, [&](const Task* other) { return distance[other]; });
 
   const Samples known = gather(features, related, kForecastSamplesPerTask, kForecastSamples);
-  return [belief = std::make_shared<const Belief>(fit->process.predict(known, features.of(task)))](
-             const std::vector<Observation>& seen) { return promise_after(*belief, seen); };
+  Belief belief = fit->process.predict(known, features.of(task));
+  belief.covariance = [compute = std::move(belief.covariance), kept = std::map<Index, VectorXd>()](Index i) mutable {
+    return kept.contains(i) ? kept[i] : kept[i] = compute(i);
+  };
+  return [shared = std::make_shared<const Belief>(std::move(belief))](const std::vector<Observation>& seen) {
+    return promise_after(*shared, seen);
+  };
 }
 
 }  // namespace kernelmark::bench

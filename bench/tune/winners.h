@@ -1,10 +1,10 @@
 // The tuning file: the best config found for each GPU, op, dtype and shape. docs/tuning.md gives the format.
 #pragma once
 
-#include <compare>
 #include <filesystem>
 #include <map>
 #include <string>
+#include <tuple>
 
 #include "kernelmark/launch_config.h"
 
@@ -16,7 +16,9 @@ struct WinnerKey {
   std::string dtype;
   std::string shape;
 
-  auto operator<=>(const WinnerKey&) const = default;
+  bool operator<(const WinnerKey& other) const {
+    return std::tie(gpu, op, dtype, shape) < std::tie(other.gpu, other.op, other.dtype, other.shape);
+  }
 };
 
 struct Winner {

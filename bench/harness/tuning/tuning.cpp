@@ -46,7 +46,7 @@ void require_plain_names(const std::vector<LaunchConfig>& configs, const Planned
 Tuning::Tuning(TuneFlags flags, Say say) : flags_(std::move(flags)), say_(std::move(say)) {
   if (!flags_.file.empty() && (!flags_.method || has_contents(flags_.file))) winners_ = read_winners(flags_.file);
   for (const std::filesystem::path& table : flags_.priors) history_.read_table(table);
-  if (!flags_.log.empty() && has_contents(flags_.log)) history_.read_table(flags_.log);
+  if (!flags_.log.empty() && has_contents(flags_.log)) history_.read_table(flags_.log, /*to_append=*/true);
 }
 
 void Tuning::narrow(Plan& plan) const {

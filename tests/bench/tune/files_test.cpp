@@ -41,6 +41,14 @@ TEST_F(TuneFiles, ATableComesBackByTaskWithEachConfigsLatestTime) {
   EXPECT_EQ(history.tasks()[1].times_us, std::vector<double>{0.125});
 }
 
+TEST_F(TuneFiles, ColumnsAreFoundByNameButOnlyOurOwnOrderIsAppendedTo) {
+  const fs::path path = write("Time_us,note,config,shape,op,\n2.5,any,x:1,n:1,a,\n,,,,,\n");
+  History history;
+  history.read_table(path);
+  EXPECT_EQ(history.tasks().at(0).times_us, std::vector<double>{2.5});
+  EXPECT_TRUE(test::refuses([&] { history.read_table(path, /*to_append=*/true); }, "expected the header"));
+}
+
 TEST_F(TuneFiles, ABadRowIsNamedByItsLine) {
   for (const auto& row : {std::pair{"a,n:1,x:1", "file:2: 3 fields"},
                           {",n:1,x:1,2", "file:2: the op is empty"},

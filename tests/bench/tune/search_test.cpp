@@ -59,6 +59,13 @@ TEST(Surrogate, BeatsRandomSearchWithNoMeasurementsOfItsOp) {
   EXPECT_EQ(result.surrogate.regret, replay({}, {made_up(1, 9)}, 200, 0).surrogate.regret);
 }
 
+TEST(Surrogate, ServesAHundredThousandConfigs) {
+  Task task{"op", "n:1"};
+  for (int i = 0; i < 100'000; ++i) task.configs.push_back({{"a", i / 316}, {"b", i % 316}});
+  const std::vector<double> promise = Surrogate().forecast({}, task)({{0, 2.0}, {99'999, 1.0}});
+  EXPECT_GT(promise.at(99'000), promise.at(1));
+}
+
 TEST(Replay, RandomSearchHitsAsOftenAsChanceSays) {
   const double miss = (88.0 * 87) / (96 * 95);  // Neither of the 2 best among 8 of 96.
   EXPECT_NEAR(replay({}, {made_up(1, 9)}, 4000, 0).random.hit_rate, 1 - miss, 0.02);
