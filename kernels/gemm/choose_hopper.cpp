@@ -45,12 +45,16 @@ double slice_time(const GemmArgs& a, const Launch& launch, double x_rows, double
   constexpr double kColdRows = 0.281;
   constexpr double kNeighboursInStep = 0.243;
   constexpr double kNeighboursAdrift = 0.424;
+  constexpr int kWavesToPart = 3;
   constexpr double kSplit = 1.217;
   const auto from_l2 = [&](double rows, std::int64_t size, Multicast halved_by) {
     return rows * (launch.multicast == halved_by ? 0.5 : 1) * (kHotRows + kColdRows * real(size) / real(a.m + a.n));
   };
   const bool neighbours_share = launch.pair() == 1 && launch.split == 1 && a.m > launch.tile.m;
-  const double sharing = !neighbours_share ? 1 : launch.blocks(a) <= sm_count ? kNeighboursInStep : kNeighboursAdrift;
+  const std::int64_t waves = ceil_div(launch.blocks(a), sm_count);
+  const double sharing = !neighbours_share || waves > kWavesToPart ? 1
+                         : waves == 1                              ? kNeighboursInStep
+                                                                   : kNeighboursAdrift;
   const double l2 = from_l2(x_rows, a.m, Multicast::kX) + sharing * from_l2(w_rows, a.n, Multicast::kW);
   const double load = std::sqrt(std::min(1.0, real(launch.blocks(a)) / sm_count)) * (launch.split > 1 ? kSplit : 1);
   return soft_max(own, load * l2, kLeast);
