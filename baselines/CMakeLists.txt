@@ -2,6 +2,7 @@ kernelmark_bundle(thrust_baselines rmsnorm/thrust.cu rope/thrust.cu softmax/thru
 kernelmark_add_library(baselines
   matmul/cublaslt.cpp
   matmul/host.cu
+  matmul/product.cpp
   rmsnorm/cub.cu
   softmax/cub.cu
   sparse_gemv/masked.cu

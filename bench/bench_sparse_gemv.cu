@@ -59,13 +59,8 @@ std::vector<Variant<SparseGemvArgs>> cublaslt_variants(const SparseGemvArgs& arg
   const auto as_product = [](const SparseGemvArgs& a) {
     return GemmArgs{a.dtype, 1, a.n, a.k, a.x, a.k, a.w, a.w_stride, a.y, a.n, a.options};
   };
-  std::vector<Variant<SparseGemvArgs>> variants;
-  for (const auto& variant : baselines::cublaslt_variants(as_product(args), {}, baselines::WeightLayout::kKByN)) {
-    variants.push_back({variant.label, [=](const SparseGemvArgs& a, cudaStream_t stream) {
-                          return variant.launch(as_product(a), stream);
-                        }});
-  }
-  return variants;
+  return baselines::adapted<SparseGemvArgs>(
+      baselines::cublaslt_variants(as_product(args), {}, baselines::WeightLayout::kKByN), as_product);
 }
 
 Refusal too_large_for_a_loop(const Case& c) {

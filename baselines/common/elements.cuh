@@ -1,4 +1,5 @@
-// Elements whose type is known only at run time. Slow and plain, for references and checks.
+// Elements whose type is known only at run time. Slow and plain, for references and checks. FP8 is in fp8.cuh, so that
+// the timed baselines of other families do not pay for its branch.
 #pragma once
 
 #include <cuda_bf16.h>
@@ -14,7 +15,7 @@ namespace kernelmark::baselines {
 
 /// One branch, and then selects: with a branch to each dtype, loops over this take nvcc 13.0 minutes, or for ever.
 __host__ __device__ inline float load(DType dtype, const void* data, std::int64_t index) {
-  if (size_of(dtype) == 2) {
+  if (dtype != DType::kFp32 && dtype != DType::kInt32) {
     const std::uint16_t bits = static_cast<const std::uint16_t*>(data)[index];
     const float as_fp16 = __half2float(__ushort_as_half(bits));
     const float as_bf16 = __bfloat162float(__ushort_as_bfloat16(bits));

@@ -4,6 +4,7 @@
 
 #include <functional>
 #include <string>
+#include <vector>
 
 namespace kernelmark::baselines {
 
@@ -17,5 +18,18 @@ struct Variant {
   std::string label;
   Launch<Args> launch;
 };
+
+/// The same variants for other arguments, which `convert` turns into theirs.
+template <class Args, class Inner, class Convert>
+std::vector<Variant<Args>> adapted(const std::vector<Variant<Inner>>& variants, const Convert& convert) {
+  std::vector<Variant<Args>> out;
+  out.reserve(variants.size());
+  for (const Variant<Inner>& variant : variants) {
+    out.push_back({variant.label, [launch = variant.launch, convert](const Args& args, cudaStream_t stream) {
+                     return launch(convert(args), stream);
+                   }});
+  }
+  return out;
+}
 
 }  // namespace kernelmark::baselines

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "baselines/common/variant.h"
+#include "kernelmark/fp8.h"
 #include "kernelmark/gemm.h"
 
 namespace kernelmark::baselines {
@@ -16,8 +17,40 @@ inline constexpr std::int64_t kCublasLtWorkspace = 32 << 20;
 /// How `w` is stored: as gemm's, or transposed as sparse_gemv's.
 enum class WeightLayout { kNByK, kKByN };
 
+/// The general form: a batch of products, each matrix with a dtype of its own. Strides count elements.
+struct Product {
+  template <class Data>
+  struct Matrix {
+    DType dtype;
+    Data* data;
+    std::int64_t stride;
+    std::int64_t batch_stride = 0;
+    const float* scale = nullptr;  ///< As GemmFp8Args has them.
+  };
+
+  std::int64_t m;
+  std::int64_t n;
+  std::int64_t k;
+  Matrix<const void> x;
+  Matrix<const void> w;
+  Matrix<void> y;
+  LaunchOptions options{};
+  WeightLayout w_layout = WeightLayout::kNByK;
+  std::optional<Scaling> scaling{};  ///< For FP8 factors.
+  std::int32_t batch = 1;
+  float factor = 1;               ///< On each result.
+  std::uint32_t alignment = 256;  ///< Of every matrix that will be passed, in bytes.
+};
+
+Product as_product(const GemmArgs& args, std::optional<DType> y_dtype = {},
+                   WeightLayout w_layout = WeightLayout::kNByK);
+Product as_product(const GemmFp8Args& args);
+
 /// The algorithms that cuBLASLt's heuristic offers for this shape and workspace, its favourite first. Each serves any
-/// operands of the shape that are aligned to 256 bytes. Throws if cuBLASLt fails; empty if it has none.
+/// operands of the shape. Throws if cuBLASLt fails; empty if it has none.
+std::vector<Variant<Product>> cublaslt_offers(const Product& shape);
+
+/// The same, for operands that are aligned to 256 bytes.
 std::vector<Variant<GemmArgs>> cublaslt_variants(const GemmArgs& args, std::optional<DType> y_dtype = {},
                                                  WeightLayout w_layout = WeightLayout::kNByK);
 
@@ -25,6 +58,10 @@ std::vector<Variant<GemmArgs>> cublaslt_variants(const GemmArgs& args, std::opti
 std::string cublaslt_version();
 
 /// Three plain loops.
+void multiply_on_host(const Product& product);
 void matmul_on_host(const GemmArgs& args);
+
+/// cuBLASLt's offers, or the loops.
+std::vector<Variant<Product>> product_variants(bool on_gpu, const Product& shape);
 
 }  // namespace kernelmark::baselines

@@ -29,6 +29,7 @@ kernelmark_add_library(harness
   plan/plan.cpp
   plan/shard.cpp
   plan/suite.cpp
+  plan/swept_axes.cpp
   report/console_format.cpp
   report/context.cpp
   report/csv_format.cpp

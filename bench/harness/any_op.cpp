@@ -45,6 +45,16 @@ std::vector<std::int64_t> AnyOp::workspaces_for(const Case& c, bool on_gpu) cons
   return bytes;
 }
 
+Problem AnyOp::all_operands_for(const Case& c, bool on_gpu) const {
+  Problem all = problem(c);
+  for (std::size_t i = 0; i < implementations.size(); ++i) {
+    const std::vector<Operand> own = implementations[i].own_operands_for(c);
+    if (own.empty() || !serves(implementations[i], c, on_gpu)) continue;
+    for (const Operand& operand : own) all.operands.emplace_back(operand).owner = i;
+  }
+  return all;
+}
+
 std::vector<std::string> own_counters(const Ops& ops) {
   std::set<std::string> names;
   for (const AnyOp* op : ops) {

@@ -25,8 +25,9 @@ struct Axis {
   bool optional = false;
   std::int64_t max = std::int64_t{1} << 50;
   /// If any, a shape that lacks the axis runs at each of these, or at those of the flag and suite key of its name.
-  /// Such axes come last.
+  /// Such axes come last. With `words`, these are places in it.
   std::vector<std::int64_t> sweep{};
+  std::string unnamed{};  ///< A value that names and shapes leave out.
 };
 
 /// A shape that a model runs.
@@ -42,8 +43,12 @@ using Refusal = std::optional<std::string>;
 /// A counter that only one op has.
 struct OwnCounter {
   std::string name;
-  std::function<double(const Case&, double reference_us)> value;  ///< `reference_us` is 0 where there is no reference.
+  /// `reference_us` is 0 where there is no reference. Empty for one that the check reports.
+  std::function<double(const Case&, double reference_us)> value{};
 };
+
+/// The own counter for the error that rounding the operands to their dtype makes. The console shows it too.
+inline constexpr const char* kFormatError = "format_err";
 
 using Expect = std::function<void(const Case&, const OperandSet& before_launch, Checker&)>;
 
@@ -64,6 +69,7 @@ struct AnyImplementation {
   std::function<std::vector<Launcher>(const Case&, const OperandSet& sample, bool on_gpu)> launchers;
   Expect expect;      ///< Empty: the op's.
   Configs configs{};  ///< Empty: it cannot be tuned.
+  std::function<std::vector<Operand>(const Case&)> own_operands{};
 
   /// What its rows are called when they run a tuned config.
   [[nodiscard]] std::string tuned_name() const { return name == kOwnImplementation ? "tuned" : name + "_tuned"; }
@@ -74,6 +80,9 @@ struct AnyImplementation {
     return on_gpu && decline_on_gpu ? decline_on_gpu(c) : std::nullopt;
   }
   [[nodiscard]] std::int64_t workspace_bytes(const Case& c) const { return workspace ? workspace(c) : 0; }
+  [[nodiscard]] std::vector<Operand> own_operands_for(const Case& c) const {
+    return own_operands ? own_operands(c) : std::vector<Operand>();
+  }
 };
 
 struct AnyOp {
@@ -88,6 +97,7 @@ struct AnyOp {
   std::deque<AnyImplementation> implementations;
   bool one_token = false;
   std::vector<OwnCounter> counters{};
+  std::function<std::vector<LayerShape>(const Model&)> usual_shapes{};
 
   /// Throws std::logic_error for a name that is taken or cannot stand in a case's name.
   void add(AnyImplementation implementation);
@@ -97,6 +107,9 @@ struct AnyOp {
 
   /// One entry per implementation; 0 for those that do not serve this case here.
   [[nodiscard]] std::vector<std::int64_t> workspaces_for(const Case& c, bool on_gpu) const;
+
+  /// The op's problem, and the own operands of the implementations that serve this case here.
+  [[nodiscard]] Problem all_operands_for(const Case& c, bool on_gpu) const;
 };
 
 /// The ops of one program.

@@ -39,6 +39,13 @@ struct ByRowAndColumn {
   }
 };
 
+template <class Formula>
+Checker::Evaluate evaluating(Executor executor, const Formula& formula) {
+  return [executor, formula](Expected* out, std::int64_t first, std::int64_t count, std::int64_t cols) {
+    fill(executor, out, count, ByRowAndColumn<Formula>{formula, first, cols});
+  };
+}
+
 }  // namespace detail
 
 /// formula(0), ..., formula(count - 1), for what many elements share, such as a row's norm.
@@ -53,9 +60,13 @@ const Entry* tabulate(Checker& check, std::int64_t count, const Formula& formula
 /// sum behind one element.
 template <class Formula>
 void expect(Checker& check, std::string_view output, std::int64_t depth, const Formula& formula) {
-  check.compare_output(output, depth, [&](Expected* out, std::int64_t first, std::int64_t count, std::int64_t cols) {
-    detail::fill(check.executor(), out, count, detail::ByRowAndColumn<Formula>{formula, first, cols});
-  });
+  check.compare_output(output, depth, detail::evaluating(check.executor(), formula));
+}
+
+/// Every element must have the very bits of that value.
+template <class Formula>
+void expect_exactly(Checker& check, std::string_view output, const Formula& formula) {
+  check.compare_output_exactly(output, detail::evaluating(check.executor(), formula));
 }
 
 }  // namespace kernelmark::bench

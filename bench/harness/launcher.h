@@ -22,7 +22,7 @@ using Call = std::function<cudaError_t(cudaStream_t)>;
 struct Launcher {
   std::string label;
   std::function<Call(const OperandSet&)> bind;
-  std::size_t workspace = 0;  ///< Which of the case's workspaces it gets.
+  std::size_t workspace = 0;  ///< Which implementation's workspace, and own operands, it gets.
   std::shared_ptr<const LaunchConfig> config{};
 };
 

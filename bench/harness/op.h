@@ -46,6 +46,10 @@ struct Implementation {
   /// Makes it tunable: the configs that it accepts in `options.config`, first the one that it uses without any. The
   /// pointers in the arguments are null.
   std::function<std::vector<LaunchConfig>(const Args&)> configs{};
+
+  /// For a baseline that cannot run on the op's operands, such as the 16-bit product beside an FP8 one: these replace
+  /// those of the same names. Its rates and its floor are still the op's.
+  std::function<std::vector<Operand>(const Case&)> own_operands{};
 };
 
 template <class Args>
@@ -77,6 +81,13 @@ struct OpDefinition {
   bool one_token = false;
 
   std::vector<OwnCounter> counters{};
+
+  /// Shapes that a model gives it whatever the tokens. They run in each sweep that names no token counts.
+  std::function<std::vector<LayerShape>(const Model&)> usual_shapes{};
+
+  /// As an implementation's, and for all of them.
+  std::function<Refusal(const Case&)> decline{};
+  std::function<Refusal(const Case&)> decline_on_gpu{};
 };
 
 template <class Args>
@@ -84,6 +95,8 @@ class Op {
  public:
   explicit Op(OpDefinition<Args> definition)
       : make_args_(definition.make_args),
+        decline_(std::move(definition.decline)),
+        decline_on_gpu_(std::move(definition.decline_on_gpu)),
         any_{.name = std::move(definition.name),
              .axes = std::move(definition.axes),
              .roles = std::move(definition.roles),
@@ -94,7 +107,8 @@ class Op {
              .references = std::move(definition.references),
              .implementations = {},
              .one_token = definition.one_token,
-             .counters = std::move(definition.counters)} {
+             .counters = std::move(definition.counters),
+             .usual_shapes = std::move(definition.usual_shapes)} {
     for (const Implementation<Args>& implementation : definition.implementations) add(implementation);
   }
 
@@ -105,20 +119,31 @@ class Op {
               .runs_on_host = static_cast<bool>(implementation.run_on_host),
               .precision = implementation.precision,
               .workspace = implementation.workspace,
-              .decline = implementation.decline,
-              .decline_on_gpu = implementation.decline_on_gpu,
+              .decline = either(decline_, implementation.decline),
+              .decline_on_gpu = either(decline_on_gpu_, implementation.decline_on_gpu),
               .launchers =
                   [implementation, make_args = make_args_](const Case& c, const OperandSet& sample, bool on_gpu) {
                     const auto args_of = [make_args, c](const OperandSet& set) { return make_args(c, set); };
                     return make_launchers(variants_of(implementation, args_of(sample), on_gpu), args_of);
                   },
               .expect = implementation.expect ? bound(implementation.expect) : Expect(),
-              .configs = implementation.configs ? bound_configs(implementation.configs) : Configs()});
+              .configs = implementation.configs ? bound_configs(implementation.configs) : Configs(),
+              .own_operands = implementation.own_operands});
   }
 
   [[nodiscard]] const AnyOp* any() const { return &any_; }
 
  private:
+  using Decline = std::function<Refusal(const Case&)>;
+
+  static Decline either(const Decline& first, const Decline& second) {
+    if (!first || !second) return first ? first : second;
+    return [=](const Case& c) {
+      const Refusal refusal = first(c);
+      return refusal ? refusal : second(c);
+    };
+  }
+
   static std::vector<Variant<Args>> variants_of(const Implementation<Args>& implementation, const Args& sample,
                                                 bool on_gpu) {
     if (!on_gpu) return host_variant(implementation.run_on_host);
@@ -140,6 +165,8 @@ class Op {
   }
 
   std::function<Args(const Case&, const OperandSet&)> make_args_;
+  Decline decline_;
+  Decline decline_on_gpu_;
   AnyOp any_;
 };
 

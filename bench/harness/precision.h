@@ -11,6 +11,8 @@ struct Precision {
   int roundings = 1;
   /// Partial sums that are added in the output's own type, as 16-bit atomics do.
   int sums_in_output = 0;
+  /// The share of itself that each term may lose on its way into the accumulator.
+  double term_error = 0;
 };
 
 }  // namespace kernelmark::bench

@@ -20,10 +20,12 @@ std::int64_t Operand::bytes() const {
 
 std::int64_t Operand::touched_bytes() const { return touched_elements ? *touched_elements * size_of(dtype) : bytes(); }
 
-std::size_t Problem::index_of(std::string_view name) const {
-  const auto found = std::ranges::find(operands, name, &Operand::name);
-  if (found == operands.end()) throw std::logic_error(fmt::format("the problem has no operand '{}'", name));
-  return found - operands.begin();
+std::size_t Problem::index_of(std::string_view name, std::optional<std::size_t> owner) const {
+  const auto found =
+      std::ranges::find_if(operands, [&](const Operand& o) { return o.name == name && o.owner == owner; });
+  if (found != operands.end()) return found - operands.begin();
+  if (owner) return index_of(name);
+  throw std::logic_error(fmt::format("the problem has no operand '{}'", name));
 }
 
 std::int64_t Problem::bytes_of(OperandKind kind) const {

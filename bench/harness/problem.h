@@ -27,6 +27,7 @@ struct Values {
     kUniform,  ///< Between `low` and `high`. Integers, for int32.
     kSplit,    ///< Of either sign. Exactly `small` elements, anywhere, have a magnitude of `low` or less.
     kAngles,   ///< RoPE's table: row p holds cos(p / theta^(2i / cols)) for each i, then the sines.
+    kShuffle,  ///< For int32: each index below the number of elements, once.
   };
 
   float low = -1;
@@ -47,6 +48,9 @@ struct Operand {
   std::int64_t cols;
   Values values{};
   std::optional<std::int64_t> touched_elements{};  ///< By one launch, if that is not all of them.
+  std::vector<std::int32_t> given{};               ///< If any, what every copy of an int32 operand holds.
+  /// Set by the harness on an implementation's own operands, which are no part of the op's bytes.
+  std::optional<std::size_t> owner{};
 
   [[nodiscard]] bool is_read() const { return kind != OperandKind::kOutput; }
   [[nodiscard]] bool is_written() const { return kind == OperandKind::kOutput || kind == OperandKind::kInOut; }
@@ -61,8 +65,10 @@ struct Problem {
   std::vector<Operand> operands;
   double flops = 0;
   std::map<std::string, double> parameters{};  ///< Such as eps: what --plan must tell beside the shape.
+  std::optional<DType> factors{};              ///< What its FLOPs multiply, if not the case's dtype.
 
-  [[nodiscard]] std::size_t index_of(std::string_view name) const;
+  /// Of `owner`'s own operand of that name, or else of the op's.
+  [[nodiscard]] std::size_t index_of(std::string_view name, std::optional<std::size_t> owner = {}) const;
 
   /// That a launch touches.
   [[nodiscard]] std::int64_t bytes_of(OperandKind kind) const;
@@ -78,8 +84,11 @@ struct OperandSet {
   const Problem* problem = nullptr;
   std::vector<void*> pointers;
   LaunchOptions options{};
+  std::optional<std::size_t> implementation{};  ///< Whose own operands hide the op's.
 
-  void* operator[](std::string_view name) const { return pointers[problem->index_of(name)]; }
+  [[nodiscard]] std::size_t index_of(std::string_view name) const { return problem->index_of(name, implementation); }
+  [[nodiscard]] const Operand& operand(std::string_view name) const { return problem->operands[index_of(name)]; }
+  void* operator[](std::string_view name) const { return pointers[index_of(name)]; }
 };
 
 }  // namespace kernelmark::bench

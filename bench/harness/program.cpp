@@ -136,7 +136,7 @@ class Program {
     std::size_t longest = 0;
     for (const PlannedRow& row : plan_.rows) longest = std::max(longest, row.name.size());
     return console_format(unit, longest + (flags_.benchmark.repetitions > 1 ? std::string_view("_stddev").size() : 0),
-                          color);
+                          color, own_counters(ops_));
   }
 
   void report_skips() const {

@@ -49,6 +49,14 @@ std::int64_t parse_integer(std::string_view text, std::int64_t min, std::int64_t
   return *value;
 }
 
+std::pair<std::int64_t, std::int64_t> parse_range(const std::string& text, std::int64_t min, std::int64_t max) {
+  const std::size_t dots = text.find("..");
+  const std::int64_t first = parse_integer(text.substr(0, dots), min, max);
+  const std::int64_t last = dots == std::string::npos ? first : parse_integer(text.substr(dots + 2), min, max);
+  if (last < first) throw InputError(fmt::format("the range {} runs backwards", quote(text)));
+  return {first, last};
+}
+
 double parse_positive(std::string_view text) {
   const double value = parse_finite(text);
   if (value <= 0) throw InputError(fmt::format("must be above zero, not {}", quote(text)));
@@ -83,6 +91,10 @@ std::string to_string(DType dtype) {
       return "fp32";
     case DType::kInt32:
       return "int32";
+    case DType::kE4m3:
+      return "e4m3";
+    case DType::kE5m2:
+      return "e5m2";
   }
   return "?";
 }

@@ -6,6 +6,7 @@
 #include <limits>
 #include <string>
 #include <string_view>
+#include <utility>
 #include <vector>
 
 #include "kernelmark/dtype.h"
@@ -19,6 +20,9 @@ inline constexpr std::int64_t kMaxSize = std::numeric_limits<std::int32_t>::max(
 std::int64_t parse_integer(std::string_view text, std::int64_t min, std::int64_t max);
 
 inline std::int64_t parse_size(std::string_view text) { return parse_integer(text, 1, kMaxSize); }
+
+/// "7" or "1..16": the first and the last.
+std::pair<std::int64_t, std::int64_t> parse_range(const std::string& text, std::int64_t min, std::int64_t max);
 
 /// Finite and above zero.
 double parse_positive(std::string_view text);

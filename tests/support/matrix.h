@@ -7,7 +7,7 @@
 #include <random>
 #include <vector>
 
-#include "baselines/common/elements.cuh"
+#include "baselines/common/fp8.cuh"
 #include "bench/harness/device/cuda_check.h"
 #include "bench/harness/device/device.h"
 
@@ -41,7 +41,7 @@ class Matrix {
   [[nodiscard]] const std::vector<std::byte>& bytes() const { return bytes_; }
 
   void set(std::int64_t row, std::int64_t col, float value) {
-    baselines::store(dtype_, host(), row * stride_ + col, value);
+    baselines::store_any(dtype_, host(), row * stride_ + col, value);
   }
 
   template <class Formula>
@@ -69,7 +69,7 @@ class Matrix {
   }
 
   [[nodiscard]] double at(const std::vector<std::byte>& downloaded, std::int64_t row, std::int64_t col) const {
-    return baselines::load(dtype_, downloaded.data() + start_, row * stride_ + col);
+    return baselines::load_any(dtype_, downloaded.data() + start_, row * stride_ + col);
   }
 
   [[nodiscard]] bool margins_whole(const std::vector<std::byte>& downloaded) const {

@@ -72,6 +72,9 @@ class Device {
   /// Queues a memset.
   virtual void fill_bytes(void* data, int value, std::int64_t bytes) = 0;
 
+  /// Queues a copy from the host.
+  virtual void upload(void* data, const void* source, std::int64_t bytes) = 0;
+
   /// Waits for every stream.
   virtual void synchronize() = 0;
 

@@ -139,6 +139,10 @@ class Gpu final : public Device {
     KERNELMARK_CUDA(cudaMemsetAsync(data, value, bytes, stream_.get()));
   }
 
+  void upload(void* data, const void* source, std::int64_t bytes) override {
+    KERNELMARK_CUDA(cudaMemcpyAsync(data, source, bytes, cudaMemcpyHostToDevice, stream_.get()));
+  }
+
   void synchronize() override { KERNELMARK_CUDA(cudaDeviceSynchronize()); }
 
   std::unique_ptr<Sequence> record(std::vector<Call> calls, bool as_graph) override {

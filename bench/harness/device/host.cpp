@@ -46,6 +46,8 @@ class Host final : public Device {
 
   void fill_bytes(void* data, int value, std::int64_t bytes) override { std::memset(data, value, bytes); }
 
+  void upload(void* data, const void* source, std::int64_t bytes) override { std::memcpy(data, source, bytes); }
+
   void synchronize() override {}
 
   std::unique_ptr<Sequence> record(std::vector<Call> calls, bool /*as_graph*/) override {

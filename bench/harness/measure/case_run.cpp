@@ -22,7 +22,8 @@ class NvtxRange {
 CaseRun::CaseRun(Rig& rig, const AnyOp& op, std::shared_ptr<const Case> c, std::int64_t max_sets)
     : op_(op),
       case_(std::move(c)),
-      sets_(rig, op.problem(*case_), op.workspaces_for(*case_, rig.settings().on_gpu()), max_sets) {}
+      sets_(rig, op.all_operands_for(*case_, rig.settings().on_gpu()),
+            op.workspaces_for(*case_, rig.settings().on_gpu()), max_sets) {}
 
 Verified CaseRun::verify(std::size_t implementation, const std::shared_ptr<const LaunchConfig>& config) {
   const AnyImplementation& chosen = op_.implementations[implementation];
@@ -36,10 +37,13 @@ Verified CaseRun::verify(std::size_t implementation, const std::shared_ptr<const
   }
   Launcher launcher = fastest(sets_, launchers);
   const Expect& expect = chosen.expect ? chosen.expect : op_.expect;
+  std::map<std::string, double> reported;
   const Comparison errors =
-      bench::verify(sets_, launcher, chosen.precision,
-                    [&](const OperandSet& set, Checker& checker) { expect(*case_, set, checker); });
-  return {std::move(launcher), errors};
+      bench::verify(sets_, launcher, chosen.precision, [&](const OperandSet& set, Checker& checker) {
+        expect(*case_, set, checker);
+        reported = checker.reported();
+      });
+  return {.launcher = std::move(launcher), .errors = errors, .reported = std::move(reported)};
 }
 
 std::int64_t CaseRun::choose_launches(const Verified& verified) {

@@ -4,6 +4,7 @@
 #include <map>
 #include <memory>
 #include <optional>
+#include <string>
 #include <vector>
 
 #include "bench/harness/any_op.h"
@@ -16,7 +17,8 @@ namespace kernelmark::bench {
 struct Verified {
   Launcher launcher;
   Comparison errors;
-  std::int64_t launches = 1;  ///< Per batch.
+  std::int64_t launches = 1;                 ///< Per batch.
+  std::map<std::string, double> reported{};  ///< The op's counters that come from its check.
 };
 
 /// One case with its operands in the pool. Only one may exist at a time; a Verified outlives it.

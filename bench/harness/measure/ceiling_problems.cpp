@@ -30,13 +30,13 @@ baselines::StreamArgs stream_args(const OperandSet& set) {
 Problem matmul_problem(std::int64_t m, std::int64_t n, std::int64_t k, DType dtype) {
   return {.operands = {{"x", OperandKind::kInput, dtype, m, k},
                        {"w", OperandKind::kWeight, dtype, n, k},
-                       {"y", OperandKind::kOutput, dtype, m, n}},
+                       {"y", OperandKind::kOutput, is_fp8(dtype) ? DType::kBf16 : dtype, m, n}},
           .flops = 2 * static_cast<double>(m) * static_cast<double>(n) * static_cast<double>(k)};
 }
 
 GemmArgs matmul_args(const OperandSet& set) {
-  const Operand& x = set.problem->operands[set.problem->index_of("x")];
-  const Operand& w = set.problem->operands[set.problem->index_of("w")];
+  const Operand& x = set.operand("x");
+  const Operand& w = set.operand("w");
   return {.dtype = x.dtype,
           .m = x.rows,
           .n = w.rows,

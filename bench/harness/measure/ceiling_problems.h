@@ -24,6 +24,7 @@ Problem stream_problem(const Traffic& traffic, DType dtype);
 
 baselines::StreamArgs stream_args(const OperandSet& set);
 
+/// FP8 factors give a bf16 product.
 Problem matmul_problem(std::int64_t m, std::int64_t n, std::int64_t k, DType dtype);
 
 GemmArgs matmul_args(const OperandSet& set);

@@ -7,12 +7,34 @@
 
 namespace kernelmark::bench {
 
-Checker::Checker(Device& device, OperandSet actual, std::int64_t set_index, Precision precision)
-    : device_(device), actual_(std::move(actual)), set_index_(set_index), precision_(precision) {}
+Checker::Checker(Device& device, OperandSet actual, std::int64_t set_index, Precision precision, Redraw redraw)
+    : device_(device),
+      actual_(std::move(actual)),
+      set_index_(set_index),
+      precision_(precision),
+      redraw_(std::move(redraw)) {}
 
 void Checker::compare_output(std::string_view name, std::int64_t depth, const Evaluate& evaluate) {
-  const Operand& operand = actual_.problem->operands[actual_.problem->index_of(name)];
-  const Tolerance tolerance(operand.dtype, precision_, depth);
+  compare_within(name, Tolerance(actual_.operand(name).dtype, precision_, depth), evaluate);
+}
+
+void Checker::compare_output_exactly(std::string_view name, const Evaluate& evaluate) {
+  compare_within(name, Tolerance::exact(), evaluate);
+}
+
+const float* Checker::unrounded(std::string_view name, std::int64_t rows) {
+  auto* const values = scratch<float>(rows * actual_.operand(name).cols);
+  redraw_(actual_.index_of(name), rows, values);
+  return values;
+}
+
+void Checker::report_error(const std::string& counter, const float* values, const Expected* exact, std::int64_t count) {
+  reported_[counter] =
+      compare(executor(), DType::kFp32, values, 0, exact, count, Tolerance::boundless()).relative_error();
+}
+
+void Checker::compare_within(std::string_view name, const Tolerance& tolerance, const Evaluate& evaluate) {
+  const Operand& operand = actual_.operand(name);
   const std::int64_t elements = operand.rows * operand.cols;
 
   // In pieces: the reference takes 16 bytes an element, and an output may fill half the card.

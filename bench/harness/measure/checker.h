@@ -1,7 +1,9 @@
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 #include <functional>
+#include <map>
 #include <set>
 #include <stdexcept>
 #include <string>
@@ -26,7 +28,10 @@ class Checker {
   /// Writes the reference's elements first, ..., first + count - 1 of a matrix `cols` wide.
   using Evaluate = std::function<void(Expected* out, std::int64_t first, std::int64_t count, std::int64_t cols)>;
 
-  Checker(Device& device, OperandSet actual, std::int64_t set_index, Precision precision);
+  /// As OperandSets::draw_unrounded(), for this set.
+  using Redraw = std::function<void(std::size_t operand, std::int64_t rows, float* out)>;
+
+  Checker(Device& device, OperandSet actual, std::int64_t set_index, Precision precision, Redraw redraw = {});
 
   [[nodiscard]] Executor executor() const { return device_.executor(); }
 
@@ -40,14 +45,32 @@ class Checker {
   /// Throws WrongResult, with the first wrong element and both its values.
   void compare_output(std::string_view name, std::int64_t depth, const Evaluate& evaluate);
 
+  /// The same with no tolerance at all.
+  void compare_output_exactly(std::string_view name, const Evaluate& evaluate);
+
+  /// For what the op itself allows every implementation: see Precision::term_error.
+  void allow_term_error(double share) { precision_.term_error = std::max(precision_.term_error, share); }
+
+  /// The first rows of an operand of uniform values, before they were rounded to its dtype.
+  const float* unrounded(std::string_view name, std::int64_t rows);
+
+  /// Sets an own counter of the op to the relative error of `values`, which fails nothing. Both lie on the device.
+  void report_error(const std::string& counter, const float* values, const Expected* exact, std::int64_t count);
+
+  [[nodiscard]] const std::map<std::string, double>& reported() const { return reported_; }
+
   /// Over all outputs. Throws std::logic_error if the reference has passed one over.
   [[nodiscard]] Comparison result() const;
 
  private:
+  void compare_within(std::string_view name, const Tolerance& tolerance, const Evaluate& evaluate);
+
   Device& device_;
   OperandSet actual_;
   std::int64_t set_index_;
   Precision precision_;
+  Redraw redraw_;
+  std::map<std::string, double> reported_;
   std::vector<Buffer> scratch_;
   std::set<std::string> compared_;
   Comparison total_;

@@ -4,17 +4,17 @@
 
 #include <algorithm>
 
-#include "baselines/common/elements.cuh"
 #include "baselines/common/for_each.cuh"
+#include "baselines/common/fp8.cuh"
 
 namespace kernelmark::bench {
 namespace {
 
-/// The largest relative error of one rounding to nearest.
-double unit_roundoff(DType dtype) { return dtype == DType::kBf16 ? 0x1p-8 : dtype == DType::kFp16 ? 0x1p-11 : 0x1p-24; }
-
 /// The absolute error of a rounding near zero. In bf16 and fp32, kernels may flush subnormals.
-double underflow_error(DType dtype) { return dtype == DType::kFp16 ? 0x1p-25 : 0x1p-126; }
+double underflow_error(DType dtype) {
+  if (is_fp8(dtype)) return dtype == DType::kE4m3 ? 0x1p-10 : 0x1p-17;
+  return dtype == DType::kFp16 ? 0x1p-25 : 0x1p-126;
+}
 
 struct CompareOne {
   DType dtype;
@@ -24,12 +24,12 @@ struct CompareOne {
   Tolerance tolerance;
 
   __host__ __device__ __attribute__((noinline)) Comparison operator()(std::int64_t i) const {
-    const double value = baselines::load(dtype, actual, first + i);
+    const double value = baselines::load_any(dtype, actual, first + i);
     const Expected reference = expected[i];
     const double error = std::fabs(value - reference.value);
     Comparison one;
     one.elements = 1;
-    if (!(error <= tolerance.element(reference))) {
+    if (!tolerance.is_met(value, reference)) {
       one.wrong = 1;
       one.nans = value != value ? 1 : 0;
       one.first_miss = {first + i, value, reference};
@@ -48,6 +48,11 @@ struct CompareOne {
 
 }  // namespace
 
+double unit_roundoff(DType dtype) {
+  if (is_fp8(dtype)) return dtype == DType::kE4m3 ? 0x1p-4 : 0x1p-3;
+  return dtype == DType::kBf16 ? 0x1p-8 : dtype == DType::kFp16 ? 0x1p-11 : 0x1p-24;
+}
+
 double Comparison::relative_error() const {
   return std::sqrt(reference_squares > 0 ? error_squares / reference_squares : error_squares);
 }
@@ -62,8 +67,8 @@ double Comparison::cosine() const {
 Tolerance::Tolerance(DType output, Precision precision, std::int64_t depth)
     : rounding_(precision.roundings * unit_roundoff(output)),
       accumulation_((16 + 2 * std::sqrt(static_cast<double>(depth))) * unit_roundoff(precision.accumulator) +
-                    std::sqrt(precision.sums_in_output) * unit_roundoff(output)),
-      underflow_((precision.roundings + precision.sums_in_output) * underflow_error(output)),
+                    std::sqrt(precision.sums_in_output) * unit_roundoff(output) + precision.term_error),
+      absolute_((precision.roundings + precision.sums_in_output) * underflow_error(output)),
       depth_(static_cast<double>(depth)) {}
 
 double Tolerance::norm(const Comparison& c) const {
@@ -73,7 +78,7 @@ double Tolerance::norm(const Comparison& c) const {
   // Partial sums are about as large as the result, or, where terms cancel, as a random walk over them.
   const double partial_sums = std::sqrt(std::max(c.reference_squares, c.terms_squares / depth_));
   return share * rounding_ * std::sqrt(c.reference_squares) + accumulation_ * partial_sums +
-         underflow_ * std::sqrt(static_cast<double>(c.elements));
+         absolute_ * std::sqrt(static_cast<double>(c.elements));
 }
 
 Comparison compare(baselines::Executor executor, DType dtype, const void* actual, std::int64_t first,

@@ -57,27 +57,45 @@ struct Merge {
   }
 };
 
+/// The largest relative error of one rounding to nearest.
+double unit_roundoff(DType dtype);
+
 class Tolerance {
  public:
   /// `depth` is the number of terms in the longest sum behind one element.
   Tolerance(DType output, Precision precision, std::int64_t depth);
 
+  /// None: not even the sign of a zero may differ.
+  static Tolerance exact() { return Tolerance(0); }
+
+  /// For errors that are only measured.
+  static Tolerance boundless() { return Tolerance(HUGE_VAL); }
+
+  /// NaN never is.
+  [[nodiscard]] __host__ __device__ bool is_met(double actual, const Expected& expected) const {
+    if (is_exact_ && std::signbit(actual) != std::signbit(expected.value)) return false;
+    return std::fabs(actual - expected.value) <= element(expected);
+  }
+
   /// For one element: u_out |value| + c u_acc terms.
   [[nodiscard]] __host__ __device__ double element(const Expected& expected) const {
-    return rounding_ * std::fabs(expected.value) + accumulation_ * expected.terms + underflow_;
+    return rounding_ * std::fabs(expected.value) + accumulation_ * expected.terms + absolute_;
   }
 
   /// For the Euclidean norm of all errors. Tighter, because honest errors are not all at their worst at once.
   [[nodiscard]] double norm(const Comparison& comparison) const;
 
  private:
-  double rounding_;
-  double accumulation_;
-  double underflow_;
-  double depth_;
+  explicit Tolerance(double absolute) : absolute_(absolute), is_exact_(absolute == 0) {}
+
+  double rounding_ = 0;
+  double accumulation_ = 0;
+  double absolute_ = 0;
+  double depth_ = 1;
+  bool is_exact_ = false;
 };
 
-/// Compares actual[first + i] with expected[i], for i below `count`. NaN is never within tolerance.
+/// Compares actual[first + i] with expected[i], for i below `count`.
 Comparison compare(baselines::Executor executor, DType dtype, const void* actual, std::int64_t first,
                    const Expected* expected, std::int64_t count, const Tolerance& tolerance);
 

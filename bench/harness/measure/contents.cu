@@ -4,8 +4,8 @@
 
 #include <cmath>
 
-#include "baselines/common/elements.cuh"
 #include "baselines/common/for_each.cuh"
+#include "baselines/common/fp8.cuh"
 
 namespace kernelmark::bench {
 namespace {
@@ -57,7 +57,13 @@ struct RandomPattern {
   Values values;
   std::uint64_t seed;
   std::int64_t per_copy;
+  const std::int32_t* given;
 
+  /// Such as a page table, whose entries a float cannot hold.
+  __host__ __device__ bool is_exact() const { return given != nullptr || values.kind == Values::Kind::kShuffle; }
+  __host__ __device__ std::int32_t exact_value(std::int64_t set, std::int64_t index) const {
+    return given != nullptr ? given[index] : static_cast<std::int32_t>(shuffled(mix(seed, set), index, per_copy));
+  }
   __host__ __device__ float value(std::int64_t set, std::int64_t index) const {
     const std::uint64_t key = mix(seed, set);
     const float unit = static_cast<float>(static_cast<std::int32_t>(mix(key, index))) * 0x1p-31F;
@@ -68,10 +74,12 @@ struct RandomPattern {
     return value / static_cast<float>(1U << row_hash % (values.row_halvings + 1));
   }
   __host__ __device__ void write(std::byte* data, std::int64_t set, std::int64_t index) const {
-    baselines::store(dtype, data, index, value(set, index));
+    if (!is_exact()) return baselines::store_any(dtype, data, index, value(set, index));
+    reinterpret_cast<std::int32_t*>(data)[index] = exact_value(set, index);
   }
   __host__ __device__ bool holds(const std::byte* data, std::int64_t set, std::int64_t index) const {
-    return baselines::load(dtype, data, index) == baselines::round_to(dtype, value(set, index));
+    if (is_exact()) return reinterpret_cast<const std::int32_t*>(data)[index] == exact_value(set, index);
+    return baselines::load_any(dtype, data, index) == baselines::round_to_any(dtype, value(set, index));
   }
 };
 
@@ -108,7 +116,7 @@ struct GuardPattern {
 };
 
 RandomPattern random_pattern(const Region& region, const Operand& operand) {
-  return {operand.dtype, operand.cols, operand.values, region.seed, operand.rows * operand.cols};
+  return {operand.dtype, operand.cols, operand.values, region.seed, operand.rows * operand.cols, region.given};
 }
 
 template <class Pattern>

@@ -16,8 +16,9 @@ namespace kernelmark::bench {
 struct Region {
   std::byte* pool;
   Slot slot;
-  std::uint64_t seed;          ///< Differs between operands.
-  std::int64_t first_set = 0;  ///< Whose values its first copy holds.
+  std::uint64_t seed;                   ///< Differs between operands.
+  std::int64_t first_set = 0;           ///< Whose values its first copy holds.
+  const std::int32_t* given = nullptr;  ///< The operand's given values, where the executor can read them.
 };
 
 /// An element of an operand, or a byte counted from a buffer's start.

@@ -15,14 +15,18 @@ double mean(const std::vector<Sample>& samples, double Sample::*member) {
 
 }  // namespace
 
-Counters error_counters(const Comparison& errors) {
-  return {{"max_abs_err", errors.max_abs_error}, {"rel_err", errors.relative_error()}, {"cosine", errors.cosine()}};
+Counters error_counters(const Verified& verified) {
+  const Comparison& errors = verified.errors;
+  Counters counters = verified.reported;
+  counters.insert(
+      {{"max_abs_err", errors.max_abs_error}, {"rel_err", errors.relative_error()}, {"cosine", errors.cosine()}});
+  return counters;
 }
 
-Counters row_counters(const PlannedRow& row, const Timings& timings, const Comparison& errors, double floor_seconds) {
+Counters row_counters(const PlannedRow& row, const Timings& timings, const Verified& verified, double floor_seconds) {
   const Problem problem = row.op->problem(*row.c);
   const double seconds = mean(timings.own, &Sample::seconds);
-  Counters counters = error_counters(errors);
+  Counters counters = error_counters(verified);
   counters["bytes_per_second"] = static_cast<double>(problem.traffic_bytes()) / seconds;
   counters["GB/s"] = counters["bytes_per_second"] / 1e9;
   counters["TFLOPs"] = problem.flops / seconds / 1e12;
@@ -31,8 +35,9 @@ Counters row_counters(const PlannedRow& row, const Timings& timings, const Compa
   counters["memory_MB"] = static_cast<double>(row.memory_bytes()) / 1e6;
   counters["sm_mhz"] = std::round(mean(timings.own, &Sample::sm_mhz));
   counters["calls"] = static_cast<double>(row.c->calls);
-  for (const OwnCounter& own : row.op->counters)
-    counters[own.name] = own.value(*row.c, 1e6 * mean(timings.reference, &Sample::seconds));
+  for (const OwnCounter& own : row.op->counters) {
+    if (own.value) counters[own.name] = own.value(*row.c, 1e6 * mean(timings.reference, &Sample::seconds));
+  }
 
   std::vector<double> microseconds;
   microseconds.reserve(timings.own.size());

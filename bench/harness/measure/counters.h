@@ -8,7 +8,7 @@
 #include <vector>
 
 #include "bench/harness/device/device.h"
-#include "bench/harness/measure/comparison.h"
+#include "bench/harness/measure/case_run.h"
 #include "bench/harness/plan/plan.h"
 
 namespace kernelmark::bench {
@@ -26,9 +26,9 @@ struct Timings {
   std::vector<Sample> reference;  ///< Run alternately with `own`. Empty if there is no reference that works.
 };
 
-Counters error_counters(const Comparison& errors);
+Counters error_counters(const Verified& verified);
 
 /// All of kCounterNames, bytes_per_second, and the op's own.
-Counters row_counters(const PlannedRow& row, const Timings& timings, const Comparison& errors, double floor_seconds);
+Counters row_counters(const PlannedRow& row, const Timings& timings, const Verified& verified, double floor_seconds);
 
 }  // namespace kernelmark::bench

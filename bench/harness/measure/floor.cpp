@@ -29,7 +29,7 @@ double Floor::seconds(const Problem& problem, DType dtype) {
   // Below this many FLOPs per byte no card is short of arithmetic, so element-wise programs never wait for cuBLASLt.
   constexpr double kMemoryBoundIntensity = 4;
   if (problem.flops <= kMemoryBoundIntensity * static_cast<double>(problem.traffic_bytes())) return moving;
-  return std::max(moving, problem.flops / peak_flops_per_second(dtype));
+  return std::max(moving, problem.flops / peak_flops_per_second(problem.factors.value_or(dtype)));
 }
 
 double Floor::stream_seconds(const Traffic& traffic) {
@@ -50,9 +50,11 @@ double Floor::peak_flops_per_second(DType dtype) {
   double best = 0;
   for (const std::int64_t size : on_gpu ? std::vector<std::int64_t>{4096, 8192} : std::vector<std::int64_t>{64}) {
     OperandSets sets(rig_, matmul_problem(size, size, size, dtype), {on_gpu ? baselines::kCublasLtWorkspace : 0});
-    const auto variants = on_gpu ? baselines::cublaslt_variants(matmul_args(sets.at(0, 0)))
-                                 : host_variant<GemmArgs>(baselines::matmul_on_host);
-    best = std::max(best, sets.problem().flops / best_seconds(sets, make_launchers(variants, matmul_args)));
+    const auto product_of = [](const OperandSet& set) {
+      return baselines::as_product(matmul_args(set), set.operand("y").dtype);
+    };
+    const auto variants = baselines::product_variants(on_gpu, product_of(sets.at(0, 0)));
+    best = std::max(best, sets.problem().flops / best_seconds(sets, make_launchers(variants, product_of)));
   }
   return peak_rates_[dtype] = best;
 }

@@ -19,7 +19,8 @@ OperandLayout lay_out(const Problem& problem, const std::vector<std::int64_t>& w
                                  : cache == Cache::kWeights && operand.kind == OperandKind::kWeight;
   };
   std::int64_t rotating_bytes = 0;
-  for (const Operand& operand : problem.operands) rotating_bytes += rotates(operand) ? operand.touched_bytes() : 0;
+  for (const Operand& operand : problem.operands)
+    rotating_bytes += rotates(operand) && !operand.owner ? operand.touched_bytes() : 0;
   const bool any_rotates = std::ranges::any_of(problem.operands, rotates);
 
   OperandLayout layout;

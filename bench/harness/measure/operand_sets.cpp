@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include <stdexcept>
 #include <utility>
 
 namespace kernelmark::bench {
@@ -23,17 +24,26 @@ OperandSets::OperandSets(Rig& rig, Problem problem, const std::vector<std::int64
       problem_(std::move(problem)),
       layout_(lay_out(problem_, workspace_bytes, rig.settings().cache, rig.device().info().l2_bytes, max_sets)),
       pool_(rig.pool(layout_.total_bytes)) {
+  for (std::size_t i = 0; i < problem_.operands.size(); ++i) {
+    const Operand& operand = problem_.operands[i];
+    if (operand.given.empty()) continue;
+    if (operand.dtype != DType::kInt32 || std::ssize(operand.given) != operand.rows * operand.cols)
+      throw std::logic_error(fmt::format("the given values of '{}' do not fit it", operand.name));
+    const Buffer& values = given_.emplace(i, rig.device().allocate(operand.bytes())).first->second;
+    rig.device().upload(values.get(), operand.given.data(), operand.bytes());
+  }
   reset();
 }
 
-OperandSet OperandSets::at(std::int64_t set, std::size_t workspace) const {
-  const Slot& scratch = layout_.workspaces.at(workspace);
+OperandSet OperandSets::at(std::int64_t set, std::size_t implementation) const {
+  const Slot& scratch = layout_.workspaces.at(implementation);
   OperandSet operands{.problem = &problem_,
                       .pointers = {},
                       .options = {.pdl = rig_.settings().pdl,
                                   .constant_weights = true,
                                   .workspace = scratch.bytes > 0 ? pool_ + scratch.offset : nullptr,
-                                  .workspace_bytes = static_cast<std::size_t>(scratch.bytes)}};
+                                  .workspace_bytes = static_cast<std::size_t>(scratch.bytes)},
+                      .implementation = implementation};
   for (const Slot& slot : layout_.operands) operands.pointers.push_back(pool_ + slot.offset_in(set));
   return operands;
 }
@@ -86,8 +96,8 @@ void OperandSets::prepare_cache() {
   if (layout_.shared_bytes > 0) rig_.device().read(pool_, layout_.shared_bytes);
 }
 
-OperandSet OperandSets::before_launch(std::int64_t set) {
-  OperandSet operands = at(set, 0);
+OperandSet OperandSets::before_launch(std::int64_t set, std::size_t implementation) {
+  OperandSet operands = at(set, implementation);
   for (std::size_t i = 0; i < problem_.operands.size(); ++i) {
     if (problem_.operands[i].kind != OperandKind::kInOut) continue;
     Region original = operand_region(i);
@@ -97,6 +107,14 @@ OperandSet OperandSets::before_launch(std::int64_t set) {
     operands.pointers[i] = pool_ + original.slot.offset;
   }
   return operands;
+}
+
+void OperandSets::draw_unrounded(std::int64_t set, std::size_t operand, std::int64_t rows, float* out) const {
+  Operand wide = problem_.operands[operand];
+  wide.dtype = DType::kFp32;
+  wide.rows = rows;
+  const Region stored = operand_region(operand);
+  fill_random(executor_, {reinterpret_cast<std::byte*>(out), {}, stored.seed, set % stored.slot.copies}, wide);
 }
 
 std::optional<std::string> OperandSets::find_stray_write() const {
@@ -120,7 +138,11 @@ std::optional<std::string> OperandSets::find_stray_write() const {
 
 Region OperandSets::operand_region(std::size_t operand) const {
   constexpr std::uint64_t kSeedsPerRun = 64;
-  return {pool_, layout_.operands[operand], static_cast<std::uint64_t>(rig_.settings().seed) * kSeedsPerRun + operand};
+  Region region{pool_, layout_.operands[operand],
+                static_cast<std::uint64_t>(rig_.settings().seed) * kSeedsPerRun + operand};
+  if (const auto values = given_.find(operand); values != given_.end())
+    region.given = reinterpret_cast<const std::int32_t*>(values->second.get());
+  return region;
 }
 
 Region OperandSets::workspace_region(std::size_t workspace) const {

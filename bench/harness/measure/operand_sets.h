@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <map>
 #include <optional>
 #include <string>
 #include <vector>
@@ -24,7 +25,7 @@ class OperandSets {
   [[nodiscard]] const Problem& problem() const { return problem_; }
   [[nodiscard]] const OperandLayout& layout() const { return layout_; }
 
-  [[nodiscard]] OperandSet at(std::int64_t set, std::size_t workspace) const;
+  [[nodiscard]] OperandSet at(std::int64_t set, std::size_t implementation) const;
 
   /// `count` launches that visit the sets in turn, from `first`.
   [[nodiscard]] std::vector<Call> calls(const Launcher& launcher, std::int64_t first, std::int64_t count) const;
@@ -41,7 +42,10 @@ class OperandSets {
   void prepare_cache();
 
   /// The set as it was before any launch: its in-out operands are copies, valid until the next call.
-  OperandSet before_launch(std::int64_t set);
+  OperandSet before_launch(std::int64_t set, std::size_t implementation);
+
+  /// The first rows of a uniform operand as they were drawn, before the rounding to its dtype.
+  void draw_unrounded(std::int64_t set, std::size_t operand, std::int64_t rows, float* out) const;
 
   /// Describes the first write to a guard or to an input, in any set.
   [[nodiscard]] std::optional<std::string> find_stray_write() const;
@@ -55,6 +59,7 @@ class OperandSets {
   Problem problem_;
   OperandLayout layout_;
   std::byte* pool_;
+  std::map<std::size_t, Buffer> given_;  ///< By operand, its given values on the device.
 };
 
 }  // namespace kernelmark::bench

@@ -59,7 +59,7 @@ double Runner::time_round(const PlannedRow& row, Timings& timings) {
 }
 
 Counters Runner::counters(const PlannedRow& row, const Timings& timings) {
-  Counters counters = row_counters(row, timings, outcome(row).verified->errors, floor_seconds_.at(row.c.get()));
+  Counters counters = row_counters(row, timings, *outcome(row).verified, floor_seconds_.at(row.c.get()));
   const double pins = rig_.device().info().pin_bytes_per_second;
   if (rig_.settings().cache == Cache::kCold && pins > 0 && counters["bytes_per_second"] > pins) {
     warn_once(fmt::format("{} is faster than the memory's pins ({:.0f} GB/s): a cache served some of its bytes",
@@ -74,7 +74,7 @@ Counters Runner::launch_once(const PlannedRow& row) {
     CaseRun& run = enter(row, kSetsForOnce);
     const Verified& verified = outcome(row).verified.emplace(run.verify(row.implementation_index, row.config));
     run.launch_for_profiler(verified, row.name);
-    counters = error_counters(verified.errors);
+    counters = error_counters(verified);
   });
   return counters;
 }
@@ -141,8 +141,9 @@ void skip_what_cannot_run(Plan& plan, const DeviceInfo& device, const Settings& 
       plan.skipped.push_back({row.name, *refusal});
       return true;
     }
-    const OperandLayout layout = lay_out(row.op->problem(*row.c), row.op->workspaces_for(*row.c, settings.on_gpu()),
-                                         settings.cache, device.l2_bytes, once ? kSetsForOnce : kMaxOperandSets);
+    const OperandLayout layout =
+        lay_out(row.op->all_operands_for(*row.c, settings.on_gpu()), row.op->workspaces_for(*row.c, settings.on_gpu()),
+                settings.cache, device.l2_bytes, once ? kSetsForOnce : kMaxOperandSets);
     if (layout.total_bytes <= device.usable_bytes) return false;
     plan.skipped.push_back(
         {row.name, fmt::format("too large: its operand sets take {:.1f} GB, and {} has {:.1f} GB to spare",

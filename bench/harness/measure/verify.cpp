@@ -25,8 +25,10 @@ Comparison check(OperandSets& sets, const Launcher& launcher, Precision precisio
   Comparison total;
   for (const std::int64_t set : std::set<std::int64_t>{0, sets.layout().sets - 1}) {
     if (!disjoint) visit(set, 1);
-    Checker checker(device, sets.at(set, launcher.workspace), set, precision);
-    reference(sets.before_launch(set), checker);
+    Checker checker(
+        device, sets.at(set, launcher.workspace), set, precision,
+        [&](std::size_t operand, std::int64_t rows, float* out) { sets.draw_unrounded(set, operand, rows, out); });
+    reference(sets.before_launch(set, launcher.workspace), checker);
     total = Merge{}(total, checker.result());
   }
   return total;

@@ -7,6 +7,7 @@
 
 #include "bench/harness/build_info.h"
 #include "bench/harness/plan/catalog.h"
+#include "bench/harness/plan/swept_axes.h"
 #include "bench/model/builtin.h"
 #include "bench/model/document.h"
 #include "bench/model/text.h"
@@ -19,7 +20,7 @@ std::string help_footer(const Ops& ops) {
   for (const AnyOp* op : ops) {
     std::vector<std::string> implementations;
     for (const AnyImplementation& implementation : op->implementations) implementations.push_back(implementation.name);
-    text += fmt::format("  {:<14}{:<23} {}\n", op->name, shape_pattern(op->axes), fmt::join(implementations, ", "));
+    text += fmt::format("  {:<18}{:<23} {}\n", op->name, shape_pattern(op->axes), fmt::join(implementations, ", "));
   }
   text += fmt::format("\nBuilt-in models:\n  {}\n", fmt::join(builtin_names("models"), ", "));
   text += fmt::format("\nBuilt-in suites:\n  {}\n", fmt::join(builtin_names("suites"), ", "));
@@ -45,7 +46,7 @@ void declare(CLI::App& app, Flags& flags) {
   keyed(flags.sweep, "tokens", "LIST", "Token sweep, such as 1,16,4096 or 1..16 or 1024..context:doubling");
   keyed(flags.sweep, "tp", "N", "One rank's shapes under tensor parallelism");
   keyed(flags.sweep, "dtype", "LIST", "Of fp16, bf16, fp32. Default: the model's own; bf16 for --case");
-  keyed(flags.sweep, "sparsity", "LIST", "Percentages for sparse ops, such as 50,90 or 0..100. Default: 0,25,50,75,90");
+  for (const SweptAxis& axis : swept_axes()) keyed(flags.sweep, axis.name, "LIST", axis.help);
   keyed(flags.settings, "cache", "MODE", "cold (default), warm, or weights: only the weights are cold");
   keyed(flags.settings, "timer", "MODE", "batch (default): a graph; single: lone launches; stream: a plain loop");
   keyed(flags.settings, "power", "MODE", "rested (default), or sustained: warm for 3 s and never rest");

@@ -17,7 +17,7 @@ struct Flags {
   std::string suite = "default";
   std::vector<std::string> models;
   std::vector<std::string> cases;
-  std::map<std::string, std::string> sweep;     ///< tokens, tp, dtype, sparsity
+  std::map<std::string, std::string> sweep;     ///< See Sweep::set.
   std::map<std::string, std::string> settings;  ///< See Settings::set.
   Shard shard;
   bool plan = false;

@@ -47,8 +47,8 @@ Suite suite_from_flags(const Flags& flags, const Ops& ops, std::vector<std::stri
     for (Sweep& sweep : suite.sweeps) sweep.set(key, text, "--" + key);
     if (key == "dtype") {
       for (ExplicitCase& c : suite.cases) c.dtypes = suite.defaults.dtypes;
-    } else if (key == "sparsity") {
-      for (ExplicitCase& c : suite.cases) c.axes = suite.defaults.axes;
+    } else if (find_swept_axis(key) != nullptr) {
+      for (ExplicitCase& c : suite.cases) c.axes[key] = suite.defaults.axes[key];
     } else if (suite.sweeps.empty()) {
       warnings.push_back("--" + key + " has no effect: this run holds only explicit shapes");
     }

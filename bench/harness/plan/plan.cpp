@@ -26,12 +26,28 @@ std::vector<DType> or_default(const std::vector<DType>& dtypes, DType fallback) 
   return dtypes.empty() ? std::vector{fallback} : dtypes;
 }
 
+std::vector<LayerShape> in_selected_roles(const Sweep& sweep, std::vector<LayerShape> shapes) {
+  std::erase_if(shapes, [&](const LayerShape& layer) { return !selects(sweep.roles, layer.role); });
+  return shapes;
+}
+
 std::vector<LayerShape> selected_shapes(const Sweep& sweep, const AnyOp& op, const Model& model, std::int64_t tokens) {
   if (!op.model_shapes || !selects(sweep.ops, op.name)) return {};
   if (op.one_token && std::ranges::count(sweep.tokens, 1, &TokenRange::first) == 0) return {};
-  std::vector<LayerShape> shapes = op.model_shapes(model, op.one_token ? 1 : tokens);
-  std::erase_if(shapes, [&](const LayerShape& layer) { return !selects(sweep.roles, layer.role); });
-  return shapes;
+  return in_selected_roles(sweep, op.model_shapes(model, op.one_token ? 1 : tokens));
+}
+
+/// An op may give shapes for only a decode step, or only a prefill.
+std::int64_t most_shapes(const Sweep& sweep, const AnyOp& op, const Model& model) {
+  std::int64_t most = 0;
+  for (const std::int64_t tokens : {sweep.tokens.front().first, kMaxDecodeTokens, kMaxDecodeTokens + 1})
+    most = std::max(most, std::ssize(selected_shapes(sweep, op, model, tokens)));
+  return most;
+}
+
+std::vector<LayerShape> usual_shapes(const Sweep& sweep, const AnyOp& op, const Model& model) {
+  if (!op.usual_shapes || sweep.names_tokens || !selects(sweep.ops, op.name)) return {};
+  return in_selected_roles(sweep, op.usual_shapes(model));
 }
 
 /// The shape as `op` spells it: its values checked, its axes in order.
@@ -50,24 +66,6 @@ Case case_for(const ExplicitCase& given, const AnyOp& op) {
   }
   if (const auto tokens = value_of({.name = "tokens"})) c.tokens = std::stoll(*tokens);
   return c;
-}
-
-const std::vector<std::int64_t>& swept_values(const Axis& axis, const AxisSweeps& sweeps) {
-  const auto found = sweeps.find(axis.name);
-  return found == sweeps.end() || axis.sweep.empty() ? axis.sweep : found->second;
-}
-
-/// `shape` at every value of the swept axes that it lacks.
-std::vector<Shape> swept(const Shape& shape, const AnyOp& op, const AxisSweeps& sweeps) {
-  std::vector<Shape> shapes = {shape};
-  for (const Axis& axis : op.axes) {
-    if (axis.sweep.empty() || std::ranges::count(shape, axis.name, &AxisValue::axis) > 0) continue;
-    for (const Shape& before : std::exchange(shapes, {})) {
-      for (const std::int64_t value : swept_values(axis, sweeps))
-        shapes.emplace_back(before).emplace_back(axis.name, value);
-    }
-  }
-  return shapes;
 }
 
 /// A sweep up to a context of millions ends before sizes that would be an error if they were asked for by name.
@@ -95,7 +93,7 @@ class Planner {
     for (const ExplicitCase& given : suite_.cases) {
       for (const AnyOp* op : ops_for(given))
         count_cases(*op, static_cast<double>(std::max<std::size_t>(1, given.dtypes.size()) *
-                                             swept(given.shape, *op, given.axes).size()));
+                                             swept(given.shape, op->axes, given.axes).size()));
     }
 
     for (std::size_t i = 0; i < models.size(); ++i) add_sweep(suite_.sweeps[i], models[i]);
@@ -159,11 +157,11 @@ class Planner {
   void count(const Sweep& sweep, const Models& models) {
     for (const AnyOp* op : ops_) {
       const auto each =
-          static_cast<double>(std::max<std::size_t>(1, sweep.dtypes.size()) * swept({}, *op, sweep.axes).size());
+          static_cast<double>(std::max<std::size_t>(1, sweep.dtypes.size()) * swept({}, op->axes, sweep.axes).size());
       count_cases(*op, static_cast<double>(op->fixed_shapes.size()) * each);
       for (const auto& model : models) {
-        const auto shapes = std::ssize(selected_shapes(sweep, *op, *model, sweep.tokens.front().first));
-        count_cases(*op, static_cast<double>(shapes * (op->one_token ? 1 : sweep.token_count())) * each);
+        const std::int64_t shapes = most_shapes(sweep, *op, *model) * (op->one_token ? 1 : sweep.token_count());
+        count_cases(*op, static_cast<double>(shapes + std::ssize(usual_shapes(sweep, *op, *model))) * each);
       }
     }
   }
@@ -184,13 +182,18 @@ class Planner {
       if (selects(sweep.ops, op->name) && sweep.roles.empty()) {
         for (const Shape& shape : op->fixed_shapes) add(*op, {.shape = shape}, sweep.dtypes, sweep.axes, op->name);
       }
-      for (const auto& model : models) add_model(sweep, *op, model);
+      for (const auto& model : models) {
+        add_model(sweep, *op, model);
+        for (const LayerShape& layer : usual_shapes(sweep, *op, *model))
+          add(*op, {model, layer.role, model->dtype, {}, layer.shape, layer.calls}, sweep.dtypes, sweep.axes,
+              model->name);
+      }
     }
   }
 
   /// A role's cases stand together, by rising place in the token sweep.
   void add_model(const Sweep& sweep, const AnyOp& op, const std::shared_ptr<const Model>& model) {
-    if (selected_shapes(sweep, op, *model, sweep.tokens.front().first).empty()) return;
+    if (most_shapes(sweep, op, *model) == 0) return;
     std::vector<Case> cases;
     for (const TokenRange& range : op.one_token ? std::vector<TokenRange>{{1, 1}} : sweep.tokens) {
       for (std::int64_t tokens = range.first; tokens <= range.last_for(*model); tokens = range.after(tokens)) {
@@ -207,7 +210,7 @@ class Planner {
 
   void add(const AnyOp& op, Case c, const std::vector<DType>& dtypes, const AxisSweeps& sweeps,
            const std::string& place) {
-    const std::vector<Shape> shapes = swept(c.shape, op, sweeps);
+    const std::vector<Shape> shapes = swept(c.shape, op.axes, sweeps);
     for (const DType dtype : or_default(dtypes, c.dtype)) {
       for (const Shape& shape : shapes) {
         c.dtype = dtype;
@@ -261,7 +264,9 @@ class Planner {
 }  // namespace
 
 std::int64_t PlannedRow::memory_bytes() const {
-  return op->problem(*c).memory_bytes() + implementation().workspace_bytes(*c);
+  Problem problem = op->problem(*c);
+  for (const Operand& own : implementation().own_operands_for(*c)) problem.operands[problem.index_of(own.name)] = own;
+  return problem.memory_bytes() + implementation().workspace_bytes(*c);
 }
 
 void Plan::narrow_to(const Shard& part) {

@@ -14,15 +14,6 @@ namespace {
 
 namespace fs = std::filesystem;
 
-/// "7" or "1..16"
-std::pair<std::int64_t, std::int64_t> parse_range(const std::string& text, std::int64_t min, std::int64_t max) {
-  const std::size_t dots = text.find("..");
-  const std::int64_t first = parse_integer(text.substr(0, dots), min, max);
-  const std::int64_t last = dots == std::string::npos ? first : parse_integer(text.substr(dots + 2), min, max);
-  if (last < first) throw InputError(fmt::format("the range {} runs backwards", quote(text)));
-  return {first, last};
-}
-
 /// Also "1..4096:doubling" and "1024..context:doubling".
 TokenRange parse_token_range(const std::string& text) {
   std::string range = lowercase(text);
@@ -41,15 +32,9 @@ TokenRange parse_token_range(const std::string& text) {
   return {first, last, doubling};
 }
 
-std::vector<std::int64_t> parse_percentages(const std::string& text) {
-  std::vector<std::int64_t> values;
-  for (const std::string& item : split(text, ',')) {
-    const auto [first, last] = parse_range(item, 0, 100);
-    for (std::int64_t value = first; value <= last; ++value) {
-      if (std::ranges::count(values, value) == 0) values.push_back(value);
-    }
-  }
-  return values;
+std::vector<std::string> with_swept_axes(std::vector<std::string> keys) {
+  for (const SweptAxis& axis : swept_axes()) keys.push_back(axis.name);
+  return keys;
 }
 
 std::vector<const Node*> some_items(const Node& list) {
@@ -76,7 +61,7 @@ class SuiteReader {
   }
 
   [[nodiscard]] Sweep read_sweep(const Node& map, Sweep sweep) const {
-    for (const char* key : {"tokens", "tp", "dtype", "sparsity"}) {
+    for (const std::string& key : with_swept_axes({"tokens", "tp", "dtype"})) {
       if (const Node* node = map.find(key)) sweep.set(key, as_flag(*node), node->place());
     }
     if (const Node* models = map.find("models")) sweep.models = read_models(*models);
@@ -85,10 +70,10 @@ class SuiteReader {
     return sweep;
   }
 
-  /// A shape, or a map that gives shapes their own ops, dtype and sparsity.
+  /// A shape, or a map that gives shapes their own ops, dtype and swept axes.
   [[nodiscard]] std::vector<ExplicitCase> read_cases(const Node& entry, const Sweep& defaults) const {
     if (entry.kind != Node::Kind::kMap) return {make_case(entry.scalar(), entry, defaults)};
-    entry.allow_only({"shapes", "ops", "dtype", "sparsity"});
+    entry.allow_only(with_swept_axes({"shapes", "ops", "dtype"}));
     const Sweep own = read_sweep(entry, defaults);
     if (entry.find("shapes") == nullptr && entry.find("ops") != nullptr) return {make_case("case", entry, own)};
     std::vector<ExplicitCase> cases;
@@ -143,9 +128,10 @@ void Sweep::set(std::string_view key, const std::string& text, const std::string
     } else if (key == "dtype") {
       dtypes.clear();
       for (const std::string& item : split(text, ',')) dtypes.push_back(parse_dtype(item));
-    } else if (key == "sparsity") {
-      axes["sparsity"] = parse_percentages(text);
+    } else if (const SweptAxis* axis = find_swept_axis(key)) {
+      axes[axis->name] = axis->parse(text);
     } else {
+      names_tokens = true;
       tokens.clear();
       for (const std::string& item : split(text, ',')) {
         // 1,024 is no sweep over 1 and 24.
@@ -192,7 +178,7 @@ ExplicitCase parse_explicit_case(std::string_view text, const std::string& place
 }
 
 Suite read_suite(const Node& root, const fs::path& folder, const Catalog& catalog) {
-  const std::vector<std::string> sweep_keys = {"models", "tokens", "tp", "dtype", "sparsity", "ops", "roles"};
+  const std::vector<std::string> sweep_keys = with_swept_axes({"models", "tokens", "tp", "dtype", "ops", "roles"});
   const std::vector<std::string> setting_keys = {"cache", "timer", "power", "pdl", "seed"};
   std::vector<std::string> keys = {"version", "description", "sweeps", "cases"};
   keys.insert(keys.end(), sweep_keys.begin(), sweep_keys.end());

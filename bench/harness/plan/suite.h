@@ -2,13 +2,13 @@
 #pragma once
 
 #include <cstdint>
-#include <map>
 #include <string>
 #include <string_view>
 #include <vector>
 
 #include "bench/harness/case.h"
 #include "bench/harness/plan/catalog.h"
+#include "bench/harness/plan/swept_axes.h"
 #include "bench/harness/settings.h"
 #include "bench/model/document.h"
 #include "bench/model/model_source.h"
@@ -35,9 +35,6 @@ struct TokenRange {
   }
 };
 
-/// By an axis's name, what replaces its own Axis::sweep.
-using AxisSweeps = std::map<std::string, std::vector<std::int64_t>>;
-
 struct Sweep {
   std::vector<ModelSource> models{};  ///< Empty: every built-in model that can run at `tp`.
   std::vector<TokenRange> tokens = {{1, 1}, {16, 16}, {128, 128}, {1024, 1024}, {4096, 4096}};
@@ -47,8 +44,9 @@ struct Sweep {
   std::vector<std::string> ops{};    ///< Empty: all.
   std::vector<std::string> roles{};  ///< Empty: all.
   AxisSweeps axes{};
+  bool names_tokens = false;
 
-  /// Sets tokens, tp, dtype or sparsity, from a flag or a file at `place`. Lists are separated by commas.
+  /// Sets tokens, tp, dtype or a swept axis, from a flag or a file at `place`. Lists are separated by commas.
   void set(std::string_view key, const std::string& text, const std::string& place);
 
   /// At most, for any model.

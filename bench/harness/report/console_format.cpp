@@ -11,7 +11,7 @@ namespace {
 
 constexpr std::size_t kLineWidth = 160;
 constexpr std::string_view kFigures = " {:>11} {:>8} {:>8} {:>8} {:>6} {:>8}";
-constexpr std::size_t kFiguresWidth = 55;
+constexpr std::string_view kFormatFigure = " {:>8}";
 
 /// Continues on indented lines, broken at spaces where there are any.
 std::string wrap(std::string text, std::size_t first_width) {
@@ -27,14 +27,15 @@ std::string wrap(std::string text, std::size_t first_width) {
 
 class ConsoleFormat final : public Format {
  public:
-  ConsoleFormat(TimeUnit unit, std::size_t longest_name, bool color)
+  ConsoleFormat(TimeUnit unit, std::size_t longest_name, bool color, bool with_format_error)
       : unit_(std::move(unit)),
-        name_width_(std::clamp<std::size_t>(longest_name, 4, kLineWidth - kFiguresWidth)),
+        with_format_error_(with_format_error),
+        figures_width_(titles().size()),
+        name_width_(std::clamp<std::size_t>(longest_name, 4, kLineWidth - figures_width_)),
         color_(color) {}
 
   std::string header(const Json& /*context*/) override {
-    const std::string titles = fmt::format(kFigures, "time " + unit_.name, "GB/s", "TFLOPs", "speedup", "sol", "error");
-    return name_column("case") + titles + "\n" + std::string(name_width_ + kFiguresWidth, '-') + "\n";
+    return name_column("case") + titles() + "\n" + std::string(name_width_ + figures_width_, '-') + "\n";
   }
 
   std::string row(const Row& row) override {
@@ -45,11 +46,16 @@ class ConsoleFormat final : public Format {
       const std::string message = wrap(" ERROR: " + *row.error, kLineWidth - name_width_);
       return name + (color_ ? "\033[31m" + message + "\033[0m" : message) + "\n";
     }
-    const bool label_fits = !row.label.empty() && name_width_ + kFiguresWidth + 2 + row.label.size() <= kLineWidth;
+    const bool label_fits = !row.label.empty() && name_width_ + figures_width_ + 2 + row.label.size() <= kLineWidth;
     return name + figures(row) + (label_fits ? "  " + row.label : "") + "\n";
   }
 
  private:
+  [[nodiscard]] std::string titles() const {
+    return fmt::format(kFigures, "time " + unit_.name, "GB/s", "TFLOPs", "speedup", "sol", "error") +
+           (with_format_error_ ? fmt::format(kFormatFigure, "format") : "");
+  }
+
   /// A name that is too long gets lines of its own.
   [[nodiscard]] std::string name_column(const std::string& name) const {
     if (name.size() > name_width_) return wrap(name, kLineWidth) + "\n" + std::string(name_width_, ' ');
@@ -68,18 +74,22 @@ class ConsoleFormat final : public Format {
     const std::string_view time_format = time < 0.01 && time > 0 ? "{:.2e}" : time < 1e6 ? "{:.3f}" : "{:.0f}";
     return fmt::format(kFigures, row.type == Row::Type::kCheck ? "-" : cell(time, time_format),
                        counter("GB/s", "{:.1f}"), counter("TFLOPs", "{:.2f}"), counter("speedup", "{:.2f}"),
-                       counter("sol", "{:.2f}"), counter("rel_err", "{:.1e}"));
+                       counter("sol", "{:.2f}"), counter("rel_err", "{:.1e}")) +
+           (with_format_error_ ? fmt::format(kFormatFigure, counter(kFormatError, "{:.1e}")) : "");
   }
 
   TimeUnit unit_;
+  bool with_format_error_;
+  std::size_t figures_width_;
   std::size_t name_width_;
   bool color_;
 };
 
 }  // namespace
 
-std::unique_ptr<Format> console_format(const TimeUnit& unit, std::size_t longest_name, bool color) {
-  return std::make_unique<ConsoleFormat>(unit, longest_name, color);
+std::unique_ptr<Format> console_format(const TimeUnit& unit, std::size_t longest_name, bool color,
+                                       const std::vector<std::string>& own_counters) {
+  return std::make_unique<ConsoleFormat>(unit, longest_name, color, std::ranges::count(own_counters, kFormatError) > 0);
 }
 
 }  // namespace kernelmark::bench

@@ -34,7 +34,8 @@ class Format {
 };
 
 /// `longest_name` includes any aggregate's suffix.
-std::unique_ptr<Format> console_format(const TimeUnit& unit, std::size_t longest_name, bool color);
+std::unique_ptr<Format> console_format(const TimeUnit& unit, std::size_t longest_name, bool color,
+                                       const std::vector<std::string>& own_counters);
 
 std::unique_ptr<Format> json_format(const TimeUnit& unit);
 

@@ -13,7 +13,10 @@
 namespace kernelmark::bench {
 namespace {
 
-Json to_json(const Values& v) {
+Json values_of(const Operand& operand) {
+  const Values& v = operand.values;
+  if (!operand.given.empty()) return {{"kind", "given"}, {"given", operand.given}};
+  if (v.kind == Values::Kind::kShuffle) return {{"kind", "shuffle"}};
   if (v.kind == Values::Kind::kAngles) return {{"kind", "angles"}, {"theta", v.theta}};
   if (v.kind == Values::Kind::kSplit) return {{"kind", "split"}, {"low", v.low}, {"high", v.high}, {"small", v.small}};
   return {{"kind", "uniform"}, {"low", v.low}, {"high", v.high}, {"row_halvings", v.row_halvings}};
@@ -37,7 +40,7 @@ Json to_json(const PlannedRow& row) {
                         {"rows", operand.rows},
                         {"cols", operand.cols},
                         {"touched_bytes", operand.touched_bytes()},
-                        {"values", to_json(operand.values)}});
+                        {"values", values_of(operand)}});
   }
   return {{"name", row.name},
           {"op", row.op->name},

@@ -28,6 +28,7 @@ class ScriptedDevice final : public Device {
   Buffer allocate(std::int64_t bytes) override { return host_->allocate(bytes); }
   void read(const void* /*data*/, std::int64_t /*bytes*/) override { script_.events += 'r'; }
   void fill_bytes(void* data, int value, std::int64_t bytes) override { host_->fill_bytes(data, value, bytes); }
+  void upload(void* data, const void* source, std::int64_t bytes) override { host_->upload(data, source, bytes); }
   void synchronize() override {}
   bool recover() override { return script_.alive; }
 

@@ -1,0 +1,41 @@
+#include "baselines/matmul/matmul.h"
+
+namespace kernelmark::baselines {
+
+Product as_product(const GemmArgs& a, std::optional<DType> y_dtype, WeightLayout w_layout) {
+  return {.m = a.m,
+          .n = a.n,
+          .k = a.k,
+          .x = {a.dtype, a.x, a.x_stride},
+          .w = {a.dtype, a.w, a.w_stride},
+          .y = {y_dtype.value_or(a.dtype), a.y, a.y_stride},
+          .options = a.options,
+          .w_layout = w_layout};
+}
+
+Product as_product(const GemmFp8Args& a) {
+  return {.m = a.m,
+          .n = a.n,
+          .k = a.k,
+          .x = {.dtype = DType::kE4m3, .data = a.x, .stride = a.x_stride, .scale = a.x_scale},
+          .w = {.dtype = DType::kE4m3, .data = a.w, .stride = a.w_stride, .scale = a.w_scale},
+          .y = {a.dtype, a.y, a.y_stride},
+          .options = a.options,
+          .scaling = a.scaling};
+}
+
+std::vector<Variant<GemmArgs>> cublaslt_variants(const GemmArgs& args, std::optional<DType> y_dtype,
+                                                 WeightLayout w_layout) {
+  const auto convert = [=](const GemmArgs& a) { return as_product(a, y_dtype, w_layout); };
+  return adapted<GemmArgs>(cublaslt_offers(convert(args)), convert);
+}
+
+std::vector<Variant<Product>> product_variants(bool on_gpu, const Product& shape) {
+  if (on_gpu) return cublaslt_offers(shape);
+  return {{"", [](const Product& product, cudaStream_t /*stream*/) {
+             multiply_on_host(product);
+             return cudaSuccess;
+           }}};
+}
+
+}  // namespace kernelmark::baselines
