@@ -93,6 +93,42 @@ def test_a_forward_pass_sums_time_by_calls_and_names_its_gaps(read):
     assert (split.title, split.total("reference"), split.total("ours")) == ("m bf16 tp:2 tokens:4", 30, None)
 
 
+def test_attention_joins_a_forward_pass_and_fp8_makes_one_of_its_own(read):
+    def part(op_and_role, rest, time, **counters):
+        op, role = op_and_role.split("/")
+        return row(f"{op}/m/{role}/bf16/tokens:4/{rest}", time, calls=2, **counters)
+
+    results = read(
+        part("gemm/qkv", "m:4/kernelmark", 10, speedup=1.2),
+        part("attention_decode/attention", "batch:4/cublaslt", 50, speedup=1),
+        part("attention_decode/attention", "batch:4/torch_cudnn", 20, speedup=2.5),
+        part("gemm_fp8/qkv", "m:4/scaling:row/cublaslt", 7, speedup=1),
+        part("gemm_fp8/qkv", "m:4/scaling:row/cublaslt_bf16", 5, speedup=1.4),
+        part("quantize/qkv", "rows:4/scaling:row/thrust", 1, speedup=1),
+        part("quantize/qkv", "rows:4/scaling:row/format:e5m2/thrust", 9, speedup=1),
+        forward_pass={"m": ["gemm/qkv", "attention/attention"]},
+    )
+    plain, fp8 = forward_passes(results)
+    assert [(each.name, each.stand_in) for each in plain.parts] == [
+        ("attention/attention", "torch_cudnn"),
+        ("gemm/qkv", ""),
+    ]
+    assert (plain.total("reference"), plain.total("ours")) == (124, 60)
+    assert [each.name for each in fp8.parts] == ["attention/attention", "gemm_fp8/qkv", "quantize/qkv"]
+    assert (fp8.title, fp8.total("ours")) == ("m bf16 tokens:4 FP8 scaling:row", 56)
+    assert plain.not_covered == fp8.not_covered == []
+
+
+def test_shapes_without_tokens_do_not_break_up_a_token_sweep(read):
+    shapes = ["tokens:1/batch:1", "tokens:2/batch:2", "batch:1", "batch:8", "batch:1/page:16", "batch:8/page:16"]
+    results = read(*(row(f"attention_decode/m/attention/bf16/{shape}/cublaslt", 3) for shape in shapes))
+    assert [(sweep.axis, sweep.fixed, len(sweep.points)) for sweep in sweeps_by_op(results)["attention_decode"]] == [
+        ("tokens", "m attention bf16", 2),
+        ("batch", "m attention bf16", 2),
+        ("batch", "m attention bf16 page:16", 2),
+    ]
+
+
 def test_files_fall_into_nights_and_gpus_stay_apart(read):
     def file(path, hour, time, rows=1, **context):
         return read(row(name(rows), time), file=path, date=f"2026-01-01T{hour:02}:00:00+00:00", **context)

@@ -11,12 +11,18 @@ COLUMNS = ("reference", "ours", "floor")
 # For a file whose context does not list the model's own parts.
 _USUAL_OPS = ("rmsnorm", "gemm", "rope", "attention", "swiglu")
 
+# The library has no kernel for these. Their fastest row stands in, so that the column "ours" still has a sum.
+_WITHOUT_KERNEL = ("attention/", "quantize/", "gemm_fp8/")
+
+RowsByPart = dict[str, list[Row]]
+
 
 @dataclass(frozen=True)
 class Part:
     name: str  # "op/role"
     calls: float
     totals: dict[str, float | None]  # Microseconds, by column.
+    stand_in: str = ""  # The implementation that counts as ours.
 
     @property
     def is_estimate(self) -> bool:
@@ -41,22 +47,30 @@ class ForwardPass:
 
 
 def forward_passes(results: Results) -> list[ForwardPass]:
-    groups: dict[tuple[str, str, int], dict[str, list[Row]]] = defaultdict(lambda: defaultdict(list))
+    """One in 16 bits, and one for each scaling of FP8 that the results hold."""
+    groups: dict[tuple[str, str, int, str], RowsByPart] = defaultdict(lambda: defaultdict(list))
     for row in results.rows.values():
         axes = dict(row.case.axes) if row.case else {}
-        if row.case and axes.get("tokens", "").isdecimal() and row.counter("calls"):
+        if row.case and axes.get("tokens", "").isdecimal() and row.counter("calls") and "format" not in axes:
             tp = tuple(pair for pair in row.case.axes if pair[0] == "tp")
             setup = f"{row.case.dtype} {spell(tp + row.case.settings)}".strip()
-            groups[row.case.model, setup, int(axes["tokens"])][f"{row.case.op}/{row.case.role}"].append(row)
+            op = "attention" if row.case.op in ("attention_decode", "attention_prefill") else row.case.op
+            group = groups[row.case.model, setup, int(axes["tokens"]), axes.get("scaling", "")]
+            group[f"{op}/{row.case.role}"].append(row)
 
     passes = []
-    for (model, setup, tokens), by_part in sorted(groups.items()):
+    for (model, setup, tokens, scaling), own in sorted(groups.items()):
+        replaced = {name.replace("gemm_fp8/", "gemm/") for name in own}
+        in_16_bits = groups.get((model, setup, tokens, ""), {})
+        by_part = {name: rows for name, rows in in_16_bits.items() if name not in replaced} | own
         parts = [_part(results, name, rows) for name, rows in by_part.items() if _is_one_case(rows)]
         parts.sort(key=lambda part: -max(total or 0 for total in part.totals.values()))
         swept = [f"{name} (several cases)" for name, rows in by_part.items() if not _is_one_case(rows)]
-        absent = [name for name in _expected(results, model, list(by_part)) if name not in by_part]
+        present = by_part.keys() | replaced
+        absent = [name for name in _expected(results, model, list(present)) if name not in present]
         if parts:
-            passes.append(ForwardPass(f"{model} {setup} tokens:{tokens}", parts, absent + swept))
+            title = f"{model} {setup} tokens:{tokens}" + (f" FP8 scaling:{scaling}" if scaling else "")
+            passes.append(ForwardPass(title, parts, absent + swept))
     return passes
 
 
@@ -66,10 +80,16 @@ def _is_one_case(rows: list[Row]) -> bool:
 
 def _part(results: Results, name: str, rows: list[Row]) -> Part:
     ours = next((row for row in rows if row.case and row.case.implementation == OURS), None)
+    stand_in = ""
+    if ours is None and name.startswith(_WITHOUT_KERNEL):
+        in_kind = (row for row in rows if row.time and not row.name.endswith("_bf16"))
+        ours = min(in_kind, key=lambda row: row.time or 0, default=None)
+        stand_in = ours.case.implementation if ours and ours.case else ""
     row = ours or rows[0]
     calls = row.counter("calls") or 0
     times = (results.reference_time(row), ours.time if ours else None, row.floor)
-    return Part(name, calls, {column: time and time * calls for column, time in zip(COLUMNS, times, strict=True)})
+    totals = {column: time and time * calls for column, time in zip(COLUMNS, times, strict=True)}
+    return Part(name, calls, totals, stand_in)
 
 
 def _expected(results: Results, model: str, present: list[str]) -> list[str]:

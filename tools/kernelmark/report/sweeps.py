@@ -38,8 +38,9 @@ def sweeps_by_op(results: Results) -> dict[str, list[Sweep]]:
 
 
 def _sweeps(op: str, cases: list[Case]) -> Iterator[Sweep]:
-    free = _free_axes(cases)
-    places = [(_coordinates(case, free), row) for case, row in cases]
+    # An op may have shapes that follow from the tokens, and others beside them.
+    free = {kind: _free_axes([case for case, _ in cases if _has_tokens(case) == kind]) for kind in (True, False)}
+    places = [(_coordinates(case, free[_has_tokens(case)]), row) for case, row in cases]
     axes = dict.fromkeys(["tokens", MODEL, *(axis for case, _ in cases for axis, _ in case.axes)])
     charted: set[Row] = set()
     for axis in axes:
@@ -58,15 +59,19 @@ def _sweeps(op: str, cases: list[Case]) -> Iterator[Sweep]:
         yield Sweep(op, CASE, fixed, [(label, row) for label in some for row in rest[label]])
 
 
-def _free_axes(cases: list[Case]) -> set[str]:
+def _has_tokens(case: CaseName) -> bool:
+    return "tokens" in dict(case.axes)
+
+
+def _free_axes(cases: list[CaseName]) -> set[str]:
     """The axes that a model's cases are swept along. The others follow from the model and the tokens."""
-    values = defaultdict(set)
-    for case, _ in cases:
+    alike = defaultdict(list)
+    for case in cases:
         axes = dict(case.axes)
         if case.model != CUSTOM_MODEL:
-            for axis, value in case.axes:
-                values[axis, case.model, case.role, axes.get("tokens"), axes.get("tp")].add(value)
-    return {"tokens", "tp"} | {key[0] for key, seen in values.items() if len(seen) > 1}
+            alike[case.model, case.role, axes.get("tokens"), axes.get("tp")].append(axes)
+    swept = {axis for one, *others in alike.values() for other in others for axis, _ in one.items() ^ other.items()}
+    return {"tokens", "tp"} | swept
 
 
 def _coordinates(case: CaseName, free: set[str]) -> dict[str, str]:
