@@ -1,5 +1,6 @@
-kernelmark_bundle(thrust_baselines rmsnorm/thrust.cu rope/thrust.cu softmax/thrust.cu swiglu/thrust.cu)
+kernelmark_bundle(thrust_baselines quantize/thrust.cu rmsnorm/thrust.cu rope/thrust.cu softmax/thrust.cu swiglu/thrust.cu)
 kernelmark_add_library(baselines
+  attention/unfused.cu
   matmul/cublaslt.cpp
   matmul/host.cu
   matmul/product.cpp

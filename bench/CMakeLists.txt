@@ -5,7 +5,13 @@ add_subdirectory(harness)
 kernelmark_add_library(product product.cu)
 target_link_libraries(kernelmark_product PUBLIC kernelmark::harness)
 
+kernelmark_bundle(fp8_checks fp8/gemm_check.cu fp8/quantize.cu)
+kernelmark_add_library(fp8_ops fp8/gemm.cpp ${fp8_checks})
+target_link_libraries(kernelmark_fp8_ops PUBLIC kernelmark::product)
+
+kernelmark_add_family(attention)
 kernelmark_add_family(ceilings kernelmark::product)
+kernelmark_add_family(fp8 kernelmark::fp8_ops)
 kernelmark_add_family(gemm kernelmark::product)
 kernelmark_add_family(rmsnorm)
 kernelmark_add_family(rope)

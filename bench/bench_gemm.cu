@@ -7,25 +7,13 @@
 #include "bench/product.h"
 
 namespace kernelmark::bench {
-namespace {
-
-std::vector<LayerShape> model_shapes(const Model& model, std::int64_t tokens) {
-  std::vector<LayerShape> shapes;
-  for (const Projection& projection : projections(model)) {
-    const Usage usage = usage_of(model, projection, tokens);
-    shapes.push_back({projection.role, {{"m", usage.rows}, {"n", projection.n}, {"k", projection.k}}, usage.calls});
-  }
-  return shapes;
-}
-
-}  // namespace
 
 Op<GemmArgs>& gemm_op() {
   static Op<GemmArgs> op({
       .name = "gemm",
       .axes = {{"m"}, {"n"}, {"k"}},
       .roles = projection_roles(),
-      .model_shapes = model_shapes,
+      .model_shapes = projection_shapes,
       .problem = product_problem,
       .make_args = product_args,
       .expect = expect_product,

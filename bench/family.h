@@ -29,6 +29,12 @@ inline Refusal only_16_bits(const Case& c) {
   return c.dtype == DType::kFp32 ? Refusal("it takes fp16 and bf16") : Refusal();
 }
 
+/// For a baseline that --device=cpu runs on one core.
+inline std::function<Refusal(const Case&)> too_slow_for_a_loop(Problem (*problem)(const Case&)) {
+  return
+      [problem](const Case& c) { return problem(c).flops > 1e9 ? Refusal("too large for a plain loop") : Refusal(); };
+}
+
 // For ops whose axes are rows and cols.
 
 template <class Bytes>

@@ -1,65 +1,57 @@
 #include "bench/product.h"
 
 #include "baselines/matmul/matmul.h"
-#include "baselines/matmul/reference.cuh"
-#include "bench/harness/device/cuda_check.h"
-#include "bench/harness/expect.cuh"
+#include "bench/family.h"
 #include "bench/harness/measure/ceiling_problems.h"
+#include "bench/product_check.cuh"
 
 namespace kernelmark::bench {
 namespace {
 
-Refusal unsupported_by_cublaslt(const Case& c) {
+Refusal unsupported_case(const Case& c) {
   const std::int64_t n = c.size("n");
   const std::int64_t k = c.size("k");
-  const GemmArgs shape{c.dtype,
-                       c.size("m"),
-                       n,
-                       k,
-                       nullptr,
-                       k,
-                       nullptr,
-                       k,
-                       nullptr,
-                       n,
-                       {.workspace_bytes = baselines::kCublasLtWorkspace}};
-  return baselines::cublaslt_variants(shape).empty() ? Refusal("cuBLASLt offers no algorithm for this shape")
-                                                     : Refusal();
+  return unsupported_by_cublaslt(
+      {c.size("m"), n, k, {c.dtype, nullptr, k}, {c.dtype, nullptr, k}, {c.dtype, nullptr, n}});
 }
 
 }  // namespace
+
+std::vector<LayerShape> projection_shapes(const Model& model, std::int64_t tokens) {
+  std::vector<LayerShape> shapes;
+  for (const Projection& projection : projections(model)) {
+    const Usage usage = usage_of(model, projection, tokens);
+    shapes.push_back({projection.role, {{"m", usage.rows}, {"n", projection.n}, {"k", projection.k}}, usage.calls});
+  }
+  return shapes;
+}
 
 Problem product_problem(const Case& c) { return matmul_problem(c.size("m"), c.size("n"), c.size("k"), c.dtype); }
 
 GemmArgs product_args(const Case& /*c*/, const OperandSet& set) { return matmul_args(set); }
 
-/// On a GPU, float64 for as many runs of 32 columns as take about 2^30 multiplications, and for the rest a product that
-/// is summed and stored in fp32.
 void expect_product(const GemmArgs& args, Checker& check) {
-  const baselines::MatmulReference reference(args);
-  const double work = static_cast<double>(args.m * args.n) * static_cast<double>(args.k);
-  const std::int64_t period = check.executor().on_gpu ? static_cast<std::int64_t>(work / 0x1p30) | 1 : 1;
-  GemmArgs wide = args;
-  if (period > 1) {
-    wide.y = check.scratch<float>(args.m * args.n);
-    wide.y_stride = args.n;
+  const baselines::Product product = baselines::as_product(args);
+  const auto in_fp32 = [&](float* y) {
+    baselines::Product wide = product;
+    wide.y = {DType::kFp32, y, args.n};
     wide.options = {};
-    KERNELMARK_CUDA(baselines::cublaslt_variants(wide, DType::kFp32).at(0).launch(wide, check.executor().stream));
-  }
-  const double* x = tabulate(check, args.m, [=] __host__ __device__(std::int64_t i) { return reference.x_length(i); });
-  const double* w = tabulate(check, args.n, [=] __host__ __device__(std::int64_t i) { return reference.w_length(i); });
-  expect(check, "y", args.k, [=] __host__ __device__(std::int64_t row, std::int64_t col) {
-    const bool sampled = (row + col / 32) % period == 0;
-    const double value = sampled ? reference.output(row, col) : static_cast<const float*>(wide.y)[row * wide.n + col];
-    return Expected{.value = value, .terms = x[row] * w[col]};
-  });
+    multiply(wide, check.executor());
+  };
+  const double budget = check.executor().on_gpu ? float64_budget(check) : HUGE_VAL;
+  expect_product_of(baselines::MatmulReference(args), product, budget, in_fp32, check);
+}
+
+Refusal unsupported_by_cublaslt(baselines::Product shape) {
+  shape.options = {.workspace_bytes = baselines::kCublasLtWorkspace};
+  return baselines::cublaslt_offers(shape).empty() ? Refusal("cuBLASLt offers no algorithm for this shape") : Refusal();
 }
 
 Implementation<GemmArgs> cublaslt_best() {
   return {.name = "cublaslt",
           .variants = [](const GemmArgs& args) { return baselines::cublaslt_variants(args); },
           .workspace = [](const Case&) { return baselines::kCublasLtWorkspace; },
-          .decline_on_gpu = unsupported_by_cublaslt};
+          .decline_on_gpu = unsupported_case};
 }
 
 Implementation<GemmArgs> cublaslt_default() {
@@ -70,10 +62,7 @@ Implementation<GemmArgs> cublaslt_default() {
 }
 
 Implementation<GemmArgs> product_loop() {
-  const auto too_slow = [](const Case& c) {
-    return product_problem(c).flops > 1e9 ? Refusal("too large for a plain loop") : Refusal();
-  };
-  return {.name = "loop", .run_on_host = baselines::matmul_on_host, .decline = too_slow};
+  return {.name = "loop", .run_on_host = baselines::matmul_on_host, .decline = too_slow_for_a_loop(product_problem)};
 }
 
 }  // namespace kernelmark::bench

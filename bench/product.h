@@ -1,10 +1,13 @@
 // What the programs that time Y = X W^T have in common: the check and the baselines.
 #pragma once
 
+#include "baselines/matmul/matmul.h"
 #include "bench/harness/op.h"
 #include "kernelmark/gemm.h"
 
 namespace kernelmark::bench {
+
+std::vector<LayerShape> projection_shapes(const Model& model, std::int64_t tokens);
 
 /// Of a case with the axes m, n and k.
 Problem product_problem(const Case& c);
@@ -12,6 +15,8 @@ Problem product_problem(const Case& c);
 GemmArgs product_args(const Case& c, const OperandSet& set);
 
 void expect_product(const GemmArgs& args, Checker& check);
+
+Refusal unsupported_by_cublaslt(baselines::Product shape);
 
 /// The fastest of the algorithms that cuBLASLt's heuristic offers.
 Implementation<GemmArgs> cublaslt_best();

@@ -1,7 +1,9 @@
 find_package(GTest REQUIRED)
 
 add_executable(unit_tests
+  baselines/attention_test.cpp
   baselines/conventions_test.cpp
+  baselines/fp8_test.cpp
   baselines/reference_test.cpp
   baselines/stream_test.cpp
   bench/harness/comparison_test.cpp
@@ -36,7 +38,13 @@ add_executable(use_kernels ${PROJECT_SOURCE_DIR}/examples/use_kernels/use_kernel
 kernelmark_configure(use_kernels)
 target_link_libraries(use_kernels PRIVATE kernelmark::kernels)
 
-# bench_rmsnorm with kernels that are wrong on purpose, for the tests in programs/.
+# Programs with kernels that are wrong on purpose, for the tests in programs/.
 add_executable(bench_faulty programs/faulty_rmsnorm.cpp)
 kernelmark_configure(bench_faulty)
 target_link_libraries(bench_faulty PRIVATE kernelmark::rmsnorm)
+
+foreach(family attention fp8)
+  add_executable(faulty_${family} programs/faulty_${family}.cpp)
+  kernelmark_configure(faulty_${family})
+  target_link_libraries(faulty_${family} PRIVATE kernelmark::${family})
+endforeach()

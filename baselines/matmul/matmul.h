@@ -57,7 +57,7 @@ std::vector<Variant<GemmArgs>> cublaslt_variants(const GemmArgs& args, std::opti
 /// Such as "13.1.0". Needs no GPU.
 std::string cublaslt_version();
 
-/// Three plain loops.
+/// Plain loops.
 void multiply_on_host(const Product& product);
 void matmul_on_host(const GemmArgs& args);
 

@@ -8,10 +8,11 @@
 
 namespace kernelmark::baselines {
 
-/// The matrix product in float64.
-class MatmulReference {
+/// The matrix product in float64. A View gives the value at a row and a column.
+template <class View>
+class ProductReference {
  public:
-  explicit MatmulReference(const GemmArgs& a) : x_{a.dtype, a.x, a.x_stride}, w_{a.dtype, a.w, a.w_stride}, k_(a.k) {}
+  ProductReference(const View& x, const View& w, std::int64_t k) : x_(x), w_(w), k_(k) {}
 
   __host__ __device__ double output(std::int64_t row, std::int64_t col) const { return dot(x_, row, w_, col); }
 
@@ -20,16 +21,21 @@ class MatmulReference {
   __host__ __device__ double w_length(std::int64_t col) const { return std::sqrt(dot(w_, col, w_, col)); }
 
  private:
-  __host__ __device__ double dot(const MatrixView& a, std::int64_t a_row, const MatrixView& b,
-                                 std::int64_t b_row) const {
+  __host__ __device__ double dot(const View& a, std::int64_t a_row, const View& b, std::int64_t b_row) const {
     double sum = 0;
     for (std::int64_t i = 0; i < k_; ++i) sum += a(a_row, i) * b(b_row, i);
     return sum;
   }
 
-  MatrixView x_;
-  MatrixView w_;
+  View x_;
+  View w_;
   std::int64_t k_;
+};
+
+class MatmulReference : public ProductReference<MatrixView> {
+ public:
+  explicit MatmulReference(const GemmArgs& a)
+      : ProductReference({a.dtype, a.x, a.x_stride}, {a.dtype, a.w, a.w_stride}, a.k) {}
 };
 
 }  // namespace kernelmark::baselines

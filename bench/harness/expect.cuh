@@ -48,6 +48,9 @@ Checker::Evaluate evaluating(Executor executor, const Formula& formula) {
 
 }  // namespace detail
 
+/// Multiplications that a reference can afford in float64. Beyond them it samples, and takes the rest from fp32.
+inline double float64_budget(const Checker& check) { return check.executor().on_gpu ? 0x1p30 : 0x1p22; }
+
 /// formula(0), ..., formula(count - 1), for what many elements share, such as a row's norm.
 template <class Entry = double, class Formula>
 const Entry* tabulate(Checker& check, std::int64_t count, const Formula& formula) {

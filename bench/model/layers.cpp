@@ -110,8 +110,7 @@ Usage usage_of(const Model& m, const Projection& projection, std::int64_t tokens
 }
 
 std::vector<RowOp> softmaxes(const Model& m, std::int64_t tokens) {
-  const std::int64_t context =
-      tokens <= kMaxDecodeTokens ? std::min(kDecodeContext, m.max_context.value_or(kDecodeContext)) : tokens;
+  const std::int64_t context = tokens <= kMaxDecodeTokens ? decode_context(m) : tokens;
   return {
       {"hidden", tokens, m.hidden, 0}, {"scores", tokens * local_heads(m), context, 0}, {"logits", tokens, m.vocab, 0}};
 }

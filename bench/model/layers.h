@@ -1,6 +1,7 @@
 // From a model to the shapes that one rank runs, by the rules of vLLM and SGLang.
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 #include <string>
 #include <vector>
@@ -61,6 +62,10 @@ struct RowOp {
 
 /// What each sequence of a decode step is taken to have behind it, if the model's context allows.
 inline constexpr std::int64_t kDecodeContext = 4096;
+
+inline std::int64_t decode_context(const Model& model) {
+  return std::min(kDecodeContext, model.max_context.value_or(kDecodeContext));
+}
 
 /// None has `calls`: engines fuse the scores' into their attention, and a forward pass ends before the logits'.
 std::vector<RowOp> softmaxes(const Model& model, std::int64_t tokens);

@@ -63,3 +63,13 @@ cases:
       - rows:1/cols:14336
       - rows:4096/cols:14336
   - {ops: sparse_gemv, dtype: fp16, sparsity: [0, 25, 40, 50, 75, 90], shapes: n:14336/k:4096}
+  - {ops: gemm_fp8, shapes: m:16/n:14336/k:4096/scaling:tensor}
+  - ops: attention_decode
+    shapes:
+      - batch:1/context:4096/q_heads:32/kv_heads:8/dim:128
+      - batch:1/context:32768/q_heads:32/kv_heads:8/dim:128
+      - batch:32/context:4096/q_heads:32/kv_heads:8/dim:128
+  - ops: attention_prefill
+    shapes:
+      - batch:1/context:4096/q_heads:32/kv_heads:8/dim:128
+      - batch:1/context:16384/q_heads:32/kv_heads:8/dim:128

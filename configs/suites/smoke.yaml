@@ -15,3 +15,9 @@ cases:
       - tokens:16/q_heads:8/kv_heads:2/dim:32/style:neox
       - odd/tokens:3/q_heads:3/kv_heads:0/dim:64/style:interleaved/batch:2/rotary:6/inplace:1
   - {ops: sparse_gemv, dtype: fp16, sparsity: [0, 50], shapes: [n:896/k:896, odd/n:65/k:129]}
+  - {ops: quantize, shapes: [rows:16/cols:4096/scaling:row, odd/rows:7/cols:769]}
+  - {ops: gemm_fp8, shapes: m:3/n:192/k:512}
+  - ops: [attention_decode, attention_prefill]
+    shapes:
+      - batch:2/context:64/q_heads:4/kv_heads:1/dim:128
+      - odd/batch:3/context:33/q_heads:7/kv_heads:1/dim:64/page:16

@@ -155,7 +155,7 @@ def test_the_catalog_lists_what_the_programs_hold():
     listed = {}
     for op, body in re.findall(r"^(\w+): (.*)$", (ROOT / "configs/ops.yaml").read_text(), re.MULTILINE):
         lists = {key: items.split(", ") for key, items in re.findall(r"(\w+): \[(.*?)\]", body)}
-        swept = [axis for axis in lists.get("optional_axes", []) if axis == "sparsity"]
+        swept = [axis for axis in lists.get("optional_axes", []) if axis in ("sparsity", "scaling")]
         listed[op] = ([axis for axis in lists.get("axes", []) if axis != "tokens"] + swept, set(lists.get("roles", [])))
     held = {}
     for case in (case for program in PROGRAMS for case in plan(program)):
@@ -164,11 +164,12 @@ def test_the_catalog_lists_what_the_programs_hold():
     assert listed == held
 
 
-def test_the_nightly_suite_has_every_op_and_no_shape_twice():
+def test_the_nightly_suite_has_every_op_with_a_kernel_and_no_shape_twice():
     cases = [case for program in PROGRAMS for case in plan(program, "--suite=nightly")]
     shapes = [(case["op"], case["dtype"], case["implementation"], str(case["operands"])) for case in cases]
     assert len(set(shapes)) == len(shapes)
-    assert {case["op"] for case in cases} == {case["op"] for program in PROGRAMS for case in plan(program)}
+    ours = {case["op"] for program in PROGRAMS for case in plan(program) if case["implementation"] == "kernelmark"}
+    assert {case["op"] for case in cases} == ours | {"matmul"}
 
 
 def test_a_copied_program_needs_nothing_beside_it(tmp_path):

@@ -13,9 +13,13 @@ SOFTMAX = BUILD / "bench_softmax"
 ROPE = BUILD / "bench_rope"
 SWIGLU = BUILD / "bench_swiglu"
 SPARSE_GEMV = BUILD / "bench_sparse_gemv"
+FP8 = BUILD / "bench_fp8"
+ATTENTION = BUILD / "bench_attention"
 CEILINGS = BUILD / "bench_ceilings"
 TUNE_REPLAY = BUILD / "tune_replay"
 FAULTY = BUILD / "tests" / "bench_faulty"
+FAULTY_FP8 = BUILD / "tests" / "faulty_fp8"
+FAULTY_ATTENTION = BUILD / "tests" / "faulty_attention"
 PROGRAMS = sorted(BUILD.glob("bench_*"))
 
 QUICK = "--benchmark_min_time=0"

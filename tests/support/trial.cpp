@@ -104,7 +104,7 @@ testing::AssertionResult Trial::verify(const Matrix& matrix, std::size_t index) 
   if (expectation == expectations_.end())
     return bytes == matrix.bytes() ? testing::AssertionSuccess() : failure() << "changed operand " << index;
 
-  const bench::Tolerance tolerance(dtype_, expectation->precision, expectation->depth);
+  const bench::Tolerance tolerance(matrix.dtype(), expectation->precision, expectation->depth);
   auto expected = expectation->elements.begin();
   for (std::int64_t row = 0; row < matrix.rows(); ++row) {
     for (std::int64_t col = 0; col < matrix.cols(); ++col, ++expected) {

@@ -226,13 +226,13 @@ def test_the_real_programs_in_shards_and_measured_again(tmp_path):
         "--device=cpu,cpu",
         "--gate=norm",
     ]
-    assert "GREEN: 17 new" in run(*command, cwd=tmp_path).stdout
+    assert "GREEN: 23 new" in run(*command, cwd=tmp_path).stdout
     files = list((tmp_path / "history/cpu/tiny/latest").glob("*.json"))
     assert len(files) == 2 * len(PROGRAMS)
     for file in files:
         content = json.loads(file.read_text())
         file.write_text(json.dumps(content | {"benchmarks": [e | {"real_time": 1} for e in content["benchmarks"]]}))
     output = run(*command, cwd=tmp_path, code=1).stdout
-    assert "RED: 6 SLOWER, 11 warn: slower" in output
+    assert "RED: 6 SLOWER, 17 warn: slower" in output
     assert output.count("measured again: ") == 6
     assert "no result" not in output

@@ -15,7 +15,7 @@ SETTINGS = ("cache", "timer", "power", "pdl", "device")
 REFERENCES = ("cublaslt", "cub", "thrust", "loop")
 
 # Any other implementation is the project's or its user's own.
-_BASELINES = re.compile(r"cub|thrust|loop(_sparse)?|splitk_atomic|gather|cublaslt(_\w+)?|torch(_\w+)?")
+_BASELINES = re.compile(r"cub|thrust|loop(_sparse|_bf16)?|splitk_atomic|gather|cublaslt(_\w+)?|torch(_\w+)?")
 _CEILINGS = ("launch", "read", "write", "copy", "matmul")
 
 Pairs = tuple[tuple[str, str], ...]

@@ -1,0 +1,159 @@
+// Y[m, n] = X[m, k] W[n, k]^T from scaled e4m3 factors, for every projection of a model.
+#include "bench/bench_fp8.h"
+#include "bench/family.h"
+#include "bench/fp8/gemm_check.h"
+#include "bench/fp8/scaling.h"
+#include "bench/harness/device/cuda_check.h"
+#include "bench/harness/measure/ceiling_problems.h"
+#include "bench/product.h"
+
+namespace kernelmark::bench {
+namespace {
+
+Problem problem_with_rows(const Case& c, std::int64_t m) {
+  constexpr float kLargest = largest_value(DType::kE4m3);
+  constexpr Values kElements{.low = -kLargest, .high = kLargest};
+  // Far enough apart that a kernel which takes its neighbour's scale is wrong.
+  constexpr Values kScales{.low = 0.25F / kLargest, .high = 1.75F / kLargest};
+  const std::int64_t n = c.size("n");
+  const std::int64_t k = c.size("k");
+  const Scaling scaling = scaling_of(c);
+  Operand w_scale = activation_scales("w_scale", OperandKind::kWeight, scaling, n, k, kScales);
+  if (scaling == Scaling::kBlock) {
+    w_scale.rows = scale_blocks(n);
+    w_scale.cols = weight_scale_stride(k);
+  }
+  return {.operands = {{"x", OperandKind::kInput, DType::kE4m3, m, k, kElements},
+                       activation_scales("x_scale", OperandKind::kInput, scaling, m, k, kScales),
+                       {"w", OperandKind::kWeight, DType::kE4m3, n, k, kElements},
+                       w_scale,
+                       {"y", OperandKind::kOutput, c.dtype, m, n}},
+          .flops = product_problem(c).flops,
+          .factors = DType::kE4m3};
+}
+
+Problem problem(const Case& c) { return problem_with_rows(c, c.size("m")); }
+
+GemmFp8Args make_args(const Case& c, const OperandSet& set) {
+  const GemmArgs plain = matmul_args(set);
+  return {.dtype = set.operand("y").dtype,
+          .scaling = scaling_of(c),
+          .m = plain.m,
+          .n = plain.n,
+          .k = plain.k,
+          .x = plain.x,
+          .x_stride = plain.x_stride,
+          .x_scale = static_cast<const float*>(set["x_scale"]),
+          .w = plain.w,
+          .w_stride = plain.w_stride,
+          .w_scale = static_cast<const float*>(set["w_scale"]),
+          .y = plain.y,
+          .y_stride = plain.y_stride,
+          .options = set.options};
+}
+
+Refusal card_lacks_fp8(const Case& /*c*/) {
+  int device = 0;
+  int major = 0;
+  int minor = 0;
+  KERNELMARK_CUDA(cudaGetDevice(&device));
+  KERNELMARK_CUDA(cudaDeviceGetAttribute(&major, cudaDevAttrComputeCapabilityMajor, device));
+  KERNELMARK_CUDA(cudaDeviceGetAttribute(&minor, cudaDevAttrComputeCapabilityMinor, device));
+  return 10 * major + minor < 89 ? Refusal("FP8 products need compute capability 8.9") : Refusal();
+}
+
+// The baselines in FP8.
+
+/// With block scaling cuBLASLt takes only multiples of 4 rows, so an engine would pad a decode step.
+std::int64_t rows_for_cublaslt(const Case& c) {
+  return scaling_of(c) == Scaling::kBlock ? (c.size("m") + 3) / 4 * 4 : c.size("m");
+}
+
+std::vector<Operand> padded_operands(const Case& c) {
+  if (rows_for_cublaslt(c) == c.size("m")) return {};
+  std::vector<Operand> operands = problem_with_rows(c, rows_for_cublaslt(c)).operands;
+  std::erase_if(operands, [](const Operand& operand) { return operand.kind == OperandKind::kWeight; });
+  return operands;
+}
+
+Refusal unsupported_in_fp8(const Case& c) {
+  const std::int64_t n = c.size("n");
+  const std::int64_t k = c.size("k");
+  return unsupported_by_cublaslt(baselines::as_product(GemmFp8Args{.dtype = c.dtype,
+                                                                   .scaling = scaling_of(c),
+                                                                   .m = rows_for_cublaslt(c),
+                                                                   .n = n,
+                                                                   .k = k,
+                                                                   .x_stride = k,
+                                                                   .w_stride = k,
+                                                                   .y_stride = n}));
+}
+
+Implementation<GemmFp8Args> cublaslt() {
+  const auto variants = [](const GemmFp8Args& args) {
+    const auto convert = [](const GemmFp8Args& a) { return baselines::as_product(a); };
+    return baselines::adapted<GemmFp8Args>(baselines::cublaslt_offers(convert(args)), convert);
+  };
+  return {.name = "cublaslt",
+          .variants = variants,
+          .workspace = cublaslt_best().workspace,
+          .decline_on_gpu = unsupported_in_fp8,
+          .own_operands = padded_operands};
+}
+
+Implementation<GemmFp8Args> loop() {
+  return {.name = "loop",
+          .run_on_host = [](const GemmFp8Args& args) { baselines::multiply_on_host(baselines::as_product(args)); },
+          .decline = too_slow_for_a_loop(problem)};
+}
+
+// What FP8 buys: gemm's baselines, on bf16 operands of their own.
+
+Case in_bf16(Case c) {
+  c.dtype = DType::kBf16;
+  return c;
+}
+
+GemmArgs unscaled(const GemmFp8Args& a) {
+  return {a.dtype, a.m, a.n, a.k, a.x, a.x_stride, a.w, a.w_stride, a.y, a.y_stride, a.options};
+}
+
+Implementation<GemmFp8Args> in_bf16(const Implementation<GemmArgs>& plain) {
+  Implementation<GemmFp8Args> out{
+      .name = plain.name + "_bf16",
+      .workspace = plain.workspace,
+      .decline = plain.decline,
+      .expect = [](const GemmFp8Args& args, Checker& check) { expect_gemm_beside_fp8(unscaled(args), check); },
+      .own_operands = [](const Case& c) { return product_problem(in_bf16(c)).operands; }};
+  if (plain.run_on_host) {
+    out.run_on_host = [run = plain.run_on_host](const GemmFp8Args& args) { run(unscaled(args)); };
+  } else {
+    out.variants = [variants = plain.variants](const GemmFp8Args& args) {
+      return baselines::adapted<GemmFp8Args>(variants(unscaled(args)), &unscaled);
+    };
+    out.decline_on_gpu = [decline = plain.decline_on_gpu](const Case& c) { return decline(in_bf16(c)); };
+  }
+  return out;
+}
+
+}  // namespace
+
+Op<GemmFp8Args>& gemm_fp8_op() {
+  static Op<GemmFp8Args> op({
+      .name = "gemm_fp8",
+      .axes = {{"m"}, {"n"}, {"k"}, scaling_axis()},
+      .roles = projection_roles(),
+      .model_shapes = projection_shapes,
+      .problem = problem,
+      .make_args = make_args,
+      .expect = expect_gemm_fp8,
+      .references = {"cublaslt", "loop"},
+      .implementations = {cublaslt(), in_bf16(cublaslt_best()), loop(), in_bf16(product_loop())},
+      .counters = {{kFormatError}},
+      .decline = only_16_bits,
+      .decline_on_gpu = card_lacks_fp8,
+  });
+  return op;
+}
+
+}  // namespace kernelmark::bench
