@@ -30,6 +30,7 @@ class Precision:
 
     roundings: int = 1  # To the output's type, on the way to one result.
     sums_in_output: int = 0  # Terms that are rounded to that type before they are added.
+    term_error: float = 0  # What else each term of a sum may lose, as a share of it.
 
 
 @dataclass(frozen=True)
@@ -76,7 +77,7 @@ class Errors:
         roundoff = torch.finfo(output.dtype).eps / 2
         rounding = precision.roundings * roundoff
         accumulation = (16 + 2 * math.sqrt(expected.depth)) * _FP32_ROUNDOFF
-        accumulation += math.sqrt(precision.sums_in_output) * roundoff
+        accumulation += math.sqrt(precision.sums_in_output) * roundoff + precision.term_error
         # What underflows in an early rounding may be multiplied afterwards, by up to 8 with these operands.
         underflow = 2.0**-25 if output.dtype == torch.float16 else 2.0**-126
         underflow *= 1 + 8 * (precision.roundings - 1 + precision.sums_in_output)

@@ -21,6 +21,7 @@ from kernelmark_torch import own_function, plan, rows
 from kernelmark_torch.check import describe
 from kernelmark_torch.device import Device, open_device
 from kernelmark_torch.measure import IMPLEMENTATIONS, Implementation, measure
+from kernelmark_torch.op import USUAL_IMPLEMENTATIONS
 from kernelmark_torch.ops import OPS
 from kernelmark_torch.own_function import OwnFunction
 from kernelmark_torch.plan import Case, Plan, Settings
@@ -87,6 +88,8 @@ class _Run:
         if (op := OPS.get(case.op)) is None:
             return self._skip(name, f"the PyTorch baseline has no op {case.op!r}")
         how = self.implementations[implementation]
+        if implementation in op.implementations and (reason := op.refusal(case, implementation, self.device.where)):
+            return self._skip(name, reason)
         try:
             measured = measure(case, op, how, self.settings, self.device, self.repetitions)
         except torch.OutOfMemoryError:
@@ -141,12 +144,16 @@ def _choose(planned: Plan, implementations: dict[str, Implementation], pattern: 
         (case, name)
         for case in planned.cases
         for name, how in implementations.items()
-        if not isinstance(how, OwnFunction) or how.serves(case)
+        if (how.serves(case) if isinstance(how, OwnFunction) else name in _built_in(case))
     ]
     chosen = [(case, each) for case, each in every if bool(regex.search(f"{case.name}/{each}{MANUAL_TIME}")) != negated]
     if every and not chosen:
         raise ToolError(f"--benchmark_filter: {pattern!r} matches no case. Names look like {every[0][0].name}/torch")
     return chosen
+
+
+def _built_in(case: Case) -> tuple[str, ...]:
+    return OPS[case.op].implementations if case.op in OPS else USUAL_IMPLEMENTATIONS
 
 
 def _context(planned: Plan, device: Device) -> dict[str, Any]:

@@ -8,11 +8,12 @@ from dataclasses import dataclass
 
 import torch
 import torch._functorch.config
+from torch.nn.attention import SDPBackend, sdpa_kernel
 
 from kernelmark_torch.check import Errors, WrongResult
 from kernelmark_torch.device import Call, CaptureError, Device, Timed
-from kernelmark_torch.operands import OperandSets, Tensors
-from kernelmark_torch.ops import Op, Wrap
+from kernelmark_torch.op import Op, Wrap
+from kernelmark_torch.operands import OperandSets, Tensors, bits
 from kernelmark_torch.own_function import OwnFunction
 from kernelmark_torch.plan import Case, Settings
 
@@ -21,6 +22,8 @@ Implementation = Wrap | OwnFunction
 IMPLEMENTATIONS: dict[str, Wrap] = {
     "torch": lambda function: function,
     "torch_compile": lambda function: torch.compile(function, dynamic=False, fullgraph=True),
+    "torch_cudnn": lambda function: sdpa_kernel(SDPBackend.CUDNN_ATTENTION)(function),
+    "torch_flash": lambda function: sdpa_kernel(SDPBackend.FLASH_ATTENTION)(function),
 }
 
 _BATCHES = 6
@@ -115,7 +118,7 @@ class _Run:
             with _nan_in_new_tensors(self._is_own):
                 run()
             for name, original in self._inputs.get(index, {}).items():
-                if not torch.equal(self._sets.at(index)[name], original):
+                if not torch.equal(bits(self._sets.at(index)[name]), bits(original)):
                     raise WrongResult(f"changed its input {name}")
             outputs = self._outputs[self._slot(index)]
             reference = self._reference(self._case, outputs | self._sets.before_launch(index))

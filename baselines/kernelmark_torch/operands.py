@@ -11,6 +11,7 @@ from kernelmark_torch.plan import Case, Operand, Settings
 Tensors = dict[str, Tensor]
 
 DTYPES = {"fp16": torch.float16, "bf16": torch.bfloat16, "fp32": torch.float32, "int32": torch.int32}
+DTYPES |= {"e4m3": torch.float8_e4m3fn, "e5m2": torch.float8_e5m2}
 _MAX_SETS = 256
 
 
@@ -55,7 +56,7 @@ class OperandSets:
                 self._sweeper.sum()
         for operand in self._read:
             if not self._rotates(operand) and not _is_sampled(operand):
-                self._copies[operand.name][0].amax()
+                bits(self._copies[operand.name][0]).amax()
 
     def _rotates(self, operand: Operand) -> bool:
         if self._settings.cache == "cold":
@@ -73,6 +74,10 @@ class OperandSets:
         where, generator = self._device.where, self._generator
         if values["kind"] == "angles":
             return angles(operand.rows, operand.cols, values["theta"], where).to(dtype)
+        if values["kind"] == "given":
+            return torch.tensor(values["given"], dtype=dtype, device=where).view(shape)
+        if values["kind"] == "shuffle":
+            return torch.randperm(math.prod(shape), dtype=dtype, device=where, generator=generator).view(shape)
         low, high = values["low"], values["high"]
         if dtype == torch.int32:
             return torch.randint(int(low), int(high) + 1, shape, dtype=dtype, device=where, generator=generator)
@@ -81,10 +86,16 @@ class OperandSets:
             small = torch.randperm(unit.numel(), device=where, generator=generator).view(shape) < values["small"]
             least = low * (1 + 2**-6)
             return torch.where(small, unit * low, (unit.abs() * (high - least) + least).copysign(unit)).to(dtype)
-        tensor = torch.empty(shape, dtype=dtype, device=where).uniform_(low, high, generator=generator)
+        drawn_as = torch.float16 if dtype.itemsize == 1 else dtype
+        tensor = torch.empty(shape, dtype=drawn_as, device=where).uniform_(low, high, generator=generator)
         if halvings := values["row_halvings"]:
             tensor /= 2 ** torch.randint(halvings + 1, (operand.rows, 1), device=where, generator=generator)
-        return tensor
+        return tensor.to(dtype)
+
+
+def bits(tensor: Tensor) -> Tensor:
+    """PyTorch can do little with FP8 but convert and multiply it."""
+    return tensor.view(torch.uint8) if tensor.dtype.itemsize == 1 else tensor
 
 
 def angles(positions: int, rotary: int, theta: float, where: torch.device) -> Tensor:

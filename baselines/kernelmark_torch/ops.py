@@ -1,39 +1,16 @@
 """Every op as a user of PyTorch would write it. A new family adds its ops here, and their formulas to references.py."""
 
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass, field
-from typing import Any
+from collections.abc import Callable
 
 import torch
 from torch import Tensor
 from torch.nn import functional
 
-from kernelmark_torch import references
-from kernelmark_torch.check import Expected, Precision
+from kernelmark_torch import attention, fp8, references
+from kernelmark_torch.check import Precision
+from kernelmark_torch.op import Bind, Launch, Op, Wrap, calling
 from kernelmark_torch.operands import Tensors
 from kernelmark_torch.plan import Case
-
-# torch.compile, or nothing.
-Wrap = Callable[[Callable[..., Any]], Callable[..., Any]]
-
-# One launch on one operand set. It returns the outputs, by their operands' names.
-Launch = Callable[[], Tensors]
-Bind = Callable[[Tensors], Launch]
-
-
-@dataclass(frozen=True)
-class Op:
-    build: Callable[[Case, Wrap], Bind]
-    reference: Callable[[Case, Tensors], Iterator[Expected]]
-    precision: Precision = field(default_factory=Precision)
-    # The op's own counters, from the microseconds of the family's reference.
-    counters: Callable[[Case, float], dict[str, float]] = lambda _case, _reference_us: {}
-    # Where PyTorch computes something else than the op: what a function that does compute it is held to.
-    strict_reference: Callable[[Case, Tensors], Iterator[Expected]] | None = None
-
-
-def _calling(function: Callable[..., Tensor], inputs: list[str], output: str) -> Bind:
-    return lambda t: lambda: {output: function(*(t[name] for name in inputs))}
 
 
 def _norm(case: Case) -> Callable[[Tensor, Tensor], Tensor]:
@@ -42,7 +19,7 @@ def _norm(case: Case) -> Callable[[Tensor, Tensor], Tensor]:
 
 
 def _rmsnorm(case: Case, wrap: Wrap) -> Bind:
-    return _calling(wrap(_norm(case)), ["x", "weight"], "y")
+    return calling(wrap(_norm(case)), ["x", "weight"], "y")
 
 
 def _add_rmsnorm(case: Case, wrap: Wrap) -> Bind:
@@ -64,20 +41,20 @@ def _rmsnorm_bwd(case: Case, wrap: Wrap) -> Bind:
 
 
 def _gemm(_case: Case, wrap: Wrap) -> Bind:
-    return _calling(wrap(lambda x, w: functional.linear(x, w)), ["x", "w"], "y")
+    return calling(wrap(lambda x, w: functional.linear(x, w)), ["x", "w"], "y")
 
 
 def _dense_gemv(_case: Case, wrap: Wrap) -> Bind:
-    return _calling(wrap(lambda x, w: x @ w), ["x", "w"], "y")
+    return calling(wrap(lambda x, w: x @ w), ["x", "w"], "y")
 
 
 def _softmax(_case: Case, wrap: Wrap) -> Bind:
-    return _calling(wrap(lambda x: x.softmax(-1)), ["x"], "y")
+    return calling(wrap(lambda x: x.softmax(-1)), ["x"], "y")
 
 
 def _softmax_bwd(_case: Case, wrap: Wrap) -> Bind:
     """What autograd calls."""
-    return _calling(wrap(lambda y, dy: torch._softmax_backward_data(dy, y, -1, y.dtype)), ["y", "dy"], "dx")
+    return calling(wrap(lambda y, dy: torch._softmax_backward_data(dy, y, -1, y.dtype)), ["y", "dy"], "dx")
 
 
 def _softmax_full(case: Case, wrap: Wrap) -> Bind:
@@ -96,7 +73,7 @@ def _swiglu(_case: Case, wrap: Wrap) -> Bind:
         gate, up = gate_up.chunk(2, dim=-1)
         return functional.silu(gate) * up
 
-    return _calling(wrap(activate), ["gate_up"], "y")
+    return calling(wrap(activate), ["gate_up"], "y")
 
 
 def _rope(case: Case, wrap: Wrap) -> Bind:
@@ -142,4 +119,8 @@ OPS = {
     "rope": Op(_rope, references.rope),
     "swiglu": Op(_swiglu, references.swiglu, _TWO_STEPS),
     "sparse_gemv": Op(_dense_gemv, references.dense_gemv, counters=_ideal_us, strict_reference=references.sparse_gemv),
+    "quantize": fp8.QUANTIZE,
+    "gemm_fp8": fp8.GEMM,
+    "attention_decode": attention.ATTENTION,
+    "attention_prefill": attention.ATTENTION,
 }

@@ -14,12 +14,12 @@ from torch import Tensor
 
 from kernelmark.tool import ToolError
 from kernelmark_torch.check import WrongResult, describe
+from kernelmark_torch.op import Bind
 from kernelmark_torch.operands import DTYPES, Tensors
-from kernelmark_torch.ops import Bind
 from kernelmark_torch.plan import Case, Operand
 
 # The plan has only matrices. These operands are passed with one dimension.
-_VECTORS = ("weight", "dw", "positions")
+_VECTORS = ("weight", "dw", "positions", "lengths", "q_starts")
 _FORM = re.compile(r"(?P<name>[A-Za-z0-9._-]+)=(?P<module>.+):(?P<function>[\w.]+)")
 
 
@@ -32,7 +32,7 @@ class OwnFunction:
     def serves(self, case: Case) -> bool:
         """It names every operand that the op reads, and needs nothing that the op lacks."""
         needed = {name for name, parameter in self.parameters.items() if parameter.default is parameter.empty}
-        offered = {operand.name for operand in case.operands} | case.parameters.keys() | case.axes.keys()
+        offered = {operand.name for operand in case.operands} | _numbers(case).keys()
         return needed <= offered and all(operand.name in self.parameters for operand in _read(case))
 
     def require_some(self, cases: list[Case]) -> None:
@@ -45,7 +45,7 @@ class OwnFunction:
             )
 
     def build(self, case: Case, where: torch.device) -> Bind:
-        numbers = {name: value for name, value in (case.axes | case.parameters).items() if name in self.parameters}
+        numbers = {name: value for name, value in _numbers(case).items() if name in self.parameters}
         written = [operand for operand in case.operands if operand.kind in ("output", "in_out")]
         lent = [operand for operand in written if operand.kind == "output" and operand.name in self.parameters]
 
@@ -82,6 +82,10 @@ def load(text: str) -> OwnFunction:
         raise ToolError(f"--impl={text}: {describe(error)}") from error
     by_name = {name: p for name, p in parameters.items() if p.kind not in (p.VAR_POSITIONAL, p.VAR_KEYWORD)}
     return OwnFunction(form["name"], function, by_name)
+
+
+def _numbers(case: Case) -> dict[str, Any]:
+    return case.axes | case.parameters | {"op": case.op}
 
 
 def _read(case: Case) -> list[Operand]:

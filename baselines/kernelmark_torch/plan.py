@@ -12,7 +12,7 @@ from kernelmark.tool import ToolError
 
 STANDARD_INPUT = Path("-")
 _HOW = "write one with `bench_... --plan --benchmark_format=json`"
-_ELEMENT_BYTES = {"fp16": 2, "bf16": 2, "fp32": 4, "int32": 4}
+_ELEMENT_BYTES = {"fp16": 2, "bf16": 2, "fp32": 4, "int32": 4, "e4m3": 1, "e5m2": 1}
 _SETTINGS = {
     "cache": ("cold", "warm", "weights"),
     "timer": ("batch", "single", "stream"),

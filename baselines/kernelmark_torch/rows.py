@@ -9,7 +9,7 @@ from kernelmark.names import MANUAL_TIME, case_of
 from kernelmark.results import Results
 from kernelmark.text import printable
 from kernelmark_torch.measure import Measurement
-from kernelmark_torch.ops import Op
+from kernelmark_torch.op import Op
 from kernelmark_torch.plan import Case
 
 Entry = dict[str, Any]

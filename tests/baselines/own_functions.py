@@ -70,3 +70,23 @@ def sparse(x, w, threshold):
 
 def dense(x, w):
     return (x.float() @ w.float()).to(x.dtype)
+
+
+def quantizes(x, scale, amax):
+    amax.clamp_(min=x.abs().max().float())
+    return (x / scale).clamp(-448, 448).to(torch.float8_e4m3fn)
+
+
+def quantizes_low(x, scale, amax):
+    return quantizes(x.float() * 0.99, scale, amax.clamp_(min=x.abs().max().float()))
+
+
+def attends(q, k, v, scale, op):
+    scores = q.float() @ k.float().T * scale
+    if op == "attention_prefill":
+        scores += torch.full_like(scores, -torch.inf).triu(1)
+    return (scores.softmax(-1) @ v.float()).to(q.dtype)
+
+
+def attends_without_a_mask(q, k, v, scale):
+    return attends(q, k, v, scale, "")

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 
-from programs import RMSNORM, ROOT, SPARSE_GEMV, by_implementation, run
+from programs import ATTENTION, FP8, RMSNORM, ROOT, SPARSE_GEMV, by_implementation, run
 from torch_baseline import PYTHON, SCRIPT, baseline, plan_of
 
 pytestmark = pytest.mark.usefixtures("pytorch")
@@ -45,6 +45,19 @@ def test_a_sparse_product_must_be_sparse():
     rows = by_implementation(own(plan, "sparse", "dense", code=1)["benchmarks"])
     assert rows["sparse"]["real_time"] > 0
     assert rows["dense"]["error_message"].startswith("y[0, ")
+
+
+def test_quantize_must_round_to_nearest():
+    plan = plan_of(FP8, f"{CASE}/scaling:tensor", "--device=cpu")
+    rows = by_implementation(own(plan, "quantizes", "quantizes_low", code=1)["benchmarks"])
+    assert rows["quantizes"]["max_abs_err"] == 0
+    assert rows["quantizes_low"]["error_message"].startswith("q[0, ")
+
+
+def test_a_prefill_must_be_causal():
+    plan = plan_of(ATTENTION, "--case=batch:1/context:40/q_heads:1/kv_heads:1/dim:64", "--device=cpu")
+    rows = own(plan, "attends", "attends_without_a_mask", code=1)["benchmarks"]
+    assert [row.get("error_message", "")[:4] for row in rows] == ["", "", "", "y[0,"]
 
 
 @pytest.mark.usefixtures("gpu")

@@ -7,6 +7,7 @@ import sys
 import pytest
 
 from programs import (
+    ATTENTION,
     CEILINGS,
     COUNTERS,
     JSON,
@@ -75,6 +76,15 @@ def test_the_plans_settings_hold(settings, device):
     rows = baseline(plan_of(RMSNORM, CASE, device, *settings.split()), EAGER)["benchmarks"]
     suffix = settings.replace("--", "/").replace("=", ":").replace(" ", "")
     assert [suffix in row["name"] and row["real_time"] > 0 for row in rows] == [True] * 3
+
+
+def test_attention_has_a_row_or_a_named_skip_for_each_back_end(device):
+    shape = "--case=batch:2/context:70/q_heads:4/kv_heads:2/dim:64"
+    document = baseline(plan_of(ATTENTION, shape, f"{shape}/page:16", "--benchmark_filter=prefill", device))
+    ran = [("page" in row["name"], row["name"].split("/")[-2]) for row in document["benchmarks"]]
+    cudnn = [] if device == "--device=cpu" else [(False, "torch_cudnn")]
+    assert ran == [(False, "torch"), *cudnn, (False, "torch_flash"), (True, "torch")]
+    assert len(document["context"]["skipped"]) == 6 - len(ran)
 
 
 def test_the_dense_product_stands_in_for_the_sparse_one():
