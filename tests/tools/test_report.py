@@ -96,7 +96,7 @@ def test_a_forward_pass_sums_time_by_calls_and_names_its_gaps(read):
 def test_attention_joins_a_forward_pass_and_fp8_makes_one_of_its_own(read):
     def part(op_and_role, rest, time, **counters):
         op, role = op_and_role.split("/")
-        return row(f"{op}/m/{role}/bf16/tokens:4/{rest}", time, calls=2, **counters)
+        return row(f"{op}/m/{role}/bf16/tokens:4/{rest}/manual_time", time, calls=2, **counters)
 
     results = read(
         part("gemm/qkv", "m:4/kernelmark", 10, speedup=1.2),

@@ -13,6 +13,7 @@ _USUAL_OPS = ("rmsnorm", "gemm", "rope", "attention", "swiglu")
 
 # The library has no kernel for these. Their fastest row stands in, so that the column "ours" still has a sum.
 _WITHOUT_KERNEL = ("attention/", "quantize/", "gemm_fp8/")
+_BESIDE_FP8 = {"cublaslt_bf16", "loop_bf16"}
 
 RowsByPart = dict[str, list[Row]]
 
@@ -82,9 +83,9 @@ def _part(results: Results, name: str, rows: list[Row]) -> Part:
     ours = next((row for row in rows if row.case and row.case.implementation == OURS), None)
     stand_in = ""
     if ours is None and name.startswith(_WITHOUT_KERNEL):
-        in_kind = (row for row in rows if row.time and not row.name.endswith("_bf16"))
-        ours = min(in_kind, key=lambda row: row.time or 0, default=None)
-        stand_in = ours.case.implementation if ours and ours.case else ""
+        timed = {row.case.implementation: row for row in rows if row.case and row.time}
+        stand_in = min(sorted(timed.keys() - _BESIDE_FP8), key=lambda each: timed[each].time or 0, default="")
+        ours = timed.get(stand_in)
     row = ours or rows[0]
     calls = row.counter("calls") or 0
     times = (results.reference_time(row), ours.time if ours else None, row.floor)
