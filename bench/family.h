@@ -17,12 +17,12 @@ using Workspace = std::function<std::int64_t(const Case&)>;
 /// A baseline that is written once for the GPU and the host.
 template <class Args>
 Implementation<Args> thrust_implementation(cudaError_t (*run)(const Args&, baselines::Executor),
-                                           Workspace workspace = {}) {
+                                           const Workspace& workspace = {}) {
   return {
       .name = "thrust",
       .launch = [run](const Args& args, cudaStream_t stream) { return run(args, baselines::Executor::gpu(stream)); },
       .run_on_host = [run](const Args& args) { run(args, baselines::Executor::host()); },
-      .workspace = std::move(workspace)};
+      .workspace = workspace};
 }
 
 inline Refusal only_16_bits(const Case& c) {
