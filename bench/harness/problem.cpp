@@ -28,6 +28,11 @@ std::size_t Problem::index_of(std::string_view name, std::optional<std::size_t> 
   throw std::logic_error(fmt::format("the problem has no operand '{}'", name));
 }
 
+bool Problem::is_seen_by(std::optional<std::size_t> implementation, const Operand& operand) const {
+  if (operand.owner) return operand.owner == implementation;
+  return !operands[index_of(operand.name, implementation)].owner;
+}
+
 std::int64_t Problem::bytes_of(OperandKind kind) const {
   std::int64_t total = 0;
   for (const Operand& operand : operands) total += operand.kind == kind ? operand.touched_bytes() : 0;

@@ -70,6 +70,9 @@ struct Problem {
   /// Of `owner`'s own operand of that name, or else of the op's.
   [[nodiscard]] std::size_t index_of(std::string_view name, std::optional<std::size_t> owner = {}) const;
 
+  /// Whether that implementation runs on `operand`: its own, or one of the op's that it does not replace.
+  [[nodiscard]] bool is_seen_by(std::optional<std::size_t> implementation, const Operand& operand) const;
+
   /// That a launch touches.
   [[nodiscard]] std::int64_t bytes_of(OperandKind kind) const;
 

@@ -1,6 +1,7 @@
 #include "bench/harness/measure/operand_layout.h"
 
 #include <algorithm>
+#include <optional>
 
 namespace kernelmark::bench {
 namespace {
@@ -18,9 +19,17 @@ OperandLayout lay_out(const Problem& problem, const std::vector<std::int64_t>& w
     return cache == Cache::kCold ? operand.kind != OperandKind::kTable
                                  : cache == Cache::kWeights && operand.kind == OperandKind::kWeight;
   };
-  std::int64_t rotating_bytes = 0;
+  const auto rotating_bytes_of = [&](std::optional<std::size_t> implementation) {
+    std::int64_t bytes = 0;
+    for (const Operand& operand : problem.operands) {
+      if (rotates(operand) && problem.is_seen_by(implementation, operand)) bytes += operand.touched_bytes();
+    }
+    return bytes;
+  };
+  // The implementation that touches least must be cold too.
+  std::int64_t rotating_bytes = rotating_bytes_of({});
   for (const Operand& operand : problem.operands)
-    rotating_bytes += rotates(operand) && !operand.owner ? operand.touched_bytes() : 0;
+    rotating_bytes = std::min(rotating_bytes, rotating_bytes_of(operand.owner));
   const bool any_rotates = std::ranges::any_of(problem.operands, rotates);
 
   OperandLayout layout;

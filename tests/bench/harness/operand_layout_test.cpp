@@ -55,6 +55,20 @@ TEST(OperandLayout, SetsFollowTheBytesTouchedAndShareWhatTheyOnlySample) {
   EXPECT_EQ(lookup.traffic_bytes(), 4096 * 4096 * 2 + 128 * 4);
 }
 
+TEST(OperandLayout, SetsFollowTheImplementationThatTouchesLeast) {
+  Problem all = problem(2048, 4096);
+  all.operands.push_back(
+      {.name = "w", .kind = OperandKind::kWeight, .dtype = DType::kFp32, .rows = 4096, .cols = 4096});
+  all.operands.back().owner = 0;
+  EXPECT_EQ(lay_out(all, {}, Cache::kCold, kL2).sets, 7);
+
+  all.operands.push_back(
+      {.name = "w", .kind = OperandKind::kWeight, .dtype = DType::kE4m3, .rows = 4096, .cols = 2048});
+  all.operands.back().owner = 1;
+  EXPECT_EQ(lay_out(all, {}, Cache::kCold, kL2).sets, 10);  // 8 MB of w, and the op's x and y.
+  EXPECT_EQ(lay_out(all, {}, Cache::kWeights, kL2).sets, 50);
+}
+
 TEST(OperandLayout, BuffersAreAlignedAndTheirGuardsNeverOverlap) {
   for (const Cache cache : {Cache::kCold, Cache::kWarm, Cache::kWeights}) {
     Problem mixed = problem(7, 769);
