@@ -106,8 +106,10 @@ class Stage {
       long double score = 0;
       for (std::int64_t i = 0; i < kDim; ++i)
         score += at(q_, row, head * kDim + i) * at(k_, slot(sequence, head / scene_.group, token), i);
-      weights[token] = std::exp(score / 8);
+      weights[token] = score / 8;
     }
+    const long double largest = keys > 0 ? std::ranges::max(weights) : 0;
+    for (long double& weight : weights) weight = std::exp(weight - largest);
     const long double sum = std::reduce(weights.begin(), weights.end());
     std::vector<Expected> out(kDim);
     for (std::int64_t token = 0; token < keys; ++token) {
@@ -145,7 +147,8 @@ void expect_agreement(const AttentionArgs& args, std::int64_t number, const std:
   for (std::int64_t token = 0; token < query.keys; ++token) scores[token] = reference.score(query, token);
   const double log_sum = baselines::AttentionReference::log_sum_exp(query, scores.data());
   const std::int64_t i = number % kDim;
-  EXPECT_NEAR(reference.output(query, scores.data(), log_sum, i), formula[i].value, 1e-12);
+  const double rounding_of_log_sum = query.keys > 0 ? 0x1p-52 * std::fabs(log_sum) : 0;
+  EXPECT_NEAR(reference.output(query, scores.data(), log_sum, i), formula[i].value, 1e-12 + rounding_of_log_sum);
   EXPECT_GE(reference.largest_value(query.sequence, query.kv_head, i) + 1e-12, formula[i].terms);
 }
 
@@ -198,6 +201,8 @@ TEST_P(AttentionTest, RaggedChunksOfSequencesAndOfQueries) {
 TEST_P(AttentionTest, ScoresFarFromZero) {
   expect_right({.lengths = {20}, .queries = {4, 4.5}, .keys = {-4.5, -4}});
   expect_right({.lengths = {20}, .queries = {4, 4.5}, .keys = {4, 4.5}});
+  // Every score is about -66,000, below any finite stand-in for a mask that fp16 holds, and exact in fp32.
+  expect_right({.lengths = {20, 7}, .page = 4, .queries = {128, 128}, .keys = {-64.5, -64}});
 }
 
 INSTANTIATE_TEST_SUITE_P(, AttentionTest, testing::Values(Path{"gpu", Path::kThrust}, Path{"host", Path::kHost}),
