@@ -56,11 +56,10 @@ SparseGemvArgs make_args(const Case& c, const OperandSet& set) {
 }
 
 std::vector<Variant<SparseGemvArgs>> cublaslt_variants(const SparseGemvArgs& args) {
-  const auto as_product = [](const SparseGemvArgs& a) {
-    return GemmArgs{a.dtype, 1, a.n, a.k, a.x, a.k, a.w, a.w_stride, a.y, a.n, a.options};
-  };
-  return baselines::adapted<SparseGemvArgs>(
-      baselines::cublaslt_variants(as_product(args), {}, baselines::WeightLayout::kKByN), as_product);
+  return baselines::cublaslt_offers(args, [](const SparseGemvArgs& a) {
+    const GemmArgs one_row{a.dtype, 1, a.n, a.k, a.x, a.k, a.w, a.w_stride, a.y, a.n, a.options};
+    return baselines::as_product(one_row, {}, baselines::WeightLayout::kKByN);
+  });
 }
 
 Refusal too_large_for_a_loop(const Case& c) {

@@ -8,6 +8,7 @@
 #include "baselines/common/elements.cuh"
 #include "baselines/common/for_each.cuh"
 #include "baselines/softmax/softmax.h"
+#include "kernels/common/sizes.h"
 
 namespace kernelmark::baselines {
 namespace {
@@ -15,7 +16,7 @@ namespace {
 /// Lifts the weights of a long context out of fp16's subnormals. The second product takes it out again.
 constexpr float kWeightFactor = 0x1p14F;
 
-constexpr std::int64_t round_up(std::int64_t size, std::int64_t unit) { return (size + unit - 1) / unit * unit; }
+constexpr std::int64_t round_up(std::int64_t size, std::int64_t unit) { return detail::ceil_div(size, unit) * unit; }
 
 /// Some queries of some sequences. Its matrices are [sequence, KV head, head of the group, query] by something.
 struct Chunk {

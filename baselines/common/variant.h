@@ -4,6 +4,7 @@
 
 #include <functional>
 #include <string>
+#include <utility>
 #include <vector>
 
 namespace kernelmark::baselines {
@@ -18,6 +19,15 @@ struct Variant {
   std::string label;
   Launch<Args> launch;
 };
+
+/// A host function as the only variant of an implementation.
+template <class Args>
+std::vector<Variant<Args>> host_variant(std::function<void(const Args&)> run) {
+  return {{"", [run = std::move(run)](const Args& args, cudaStream_t /*stream*/) {
+             run(args);
+             return cudaSuccess;
+           }}};
+}
 
 /// The same variants for other arguments, which `convert` turns into theirs.
 template <class Args, class Inner, class Convert>

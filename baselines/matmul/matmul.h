@@ -50,6 +50,12 @@ Product as_product(const GemmFp8Args& args);
 /// operands of the shape. Throws if cuBLASLt fails; empty if it has none.
 std::vector<Variant<Product>> cublaslt_offers(const Product& shape);
 
+/// The same for other arguments, which `convert` turns into a Product.
+template <class Args, class Convert>
+std::vector<Variant<Args>> cublaslt_offers(const Args& args, const Convert& convert) {
+  return adapted<Args>(cublaslt_offers(convert(args)), convert);
+}
+
 /// The same, for operands that are aligned to 256 bytes.
 std::vector<Variant<GemmArgs>> cublaslt_variants(const GemmArgs& args, std::optional<DType> y_dtype = {},
                                                  WeightLayout w_layout = WeightLayout::kNByK);

@@ -26,16 +26,11 @@ Product as_product(const GemmFp8Args& a) {
 
 std::vector<Variant<GemmArgs>> cublaslt_variants(const GemmArgs& args, std::optional<DType> y_dtype,
                                                  WeightLayout w_layout) {
-  const auto convert = [=](const GemmArgs& a) { return as_product(a, y_dtype, w_layout); };
-  return adapted<GemmArgs>(cublaslt_offers(convert(args)), convert);
+  return cublaslt_offers(args, [=](const GemmArgs& a) { return as_product(a, y_dtype, w_layout); });
 }
 
 std::vector<Variant<Product>> product_variants(bool on_gpu, const Product& shape) {
-  if (on_gpu) return cublaslt_offers(shape);
-  return {{"", [](const Product& product, cudaStream_t /*stream*/) {
-             multiply_on_host(product);
-             return cudaSuccess;
-           }}};
+  return on_gpu ? cublaslt_offers(shape) : host_variant<Product>(multiply_on_host);
 }
 
 }  // namespace kernelmark::baselines

@@ -91,8 +91,7 @@ Refusal unsupported_in_fp8(const Case& c) {
 
 Implementation<GemmFp8Args> cublaslt() {
   const auto variants = [](const GemmFp8Args& args) {
-    const auto convert = [](const GemmFp8Args& a) { return baselines::as_product(a); };
-    return baselines::adapted<GemmFp8Args>(baselines::cublaslt_offers(convert(args)), convert);
+    return baselines::cublaslt_offers(args, [](const GemmFp8Args& a) { return baselines::as_product(a); });
   };
   return {.name = "cublaslt",
           .variants = variants,

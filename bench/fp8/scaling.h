@@ -10,7 +10,7 @@
 
 namespace kernelmark::bench {
 
-/// Of each sum's terms. FP8 tensor cores keep about 13 bits of what they add between two promotions to fp32.
+/// Of each sum's terms. FP8 tensor cores keep about 14 bits of what they add between two promotions to fp32.
 inline constexpr double kFp8TermError = 0x1p-11;
 
 inline Axis scaling_axis() { return {.name = "scaling", .words = {"tensor", "row", "block"}, .sweep = {0, 1, 2}}; }

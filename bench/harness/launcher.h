@@ -13,6 +13,7 @@
 
 namespace kernelmark::bench {
 
+using baselines::host_variant;
 using baselines::Launch;
 using baselines::Variant;
 
@@ -37,15 +38,6 @@ std::vector<Launcher> make_launchers(const std::vector<Variant<Args>>& variants,
                          }});
   }
   return launchers;
-}
-
-/// A host function as the only variant of an implementation.
-template <class Args>
-std::vector<Variant<Args>> host_variant(std::function<void(const Args&)> run) {
-  return {{"", [run = std::move(run)](const Args& args, cudaStream_t /*stream*/) {
-             run(args);
-             return cudaSuccess;
-           }}};
 }
 
 }  // namespace kernelmark::bench
