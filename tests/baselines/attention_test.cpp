@@ -99,13 +99,12 @@ class Stage {
 
   /// The textbook's formula, with none of the baselines' indexing.
   [[nodiscard]] std::vector<Expected> head_of_y(std::int64_t row, std::int64_t head) const {
-    const auto at = [](const Matrix& m, std::int64_t i, std::int64_t j) { return m.at(m.bytes(), i, j); };
     const auto [sequence, keys] = sights_[row];
     std::vector<long double> weights(keys);
     for (std::int64_t token = 0; token < keys; ++token) {
       long double score = 0;
       for (std::int64_t i = 0; i < kDim; ++i)
-        score += at(q_, row, head * kDim + i) * at(k_, slot(sequence, head / scene_.group, token), i);
+        score += q_.at(row, head * kDim + i) * k_.at(slot(sequence, head / scene_.group, token), i);
       weights[token] = score / 8;
     }
     const long double largest = keys > 0 ? std::ranges::max(weights) : 0;
@@ -114,7 +113,7 @@ class Stage {
     std::vector<Expected> out(kDim);
     for (std::int64_t token = 0; token < keys; ++token) {
       for (std::int64_t i = 0; i < kDim; ++i)
-        out[i].add(static_cast<double>(weights[token] / sum) * at(v_, slot(sequence, head / scene_.group, token), i));
+        out[i].add(static_cast<double>(weights[token] / sum) * v_.at(slot(sequence, head / scene_.group, token), i));
     }
     return out;
   }

@@ -133,14 +133,13 @@ TEST_P(Fp8Test, TheProductTakesEachScaleFromItsDocumentedPlace) {
     Matrix& x_scale = input(DType::kFp32, blocks ? 5 : 1, kM, {1e-3F, 5e-3F});
     Matrix& w_scale = input(DType::kFp32, blocks ? 3 : 1, blocks ? 8 : kN, {1e-3F, 5e-3F});
     Matrix& y = trial.output(kM, kN);
-    const auto at = [](const Matrix& m, std::int64_t row, std::int64_t col) { return m.at(m.bytes(), row, col); };
     const auto formula = [&](std::int64_t row, std::int64_t col) {
       Expected sum{};
       for (std::int64_t i = 0; i < kK; ++i) {
-        const double scales = blocks                     ? at(x_scale, i / 128, row) * at(w_scale, col / 128, i / 128)
-                              : scaling == Scaling::kRow ? at(x_scale, 0, row) * at(w_scale, 0, col)
-                                                         : at(x_scale, 0, 0) * at(w_scale, 0, 0);
-        sum.add(at(x, row, i) * at(w, col, i) * scales);
+        const double scales = blocks                     ? x_scale.at(i / 128, row) * w_scale.at(col / 128, i / 128)
+                              : scaling == Scaling::kRow ? x_scale.at(0, row) * w_scale.at(0, col)
+                                                         : x_scale.at(0, 0) * w_scale.at(0, 0);
+        sum.add(x.at(row, i) * w.at(col, i) * scales);
       }
       return sum;
     };

@@ -122,7 +122,7 @@ class Rope : public PathTest {
     const std::int64_t half = (s.rotary == 0 ? s.dim : s.rotary) / 2;
     Matrix& table = trial.input_of(DType::kFp32, s.table_rows, 2 * half, {.offset = s.table_offset});
     for (std::int64_t token = 0; token < positions.cols(); ++token) {
-      const double position = positions.at(positions.bytes(), 0, token);
+      const double position = positions.at(0, token);
       const auto row = static_cast<std::int64_t>(position);
       for (std::int64_t i = 0; i < half && row >= 0 && row < s.table_rows; ++i) {
         const double angle = position * std::pow(1e4, -static_cast<double>(i) / static_cast<double>(half));
@@ -139,7 +139,7 @@ class Rope : public PathTest {
     for (const Tensor& tensor : tensors) {
       std::vector<Expected>& elements = buffers[tensor.out];
       while (std::ssize(elements) < tensor.out->cols())
-        elements.push_back({tensor.out->at(tensor.out->bytes(), 0, std::ssize(elements)), 0});
+        elements.push_back({tensor.out->at(0, std::ssize(elements)), 0});
       const baselines::RopeReference reference(a, tensor.on(Side::kHost));
       for (std::int64_t i = 0; i < a.batch * a.tokens * tensor.heads * a.dim; ++i) {
         const std::int64_t token = i / a.dim / tensor.heads;

@@ -39,7 +39,7 @@ class SparseGemv : public PathTest {
     Matrix& y = trial.output(1, p.n, p.y);
     p.change(x);
     for (std::int64_t i = 0; i < p.k * p.n; ++i) {
-      if (std::abs(x.at(x.bytes(), 0, i / p.n)) <= p.threshold) w.set(i / p.n, i % p.n, std::nanf(""));
+      if (std::abs(x.at(0, i / p.n)) <= p.threshold) w.set(i / p.n, i % p.n, std::nanf(""));
     }
     const LaunchOptions options = trial.with_workspace(GetParam().options, baselines::gather_workspace(p.n, p.k));
     const auto args = [&](Side side) {

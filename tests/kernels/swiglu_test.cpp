@@ -21,7 +21,7 @@ class Swiglu : public PathTest {
     };
     const baselines::SwigluReference reference(args(Side::kHost));
     trial.expect(y, 1, [&](std::int64_t row, std::int64_t col) {
-      return col < g.cols ? reference.output(row, col) : Expected{y.at(y.bytes(), row, col), 0};
+      return col < g.cols ? reference.output(row, col) : Expected{y.at(row, col), 0};
     });
     trial.set_launch(GetParam().bind(args(Side::kTwin), swiglu, baselines::thrust_swiglu));
     return trial;

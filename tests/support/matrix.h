@@ -72,6 +72,9 @@ class Matrix {
     return baselines::load_any(dtype_, downloaded.data() + start_, row * stride_ + col);
   }
 
+  /// As the host holds it.
+  [[nodiscard]] double at(std::int64_t row, std::int64_t col) const { return at(bytes_, row, col); }
+
   [[nodiscard]] bool margins_whole(const std::vector<std::byte>& downloaded) const {
     const auto all_nan = [&](std::int64_t first, std::int64_t end) {
       return std::all_of(downloaded.begin() + first, downloaded.begin() + end,
