@@ -1,6 +1,7 @@
 """The two-sided Mann-Whitney U test, on many pairs of samples at once."""
 
 import math
+from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Sequence
 
@@ -31,7 +32,17 @@ def p_values(pairs: Sequence[Samples], alpha: float) -> list[float | None]:
 def _test(pairs: Sequence[Samples]) -> list[float]:
     from scipy.stats import mannwhitneyu  # Takes a second to load, and single runs do without it.
 
-    before, after = zip(*pairs, strict=True)
+    # SciPy is slow for each pair. The test sees only the order of the values, and many pairs share theirs.
+    orders = [_ranks(pair) for pair in pairs]
+    distinct = list(dict.fromkeys(orders))
+    before, after = zip(*distinct, strict=True)
     method = "exact" if len(before[0]) * len(after[0]) <= _MOST_EXACT else "asymptotic"
     result = mannwhitneyu(before, after, alternative="two-sided", method=method, axis=1)
-    return [1.0 if math.isnan(p) else float(p) for p in result.pvalue]
+    by_order = {order: 1.0 if math.isnan(p) else float(p) for order, p in zip(distinct, result.pvalue, strict=True)}
+    return [by_order[order] for order in orders]
+
+
+def _ranks(pair: Samples) -> tuple[tuple[int, ...], ...]:
+    """For each sample, where its values stand among those of both. Equal values have equal ranks."""
+    pooled = sorted([*pair[0], *pair[1]])
+    return tuple(tuple(bisect_left(pooled, value) for value in sorted(sample)) for sample in pair)
