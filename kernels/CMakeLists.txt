@@ -10,6 +10,7 @@ kernelmark_add_library(kernels
   gemm/knobs.cpp
   gemm/launch_sm80.cu
   gemm/launch_sm90.cu
+  quantize/quantize.cu
   rmsnorm/rmsnorm.cu
   rmsnorm/rmsnorm_bwd.cu
   rope/rope.cu

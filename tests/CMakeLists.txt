@@ -19,8 +19,10 @@ add_executable(unit_tests
   bench/tune/files_test.cpp
   bench/tune/search_test.cpp
   kernels/gemm_config_test.cpp
+  kernels/gemm_fp8_test.cpp
   kernels/gemm_test.cpp
   kernels/launch_config_test.cpp
+  kernels/quantize_test.cpp
   kernels/rmsnorm_test.cpp
   kernels/rope_test.cpp
   kernels/row_layout_test.cpp

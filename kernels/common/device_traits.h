@@ -2,6 +2,8 @@
 
 #include <cuda_runtime_api.h>
 
+#include <algorithm>
+
 #include "kernelmark/launch_options.h"
 
 namespace kernelmark::detail {
@@ -14,6 +16,12 @@ struct DeviceTraits {
   /// And for sm_90a, the only target that has wgmma.
   bool wgmma = false;
   int shared_bytes_per_block = 0;
+
+  /// How many blocks that each fill an SM run at once, in clusters of `cluster`. A cluster lies within one group of
+  /// SMs. Groups have up to 18, and which have fewer differs from card to card.
+  [[nodiscard]] constexpr int blocks_at_once(int cluster) const {
+    return cluster <= 2 ? sm_count : std::max(1, sm_count / 18) * (16 / cluster * cluster);
+  }
 };
 
 /// The traits of the current device. CUDA is asked once per thread and device.

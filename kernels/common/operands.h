@@ -1,6 +1,7 @@
 // What the host asks of an op's arguments before it chooses a kernel.
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 #include <initializer_list>
 
@@ -8,6 +9,26 @@
 #include "kernels/common/sizes.h"
 
 namespace kernelmark::detail {
+
+/// For ops whose kernels hold coordinates and strides in 32 bits.
+inline constexpr std::int64_t kMaxSize = 1 << 30;
+
+inline bool are_sizes(std::initializer_list<std::int64_t> sizes) {
+  return std::min(sizes) >= 0 && std::max(sizes) <= kMaxSize;
+}
+
+inline bool is_16_bits(DType dtype) { return dtype == DType::kFp16 || dtype == DType::kBf16; }
+
+inline bool lies_on(const void* data, std::size_t bytes) { return reinterpret_cast<std::uintptr_t>(data) % bytes == 0; }
+
+template <class T>
+bool is_array(const T* data) {
+  return data != nullptr && lies_on(data, sizeof(T));
+}
+
+inline bool holds_rows(const void* data, std::int64_t stride, std::int64_t cols, int element_bytes) {
+  return data != nullptr && lies_on(data, element_bytes) && stride >= cols && stride <= kMaxSize;
+}
 
 /// The operands of one launch, whose rows are all as wide.
 class RowOperands {

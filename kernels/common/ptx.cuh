@@ -46,6 +46,10 @@ __device__ __forceinline__ std::int32_t load_now(const std::int32_t* address) {
   return value;
 }
 
+__device__ __forceinline__ float load_now(const float* address) {
+  return __int_as_float(load_now(reinterpret_cast<const std::int32_t*>(address)));
+}
+
 // Predicated accesses to single elements, whose paths are not tuned.
 
 template <class T>
@@ -169,6 +173,12 @@ __device__ __forceinline__ std::uint32_t shared_address(const void* pointer) {
   return static_cast<std::uint32_t>(__cvta_generic_to_shared(pointer));
 }
 
+__device__ __forceinline__ float load_shared(std::uint32_t address) {
+  float value = 0;
+  asm volatile("ld.shared.f32 %0, [%1];" : "=f"(value) : "r"(address) : "memory");
+  return value;
+}
+
 /// Where this block's shared variable lies in the cluster's block `rank`.
 __device__ __forceinline__ std::uint32_t peer_address(const void* pointer, std::uint32_t rank) {
   std::uint32_t address = 0;
@@ -209,6 +219,10 @@ __device__ __forceinline__ void mbarrier_init(std::uint32_t barrier, std::uint32
 /// The cluster sees this thread's new barriers after its next sync.
 __device__ __forceinline__ void publish_mbarriers() {
   KERNELMARK_SM90_ASM("fence.mbarrier_init.release.cluster;" ::: "memory");
+}
+
+__device__ __forceinline__ void mbarrier_arrive(std::uint32_t barrier) {
+  KERNELMARK_SM90_ASM("mbarrier.arrive.shared.b64 _, [%0];" ::"r"(barrier) : "memory");
 }
 
 __device__ __forceinline__ void mbarrier_arrive_and_expect(std::uint32_t barrier, std::uint32_t bytes) {

@@ -23,6 +23,16 @@ __device__ __forceinline__ void tma_load(std::uint32_t shared, const CUtensorMap
       : "memory");
 }
 
+/// From one matrix of a stack of stacks.
+__device__ __forceinline__ void tma_load(std::uint32_t shared, const CUtensorMap& map, int col, int row, int inner,
+                                         int outer, std::uint32_t barrier) {
+  KERNELMARK_SM90_ASM(
+      "cp.async.bulk.tensor.4d.shared::cluster.global.mbarrier::complete_tx::bytes [%0], [%1, {%2, %3, %4, %5}], "
+      "[%6];" ::"r"(shared),
+      "l"(&map), "r"(col), "r"(row), "r"(inner), "r"(outer), "r"(barrier)
+      : "memory");
+}
+
 /// To the same address and barrier in the cluster's blocks `even_rank` and `even_rank` + 1.
 __device__ __forceinline__ void tma_load_to_pair(std::uint32_t shared, const CUtensorMap& map, int col, int row,
                                                  std::uint32_t barrier, int even_rank) {

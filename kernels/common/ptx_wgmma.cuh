@@ -2,10 +2,14 @@
 // keeps the host from launching it.
 #pragma once
 
+#include <cuda_bf16.h>
 #include <cuda_fp16.h>
 
 #include <cstdint>
 #include <type_traits>
+
+#include "kernels/common/e4m3.cuh"
+#include "kernels/common/ptx.cuh"
 
 #if defined(__CUDA_ARCH_FEAT_SM90_ALL)
 #define KERNELMARK_SM90A_ASM(...) asm volatile(__VA_ARGS__)
@@ -50,13 +54,19 @@
 #define KERNELMARK_SUMS_240 KERNELMARK_SUMS_224, KERNELMARK_EIGHT_SUMS(112)
 #define KERNELMARK_SUMS_256 KERNELMARK_SUMS_240, KERNELMARK_EIGHT_SUMS(120)
 
-#define KERNELMARK_WGMMA(n, type)                                                                              \
-  KERNELMARK_SM90A_ASM("{ .reg .pred p; setp.ne.u32 p, %2, 0; wgmma.mma_async.sync.aligned.m64n" #n "k16.f32." \
-                       type "." type " {" KERNELMARK_NAMES_##n "}, %0, %1, p, 1, 1, 0, 0; }"                   \
-                       : "+l"(a), "+l"(b), "+r"(accumulate), KERNELMARK_SUMS_##n)
+#define KERNELMARK_WGMMA(n, form, operands, ...)                                                       \
+  KERNELMARK_SM90A_ASM("{ .reg .pred p; setp.ne.u32 p, %2, 0; wgmma.mma_async.sync.aligned.m64n" #n form \
+                       " {" KERNELMARK_NAMES_##n "}, " operands "; }" : __VA_ARGS__)
+#define KERNELMARK_WGMMA_16_BITS_IF(n, operands, ...)                                                                 \
+  if constexpr (kN == n && std::is_same_v<T, __half>) { KERNELMARK_WGMMA(n, "k16.f32.f16.f16", operands, __VA_ARGS__); } \
+  if constexpr (kN == n && std::is_same_v<T, __nv_bfloat16>) { KERNELMARK_WGMMA(n, "k16.f32.bf16.bf16", operands, __VA_ARGS__); }
+#define KERNELMARK_FROM_SHARED(n) "+l"(a), "+l"(b), "+r"(accumulate), KERNELMARK_SUMS_##n
 #define KERNELMARK_WGMMA_IF(n)                                                       \
-  if constexpr (kN == n && std::is_same_v<T, __half>) { KERNELMARK_WGMMA(n, "f16"); } \
-  if constexpr (kN == n && !std::is_same_v<T, __half>) { KERNELMARK_WGMMA(n, "bf16"); }
+  KERNELMARK_WGMMA_16_BITS_IF(n, "%0, %1, p, 1, 1, 0, 0", KERNELMARK_FROM_SHARED(n)) \
+  if constexpr (kN == n && detail::kIsE4m3<T>) { KERNELMARK_WGMMA(n, "k32.f32.e4m3.e4m3", "%0, %1, p, 1, 1", KERNELMARK_FROM_SHARED(n)); }
+#define KERNELMARK_WGMMA_FROM_REGISTERS_IF(n, rest_of_a, transposed)                                     \
+  KERNELMARK_WGMMA_16_BITS_IF(n, "{%0, " rest_of_a "}, %1, p, 1, 1, " transposed,                        \
+                              "+r"(a.x), "+l"(b), "+r"(accumulate), KERNELMARK_SUMS_##n : "r"(a.y), "r"(a.z), "r"(a.w))
 // clang-format on
 
 namespace kernelmark::ptx {
@@ -68,7 +78,13 @@ __device__ __forceinline__ std::uint64_t swizzled_rows(std::uint32_t shared) {
   return kSwizzle128 << 62 | (kBytesPerEightRows >> 4) << 32 | (shared & 0x3ffff) >> 4;
 }
 
-/// d[64, kN] = a[64, 16] b[kN, 16]^T, plus d if `accumulate`. Each warp has 16 rows, laid out as kN / 8 mma() tiles.
+/// The same rows, for a product that sums down them. Each further 64 columns lie `panel_bytes` on.
+__device__ __forceinline__ std::uint64_t swizzled_columns(std::uint32_t shared, std::uint32_t panel_bytes) {
+  return swizzled_rows(shared) | (panel_bytes >> 4) << 16;
+}
+
+/// d[64, kN] = a[64, k] b[kN, k]^T over 32 bytes of k, plus d if `accumulate`. Each warp has 16 rows, laid out as
+/// kN / 8 mma() tiles.
 template <class T, int kN>
 __device__ __forceinline__ void wgmma(float (&d)[kN / 2], std::uint64_t a, std::uint64_t b, int accumulate) {
   static_assert(kN % 16 == 0 && kN <= 256);
@@ -77,6 +93,19 @@ __device__ __forceinline__ void wgmma(float (&d)[kN / 2], std::uint64_t a, std::
   KERNELMARK_WGMMA_IF(80) KERNELMARK_WGMMA_IF(96) KERNELMARK_WGMMA_IF(112) KERNELMARK_WGMMA_IF(128)
   KERNELMARK_WGMMA_IF(144) KERNELMARK_WGMMA_IF(160) KERNELMARK_WGMMA_IF(176) KERNELMARK_WGMMA_IF(192)
   KERNELMARK_WGMMA_IF(208) KERNELMARK_WGMMA_IF(224) KERNELMARK_WGMMA_IF(240) KERNELMARK_WGMMA_IF(256)
+  // clang-format on
+}
+
+/// The same with `a` in registers, as mma() takes it. If `kTransposed`, b is [16, kN].
+template <class T, int kN, bool kTransposed>
+__device__ __forceinline__ void wgmma(float (&d)[kN / 2], uint4 a, std::uint64_t b, int accumulate) {
+  static_assert(kN == 64 || kN == 128);
+  // clang-format off
+  if constexpr (kTransposed) {
+    KERNELMARK_WGMMA_FROM_REGISTERS_IF(64, "%35, %36, %37", "1") KERNELMARK_WGMMA_FROM_REGISTERS_IF(128, "%67, %68, %69", "1")
+  } else {
+    KERNELMARK_WGMMA_FROM_REGISTERS_IF(64, "%35, %36, %37", "0") KERNELMARK_WGMMA_FROM_REGISTERS_IF(128, "%67, %68, %69", "0")
+  }
   // clang-format on
 }
 
@@ -89,6 +118,14 @@ __device__ __forceinline__ void wgmma_commit() {
 template <int kStillInFlight>
 __device__ __forceinline__ void wgmma_wait() {
   KERNELMARK_SM90A_ASM("wgmma.wait_group.sync.aligned %0;" ::"n"(kStillInFlight) : "memory");
+}
+
+/// The same, and keeps the compiler from reading `d` any sooner.
+template <int kStillInFlight, int kCount>
+__device__ __forceinline__ void wgmma_wait_for(float (&d)[kCount]) {
+  wgmma_wait<kStillInFlight>();
+#pragma unroll
+  for (int i = 0; i < kCount; ++i) compute_now(d[i]);
 }
 
 // A whole warpgroup hands registers over to the others, or takes them.

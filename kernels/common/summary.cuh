@@ -1,5 +1,5 @@
 // What a thread knows of its part of a row, and how parts become the whole. A summary is a plain sum (float), a pair of
-// sums (float2) or Exponentials. Merging is symmetric, so every lane ends with the same bits.
+// sums (float2), a Peak or Exponentials. Merging is symmetric, so every lane ends with the same bits.
 #pragma once
 
 #include <cfloat>
@@ -13,6 +13,11 @@ inline constexpr unsigned kWholeWarp = 0xffffffffU;
 
 /// e^x
 __device__ __forceinline__ float fast_exp(float x) { return ptx::exp2(x * 1.44269504F); }
+
+/// The largest magnitude. Never NaN.
+struct Peak {
+  float value;
+};
 
 /// The denominator of a softmax, kept so that it cannot overflow.
 struct alignas(8) Exponentials {
@@ -36,6 +41,8 @@ __device__ __forceinline__ Exponentials nothing() {
 __device__ __forceinline__ float merge(float a, float b) { return a + b; }
 
 __device__ __forceinline__ float2 merge(float2 a, float2 b) { return {a.x + b.x, a.y + b.y}; }
+
+__device__ __forceinline__ Peak merge(Peak a, Peak b) { return {fmaxf(a.value, b.value)}; }
 
 __device__ __forceinline__ Exponentials merge(Exponentials a, Exponentials b) {
   const float max = fmaxf(a.max, b.max);
@@ -77,6 +84,11 @@ __device__ __forceinline__ float merge_lanes(float value) {
 template <int kWidth>
 __device__ __forceinline__ float2 merge_lanes(float2 value) {
   return {merge_lanes<kWidth>(value.x), merge_lanes<kWidth>(value.y)};
+}
+
+template <int kWidth>
+__device__ __forceinline__ Peak merge_lanes(Peak peak) {
+  return {max_of_lanes<kWidth>(peak.value)};
 }
 
 template <int kWidth>

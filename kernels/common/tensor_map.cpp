@@ -18,18 +18,25 @@ decltype(&cuTensorMapEncodeTiled) find_encoder() {
 
 }  // namespace
 
-cudaError_t make_tensor_map(CUtensorMap& map, const MatrixSpan& matrix, int box_rows, int box_cols) {
+cudaError_t make_tensor_map(CUtensorMap& map, const MatrixSpan& matrix, int box_rows, int box_cols,
+                            std::initializer_list<Stack> stacks) {
   static const auto encode = find_encoder();
   if (encode == nullptr) return cudaErrorNotSupported;
 
-  constexpr int kElementBytes = 2;
-  const std::array sizes = {static_cast<cuuint64_t>(matrix.cols), static_cast<cuuint64_t>(matrix.rows)};
-  const auto stride_bytes = static_cast<cuuint64_t>(matrix.stride * kElementBytes);
-  const std::array box = {static_cast<cuuint32_t>(box_cols), static_cast<cuuint32_t>(box_rows)};
-  const std::array<cuuint32_t, 2> steps = {1, 1};
-  const auto swizzle = box_cols * kElementBytes == 128 ? CU_TENSOR_MAP_SWIZZLE_128B : CU_TENSOR_MAP_SWIZZLE_NONE;
-  const CUresult status = encode(&map, CU_TENSOR_MAP_DATA_TYPE_UINT16, 2, const_cast<void*>(matrix.data), sizes.data(),
-                                 &stride_bytes, box.data(), steps.data(), CU_TENSOR_MAP_INTERLEAVE_NONE, swizzle,
+  constexpr int kMaxRank = 5;
+  std::array<cuuint64_t, kMaxRank> sizes = {static_cast<cuuint64_t>(matrix.cols), static_cast<cuuint64_t>(matrix.rows)};
+  std::array<cuuint64_t, kMaxRank - 1> strides = {static_cast<cuuint64_t>(matrix.stride * matrix.element_bytes)};
+  unsigned rank = 2;
+  for (const Stack& stack : stacks) {
+    strides.at(rank - 1) = stack.stride * matrix.element_bytes;
+    sizes.at(rank++) = stack.size;
+  }
+  const std::array box = {static_cast<cuuint32_t>(box_cols), static_cast<cuuint32_t>(box_rows), 1U, 1U, 1U};
+  const std::array<cuuint32_t, kMaxRank> steps = {1, 1, 1, 1, 1};
+  const auto type = matrix.element_bytes == 1 ? CU_TENSOR_MAP_DATA_TYPE_UINT8 : CU_TENSOR_MAP_DATA_TYPE_UINT16;
+  const auto swizzle = box_cols * matrix.element_bytes == 128 ? CU_TENSOR_MAP_SWIZZLE_128B : CU_TENSOR_MAP_SWIZZLE_NONE;
+  const CUresult status = encode(&map, type, rank, const_cast<void*>(matrix.data), sizes.data(), strides.data(),
+                                 box.data(), steps.data(), CU_TENSOR_MAP_INTERLEAVE_NONE, swizzle,
                                  CU_TENSOR_MAP_L2_PROMOTION_L2_256B, CU_TENSOR_MAP_FLOAT_OOB_FILL_NONE);
   return status == CUDA_SUCCESS ? cudaSuccess : cudaErrorInvalidValue;
 }

@@ -1,21 +1,22 @@
 #include "kernels/gemm/choose_config.h"
 
 #include <cstdint>
+#include <optional>
 
 namespace kernelmark::detail {
 namespace {
 
-bool rows_aligned(const void* data, std::int64_t stride, std::int64_t cols) {
-  return reinterpret_cast<std::uintptr_t>(data) % kVectorBytes == 0 && (stride | cols) % kGemmVector == 0;
+bool rows_aligned(const void* data, std::int64_t stride, std::int64_t cols, int element_bytes) {
+  return (reinterpret_cast<std::uintptr_t>(data) | (stride | cols) * element_bytes) % kVectorBytes == 0;
 }
 
 /// The Hopper model weighs some hundred launches, which takes longer than a small product. A model has few shapes.
-GemmConfig remembered_hopper_config(const GemmArgs& a, const DeviceTraits& device) {
-  using Key = std::array<std::int64_t, 5>;
+GemmConfig remembered_hopper_config(const GemmProblem& a, const DeviceTraits& device) {
+  using Key = std::array<std::int64_t, 6>;
   constexpr std::size_t kSlots = 61;
   thread_local std::array<std::pair<Key, GemmConfig>, kSlots> slots{};
 
-  const Key key = {a.m, a.n, a.k, output_aligned(a) ? 1 : 0, device.sm_count};
+  const Key key = {a.m, a.n, a.k, a.factor_bytes(), output_aligned(a) ? 1 : 0, device.sm_count};
   auto& [known, config] = slots.at((a.m + 7 * a.n + 31 * a.k) % kSlots);
   if (known != key) {
     known = key;
@@ -24,17 +25,33 @@ GemmConfig remembered_hopper_config(const GemmArgs& a, const DeviceTraits& devic
   return config;
 }
 
-}  // namespace
-
-bool inputs_aligned(const GemmArgs& a) {
-  return rows_aligned(a.x, a.x_stride, a.k) && rows_aligned(a.w, a.w_stride, a.k);
+/// Its start costs more than the decode kernel's, and it needs enough tiles for most SMs. On the longest products the
+/// decode kernel's blocks, which come and go, keep closer together.
+std::optional<StreamConfig> choose_stream_config(const GemmProblem& a, const DeviceTraits& device) {
+  constexpr std::int64_t kLeastChunks = 8;
+  constexpr std::int64_t kLeastBytesPerSm = 100 << 10;
+  constexpr std::int64_t kMostRowsPerSm = 512;
+  const std::int64_t chunks = StreamConfig::chunks(a);
+  if (a.m <= 8 || chunks < kLeastChunks || !inputs_aligned(a)) return std::nullopt;
+  const StreamConfig config{static_cast<int>(ceil_div(chunks, ceil_div(chunks, StreamConfig::kMaxWarps)))};
+  const bool pays = a.n * a.k_bytes() >= kLeastBytesPerSm * device.sm_count &&
+                    a.n <= kMostRowsPerSm * device.sm_count &&
+                    10 * StreamConfig::blocks(a, device) >= 7L * device.sm_count;
+  return pays && config.holds(a, device) ? std::optional(config) : std::nullopt;
 }
 
-bool output_aligned(const GemmArgs& a) { return rows_aligned(a.y, a.y_stride, a.n); }
+}  // namespace
 
-GemmConfig choose_gemm_config(const GemmArgs& a, const DeviceTraits& device) {
+bool inputs_aligned(const GemmProblem& a) {
+  return rows_aligned(a.x, a.x_stride, a.k, a.factor_bytes()) && rows_aligned(a.w, a.w_stride, a.k, a.factor_bytes());
+}
+
+bool output_aligned(const GemmProblem& a) { return rows_aligned(a.y, a.y_stride, a.n, kGemmOutputBytes); }
+
+GemmConfig choose_gemm_config(const GemmProblem& a, const DeviceTraits& device) {
   if (a.k == 0) return TiledConfig{.aligned = true};
   if (is_small_for_decode(a, device)) return choose_decode_config(a, device);
+  if (const auto stream = choose_stream_config(a, device)) return *stream;
   if (!device.wgmma || !inputs_aligned(a)) {
     if (a.m <= 64) return choose_decode_config(a, device);
     return TiledConfig{.aligned = inputs_aligned(a)};

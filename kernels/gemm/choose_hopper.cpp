@@ -15,7 +15,7 @@ struct Launch {
   int split = 1;
 
   [[nodiscard]] int pair() const { return blocks_that_share(multicast); }
-  [[nodiscard]] std::int64_t blocks(const GemmArgs& a) const {
+  [[nodiscard]] std::int64_t blocks(const GemmProblem& a) const {
     return tile.row_units(a.m, multicast) * tile.col_units(a.n, multicast) * pair() * split;
   }
 };
@@ -30,13 +30,18 @@ double real(std::int64_t value) { return static_cast<double>(value); }
 // Below, rows count in 128s, outputs in 128 x 64s, and times in microseconds.
 
 /// For one slice of K on one SM.
-double slice_time(const GemmArgs& a, const Launch& launch, double x_rows, double w_rows, int sm_count) {
+double slice_time(const GemmProblem& a, const Launch& launch, double x_rows, double w_rows, int sm_count) {
   constexpr double kMultiply = 0.118;
   constexpr double kFeed = 0.034;
   constexpr double kLeast = 0.094;
   constexpr double kPairsLockstep = 1.01;
+  constexpr double kScaleGroup = 0.002;
+  constexpr double kScaleRows = 0.12;
   const double own = (kMultiply * launch.tile.m * launch.tile.n / (128 * 64) + kFeed * (x_rows + w_rows)) *
-                     (launch.pair() > 1 ? kPairsLockstep : 1);
+                     (launch.pair() > 1 ? kPairsLockstep : 1) *
+                     (a.fp8 ? 1 + kScaleGroup * launch.tile.scale_groups() : 1);
+  // With e4m3, a warpgroup waits for each slice's product, and then scales it.
+  const double least = a.fp8 ? kLeast + kScaleRows * w_rows : kLeast;
 
   // The L2 serves all SMs. Rows of the smaller operand are cheaper, since many SMs ask for them at once. Cheaper still
   // are weights that neighbouring blocks share without multicast, though over several waves those drift apart. The
@@ -57,10 +62,10 @@ double slice_time(const GemmArgs& a, const Launch& launch, double x_rows, double
                                                                    : kNeighboursAdrift;
   const double l2 = from_l2(x_rows, a.m, Multicast::kX) + sharing * from_l2(w_rows, a.n, Multicast::kW);
   const double load = std::sqrt(std::min(1.0, real(launch.blocks(a)) / sm_count)) * (launch.split > 1 ? kSplit : 1);
-  return soft_max(own, load * l2, kLeast);
+  return soft_max(own, load * l2, least);
 }
 
-double launch_time(const GemmArgs& a, const Launch& launch, int sm_count) {
+double launch_time(const GemmProblem& a, const Launch& launch, int sm_count) {
   constexpr double kTileStart = 0.365;
   constexpr double kStore = 0.58;
   constexpr double kSplitStart = 0.237;
@@ -72,11 +77,11 @@ double launch_time(const GemmArgs& a, const Launch& launch, int sm_count) {
   const double x_rows = real(std::min<std::int64_t>(launch.tile.m, a.m)) / 128;
   const double w_rows = launch.tile.n / 128.0;
   const double outputs = 2 * x_rows * w_rows;
-  const double slices = real(ceil_div(a.k, std::int64_t{HopperTile::kK} * launch.split));
+  const double slices = real(ceil_div(HopperTile::slices(a), launch.split));
   const double waves = real(ceil_div(launch.blocks(a), sm_count));
 
   const double loop = waves * (slices * slice_time(a, launch, x_rows, w_rows, sm_count) + kTileStart);
-  const double dram = kGemmElementBytes * real(a.m * a.k + a.n * a.k + a.m * a.n) / kDramBytes;
+  const double dram = real((a.m + a.n) * a.k_bytes() + a.m * a.n * kGemmOutputBytes) / kDramBytes;
   const double ending = launch.split == 1
                             ? kStore * outputs
                             : kSplitStart + (kSplitStore + kExchange * (1 - 1.0 / launch.split)) * outputs;
@@ -84,36 +89,34 @@ double launch_time(const GemmArgs& a, const Launch& launch, int sm_count) {
 }
 
 /// Launches that the model has no term for, and that never win.
-bool is_wasteful(const GemmArgs& a, const Launch& launch) {
+bool is_wasteful(const GemmProblem& a, const Launch& launch) {
   if (launch.multicast == Multicast::kW && a.m <= launch.tile.m) return true;
   if (launch.multicast == Multicast::kX && a.m > 128 && a.m < 4 * a.n) return true;
   return launch.tile.m > 64 ? a.m <= 64 : launch.tile.n > 128 && a.m > 128;
 }
 
-/// A cluster lies within one group of SMs. Groups have up to 18, and which have fewer differs from card to card.
-bool runs_at_once(const GemmArgs& a, const Launch& launch, int sm_count) {
+bool runs_at_once(const GemmProblem& a, const Launch& launch, const DeviceTraits& device) {
   const int cluster = launch.pair() * launch.split;
-  return cluster <= kMaxCluster &&
-         launch.blocks(a) <= (cluster <= 2 ? sm_count : sm_count / 18 * (16 / cluster * cluster));
+  return cluster <= kMaxCluster && launch.blocks(a) <= device.blocks_at_once(cluster);
 }
 
 /// Without multicast, much depends on which blocks sit near each other and ask the L2 for the same rows at once. In
 /// bands of 8 that is luck, and a run can take a quarter longer than the last; bands of 4 are as fast as the lucky
 /// runs.
-int choose_band(const GemmArgs& a, const Launch& launch, int sm_count) {
+int choose_band(const GemmProblem& a, const Launch& launch, int sm_count) {
   return launch.pair() == 1 && launch.blocks(a) <= sm_count ? 4 : kUsualBand;
 }
 
 /// Calls `visit(launch, config)` for each launch that might win.
 template <class Visit>
-void for_each_launch(const GemmArgs& a, const DeviceTraits& device, const Visit& visit) {
+void for_each_launch(const GemmProblem& a, const DeviceTraits& device, const Visit& visit) {
   const auto consider = [&](const Launch& launch, const GemmConfig& config) {
     if (!is_wasteful(a, launch)) visit(launch, config);
   };
 
   // The persistent kernel stores through the TMA; where that cannot reach y, the other one serves without a split.
   const bool tma_stores = output_aligned(a);
-  const std::int64_t most_parts = std::min<std::int64_t>(kMaxCluster, ceil_div(a.k, HopperTile::kK));
+  const std::int64_t most_parts = std::min<std::int64_t>(kMaxCluster, HopperTile::slices(a));
   for (const Multicast multicast : {Multicast::kNone, Multicast::kW, Multicast::kX}) {
     for (int tile = 0; tma_stores && tile < std::ssize(kPersistentTiles); ++tile) {
       const Launch launch{kPersistentTiles.at(tile), multicast};
@@ -122,8 +125,7 @@ void for_each_launch(const GemmArgs& a, const DeviceTraits& device, const Visit&
     for (int tile = 0; tile < std::ssize(kSplitKTiles); ++tile) {
       for (int split = tma_stores ? 2 : 1; split <= most_parts; ++split) {
         const Launch launch{kSplitKTiles.at(tile), multicast, split};
-        if (split == 1 || runs_at_once(a, launch, device.sm_count))
-          consider(launch, SplitKConfig{tile, split, multicast});
+        if (split == 1 || runs_at_once(a, launch, device)) consider(launch, SplitKConfig{tile, split, multicast});
       }
     }
   }
@@ -131,7 +133,7 @@ void for_each_launch(const GemmArgs& a, const DeviceTraits& device, const Visit&
 
 }  // namespace
 
-GemmConfig choose_hopper_config(const GemmArgs& a, const DeviceTraits& device) {
+GemmConfig choose_hopper_config(const GemmProblem& a, const DeviceTraits& device) {
   GemmConfig best = SplitKConfig{.tile = 0, .split = 1};
   double best_time = std::numeric_limits<double>::infinity();
   for_each_launch(a, device, [&](const Launch& launch, const GemmConfig& config) {
@@ -143,7 +145,7 @@ GemmConfig choose_hopper_config(const GemmArgs& a, const DeviceTraits& device) {
   return best;
 }
 
-std::vector<GemmConfig> hopper_candidates(const GemmArgs& a, const DeviceTraits& device) {
+std::vector<GemmConfig> hopper_candidates(const GemmProblem& a, const DeviceTraits& device) {
   std::vector<GemmConfig> configs;
   for_each_launch(a, device, [&](const Launch& launch, const GemmConfig& config) {
     configs.push_back(config);

@@ -1,49 +1,53 @@
 // The ways to launch a product. Plain C++: each kernel is compiled for the tiles listed here, and the host picks one.
 #pragma once
 
+#include <algorithm>
 #include <array>
+#include <numeric>
 #include <variant>
 
-#include "kernelmark/gemm.h"
 #include "kernels/common/device_traits.h"
 #include "kernels/common/sizes.h"
+#include "kernels/gemm/problem.h"
 
 namespace kernelmark::detail {
 
-inline constexpr int kGemmElementBytes = 2;
-inline constexpr int kGemmVector = kVectorBytes / kGemmElementBytes;
+inline constexpr int kGemmOutputBytes = 2;
 
 // sm80_gemm_decode.cuh
 
 struct DecodeTile {
-  int fold;          ///< Stretches of K that lie side by side in one MMA, in place of rows and tokens.
-  int row_tiles;     ///< MMAs along N.
-  int token_tiles;   ///< MMAs along M.
-  int depth;         ///< Vectors of each row that a thread has in flight.
-  int warps_per_sm;  ///< That its registers leave room for.
+  int fold;         ///< Stretches of K that lie side by side in one MMA, in place of rows and tokens.
+  int row_tiles;    ///< MMAs along N.
+  int token_tiles;  ///< MMAs along M.
+  int depth;        ///< Vectors of each row that a thread has in flight.
+  /// That its registers leave room for, with 16-bit factors and with e4m3. 0 where it is not compiled.
+  std::array<int, 2> warps_per_sm;
   bool aligned = true;
 
+  [[nodiscard]] constexpr int resident_warps(bool fp8) const { return warps_per_sm.at(fp8 ? 1 : 0); }
+  [[nodiscard]] constexpr bool serves(bool fp8) const { return resident_warps(fp8) > 0; }
   [[nodiscard]] constexpr int rows() const { return row_tiles * 16 / fold; }
   [[nodiscard]] constexpr int tokens() const { return token_tiles * 8 / fold; }
   /// Of K, for one warp.
-  [[nodiscard]] constexpr int step() const { return 4 * kGemmVector * fold; }
-  [[nodiscard]] constexpr int chunk() const { return depth * step(); }
+  [[nodiscard]] constexpr int step_bytes() const { return 4 * kVectorBytes * fold; }
+  [[nodiscard]] constexpr int chunk_bytes() const { return depth * step_bytes(); }
   /// A token's sums in shared memory, padded against bank conflicts.
   [[nodiscard]] constexpr int pitch() const { return fold == 1 ? rows() + 4 : rows(); }
   [[nodiscard]] constexpr int sums() const { return tokens() * pitch(); }
 };
 
 inline constexpr auto kDecodeTiles = std::to_array<DecodeTile>({
-    {.fold = 8, .row_tiles = 1, .token_tiles = 1, .depth = 2, .warps_per_sm = 40},
-    {.fold = 8, .row_tiles = 2, .token_tiles = 1, .depth = 1, .warps_per_sm = 36},
-    {.fold = 2, .row_tiles = 1, .token_tiles = 1, .depth = 2, .warps_per_sm = 40},
-    {.fold = 2, .row_tiles = 1, .token_tiles = 2, .depth = 2, .warps_per_sm = 32},
-    {.fold = 2, .row_tiles = 2, .token_tiles = 2, .depth = 2, .warps_per_sm = 20},
-    {.fold = 2, .row_tiles = 1, .token_tiles = 4, .depth = 1, .warps_per_sm = 32},
-    {.fold = 2, .row_tiles = 1, .token_tiles = 4, .depth = 2, .warps_per_sm = 20},
-    {.fold = 2, .row_tiles = 2, .token_tiles = 4, .depth = 2, .warps_per_sm = 16},
-    {.fold = 1, .row_tiles = 2, .token_tiles = 2, .depth = 2, .warps_per_sm = 20},
-    {.fold = 1, .row_tiles = 1, .token_tiles = 2, .depth = 1, .warps_per_sm = 24, .aligned = false},
+    {.fold = 8, .row_tiles = 1, .token_tiles = 1, .depth = 2, .warps_per_sm = {40, 32}},
+    {.fold = 8, .row_tiles = 2, .token_tiles = 1, .depth = 1, .warps_per_sm = {36, 32}},
+    {.fold = 2, .row_tiles = 1, .token_tiles = 1, .depth = 2, .warps_per_sm = {40, 32}},
+    {.fold = 2, .row_tiles = 1, .token_tiles = 2, .depth = 2, .warps_per_sm = {32, 24}},
+    {.fold = 2, .row_tiles = 2, .token_tiles = 2, .depth = 2, .warps_per_sm = {20, 16}},
+    {.fold = 2, .row_tiles = 1, .token_tiles = 4, .depth = 1, .warps_per_sm = {32, 24}},
+    {.fold = 2, .row_tiles = 1, .token_tiles = 4, .depth = 2, .warps_per_sm = {20, 16}},
+    {.fold = 2, .row_tiles = 2, .token_tiles = 4, .depth = 2, .warps_per_sm = {16, 0}},
+    {.fold = 1, .row_tiles = 2, .token_tiles = 2, .depth = 2, .warps_per_sm = {20, 16}},
+    {.fold = 1, .row_tiles = 1, .token_tiles = 2, .depth = 1, .warps_per_sm = {24, 16}, .aligned = false},
 });
 
 struct DecodeConfig {
@@ -60,11 +64,41 @@ struct DecodeConfig {
   }
 };
 
+// sm80_gemm_stream.cuh
+
+struct StreamConfig {
+  static constexpr int kSide = 16;
+  static constexpr int kChunkBytes = 256;  // Of K, for one warp.
+  static constexpr int kStages = 2;
+  static constexpr int kStageBytes = (kSide + 1) * kChunkBytes;  // With room for scales.
+  static constexpr int kPitch = kSide + 4;                       // Of a token's sums, padded against bank conflicts.
+  static constexpr int kMaxWarps = 10;
+
+  int warps;
+
+  bool operator==(const StreamConfig&) const = default;
+
+  [[nodiscard]] static std::int64_t chunks(const GemmProblem& a) { return ceil_div(a.k_bytes(), kChunkBytes); }
+  /// The fewest that need no more turns: a last turn of only a few would leave DRAM half idle.
+  [[nodiscard]] static std::int64_t blocks(const GemmProblem& a, const DeviceTraits& device) {
+    const std::int64_t tiles = ceil_div(a.n, kSide);
+    return ceil_div(tiles, ceil_div(tiles, device.sm_count));
+  }
+  [[nodiscard]] std::int64_t shared_bytes(const GemmProblem& a) const {
+    constexpr std::int64_t kSumBytes = std::int64_t{sizeof(float)} * kSide * kPitch;
+    return chunks(a) * kSide * kChunkBytes + warps * (std::int64_t{kStages} * kStageBytes + kSumBytes);
+  }
+  [[nodiscard]] bool holds(const GemmProblem& a, const DeviceTraits& device) const {
+    return a.m <= kSide && warps >= 1 && warps <= std::min<std::int64_t>(kMaxWarps, chunks(a)) &&
+           shared_bytes(a) <= device.shared_bytes_per_block;
+  }
+};
+
 // sm80_gemm_tiled.cuh
 
 struct TiledConfig {
   static constexpr int kSide = 128;
-  static constexpr int kK = 64;
+  static constexpr int kRowBytes = 128;  // Of K, in one slice.
   static constexpr int kWarps = 8;
 
   bool aligned;
@@ -80,13 +114,16 @@ enum class Multicast { kNone, kW, kX };
 constexpr int blocks_that_share(Multicast multicast) { return multicast == Multicast::kNone ? 1 : 2; }
 
 struct HopperTile {
-  static constexpr int kK = 64;  // 128 bytes, the width of the swizzle.
+  static constexpr int kRowBytes = 128;  // Of K, in one slice: the width of the swizzle.
 
   int m;
   int n;
 
   [[nodiscard]] constexpr int consumer_warps() const { return m / 16; }
-  [[nodiscard]] constexpr int stage_bytes() const { return (m + n) * kK * kGemmElementBytes; }
+  [[nodiscard]] constexpr int stage_bytes() const { return (m + n) * kRowBytes; }
+  /// Wherever a tile lies, each of so many groups of its columns is within one block of w's scales.
+  [[nodiscard]] constexpr int scale_groups() const { return n / std::gcd(n, int{kScaleBlock}); }
+  [[nodiscard]] static std::int64_t slices(const GemmProblem& a) { return ceil_div(a.k_bytes(), kRowBytes); }
 
   // A unit is one tile, or the two that share an operand.
   [[nodiscard]] constexpr std::int64_t row_units(std::int64_t rows, Multicast multicast) const {
@@ -125,16 +162,18 @@ struct SplitKConfig {
   bool operator==(const SplitKConfig&) const = default;
 };
 
-using GemmConfig = std::variant<DecodeConfig, TiledConfig, PersistentConfig, SplitKConfig>;
+using GemmConfig = std::variant<DecodeConfig, TiledConfig, PersistentConfig, SplitKConfig, StreamConfig>;
 
 // Each takes valid arguments that suit the config, and `options.pdl` only on Hopper.
-cudaError_t launch_gemm(const GemmArgs& args, const DecodeConfig& config, const DeviceTraits& device,
+cudaError_t launch_gemm(const GemmProblem& args, const DecodeConfig& config, const DeviceTraits& device,
                         cudaStream_t stream);
-cudaError_t launch_gemm(const GemmArgs& args, const TiledConfig& config, const DeviceTraits& device,
+cudaError_t launch_gemm(const GemmProblem& args, const StreamConfig& config, const DeviceTraits& device,
                         cudaStream_t stream);
-cudaError_t launch_gemm(const GemmArgs& args, const PersistentConfig& config, const DeviceTraits& device,
+cudaError_t launch_gemm(const GemmProblem& args, const TiledConfig& config, const DeviceTraits& device,
                         cudaStream_t stream);
-cudaError_t launch_gemm(const GemmArgs& args, const SplitKConfig& config, const DeviceTraits& device,
+cudaError_t launch_gemm(const GemmProblem& args, const PersistentConfig& config, const DeviceTraits& device,
+                        cudaStream_t stream);
+cudaError_t launch_gemm(const GemmProblem& args, const SplitKConfig& config, const DeviceTraits& device,
                         cudaStream_t stream);
 
 }  // namespace kernelmark::detail

@@ -1,54 +1,57 @@
-// The product's entry point: check the arguments, choose a kernel, launch it.
+// The products' entry points: check the arguments, choose a kernel, launch it.
 #include "kernelmark/gemm.h"
 
-#include <algorithm>
-#include <cstdint>
-
+#include "kernelmark/fp8.h"
+#include "kernels/common/operands.h"
 #include "kernels/gemm/choose_config.h"
 #include "kernels/gemm/knobs.h"
 
 namespace kernelmark {
+namespace detail {
 namespace {
 
-constexpr std::int64_t kMaxSize = 1 << 30;
-
-bool holds_rows(const void* data, std::int64_t stride, std::int64_t cols) {
-  const bool aligned = reinterpret_cast<std::uintptr_t>(data) % detail::kGemmElementBytes == 0;
-  return cols == 0 || (data != nullptr && aligned && stride >= cols && stride <= kMaxSize);
+bool serves_sizes_and_dtype(const GemmProblem& a) {
+  return are_sizes({a.m, a.n, a.k}) && is_16_bits(a.dtype) && a.scaling >= Scaling::kTensor &&
+         a.scaling <= Scaling::kBlock;
 }
 
-bool serves_sizes_and_dtype(const GemmArgs& a) {
-  return std::min({a.m, a.n, a.k}) >= 0 && std::max({a.m, a.n, a.k}) <= kMaxSize &&
-         (a.dtype == DType::kFp16 || a.dtype == DType::kBf16);
+bool serves_operands(const GemmProblem& a) {
+  if (!holds_rows(a.y, a.y_stride, a.n, kGemmOutputBytes)) return false;
+  if (a.k == 0) return true;
+  return holds_rows(a.x, a.x_stride, a.k, a.factor_bytes()) && holds_rows(a.w, a.w_stride, a.k, a.factor_bytes()) &&
+         (!a.fp8 || (is_array(a.x_scale) && is_array(a.w_scale)));
+}
+
+cudaError_t multiply(GemmProblem a, cudaStream_t stream) {
+  if (!serves_sizes_and_dtype(a)) return cudaErrorInvalidValue;
+  if (a.m == 0 || a.n == 0) return cudaSuccess;
+  if (!serves_operands(a)) return cudaErrorInvalidValue;
+
+  DeviceTraits device;
+  if (const cudaError_t status = usable_device_traits(a.options, device); status != cudaSuccess) return status;
+  a.options.pdl = a.options.pdl && device.hopper;
+  const LaunchConfig* wanted = a.options.config;
+  const auto config = wanted != nullptr ? find_gemm_config(*wanted, a, device) : choose_gemm_config(a, device);
+  if (!config) return cudaErrorInvalidConfiguration;
+  return std::visit([&](const auto& own) { return launch_gemm(a, own, device, stream); }, *config);
+}
+
+std::vector<LaunchConfig> list_configs(const GemmProblem& a) {
+  DeviceTraits device;
+  const bool launches = serves_sizes_and_dtype(a) && a.m > 0 && a.n > 0;
+  if (!launches || usable_device_traits(a.options, device) != cudaSuccess) return {};
+  return list_gemm_configs(a, device);
 }
 
 }  // namespace
+}  // namespace detail
 
-cudaError_t gemm(const GemmArgs& args, cudaStream_t stream) {
-  if (!serves_sizes_and_dtype(args)) return cudaErrorInvalidValue;
-  if (args.m == 0 || args.n == 0) return cudaSuccess;
-  if (!holds_rows(args.x, args.x_stride, args.k) || !holds_rows(args.w, args.w_stride, args.k) ||
-      !holds_rows(args.y, args.y_stride, args.n)) {
-    return cudaErrorInvalidValue;
-  }
+cudaError_t gemm(const GemmArgs& args, cudaStream_t stream) { return detail::multiply(args, stream); }
 
-  detail::DeviceTraits device;
-  if (const cudaError_t status = detail::usable_device_traits(args.options, device); status != cudaSuccess)
-    return status;
-  GemmArgs allowed = args;
-  allowed.options.pdl = args.options.pdl && device.hopper;
-  const LaunchConfig* wanted = args.options.config;
-  const auto config =
-      wanted != nullptr ? detail::find_gemm_config(*wanted, args, device) : detail::choose_gemm_config(args, device);
-  if (!config) return cudaErrorInvalidConfiguration;
-  return std::visit([&](const auto& own) { return detail::launch_gemm(allowed, own, device, stream); }, *config);
-}
+std::vector<LaunchConfig> gemm_configs(const GemmArgs& args) { return detail::list_configs(args); }
 
-std::vector<LaunchConfig> gemm_configs(const GemmArgs& args) {
-  detail::DeviceTraits device;
-  const bool launches = serves_sizes_and_dtype(args) && args.m > 0 && args.n > 0;
-  if (!launches || detail::usable_device_traits(args.options, device) != cudaSuccess) return {};
-  return detail::list_gemm_configs(args, device);
-}
+cudaError_t gemm_fp8(const GemmFp8Args& args, cudaStream_t stream) { return detail::multiply(args, stream); }
+
+std::vector<LaunchConfig> gemm_fp8_configs(const GemmFp8Args& args) { return detail::list_configs(args); }
 
 }  // namespace kernelmark

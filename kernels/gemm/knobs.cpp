@@ -13,14 +13,14 @@ constexpr KnobNames<9> kKnobs{
 using Values = decltype(kKnobs)::Values;
 
 /// Users store these numbers.
-enum Kernel : int { kDecode = 0, kSplitK = 1, kPersistent = 2, kTiled = 3 };
+enum Kernel : int { kDecode = 0, kSplitK = 1, kPersistent = 2, kTiled = 3, kStream = 4 };
 
 Values hopper_knobs(Kernel kernel, HopperTile tile, int split, Multicast multicast, int band) {
   const auto blocks = [&](Multicast shared) { return multicast == shared ? 2 : 1; };
   return {kernel,
           tile.m,
           tile.n,
-          HopperTile::kK,
+          HopperTile::kRowBytes,
           tile.consumer_warps(),
           split,
           blocks(Multicast::kW),
@@ -30,7 +30,7 @@ Values hopper_knobs(Kernel kernel, HopperTile tile, int split, Multicast multica
 
 Values knobs_of(const DecodeConfig& c) {
   const DecodeTile& tile = kDecodeTiles.at(c.tile);
-  return {kDecode, tile.tokens(), tile.rows(), tile.chunk(), c.warps, c.split, 1, 1, 0};
+  return {kDecode, tile.tokens(), tile.rows(), tile.chunk_bytes(), c.warps, c.split, 1, 1, 0};
 }
 Values knobs_of(const SplitKConfig& c) {
   return hopper_knobs(kSplitK, kSplitKTiles.at(c.tile), c.split, c.multicast, kUsualBand);
@@ -38,30 +38,47 @@ Values knobs_of(const SplitKConfig& c) {
 Values knobs_of(const PersistentConfig& c) {
   return hopper_knobs(kPersistent, kPersistentTiles.at(c.tile), 1, c.multicast, c.band);
 }
+Values knobs_of(const StreamConfig& c) {
+  return {kStream, StreamConfig::kSide, StreamConfig::kSide, StreamConfig::kChunkBytes, c.warps, 1, 1, 1, 0};
+}
 Values knobs_of(const TiledConfig& /*c*/) {
-  return {kTiled, TiledConfig::kSide, TiledConfig::kSide, TiledConfig::kK, TiledConfig::kWarps, 1, 1, 1, 0};
+  return {kTiled, TiledConfig::kSide, TiledConfig::kSide, TiledConfig::kRowBytes, TiledConfig::kWarps, 1, 1, 1, 0};
 }
 
-bool suits(const DecodeConfig& c, const GemmArgs& a, const DeviceTraits& device) {
+/// Users count tile_k in elements.
+template <class Config>
+Values knobs_for(const GemmProblem& a, const Config& config) {
+  constexpr std::size_t kTileK = 3;
+  static_assert(kKnobs.names[kTileK] == "tile_k");
+  Values values = knobs_of(config);
+  values[kTileK] /= a.factor_bytes();
+  return values;
+}
+
+bool suits(const DecodeConfig& c, const GemmProblem& a, const DeviceTraits& device) {
   constexpr int kMaxLayers = 65535;
   const DecodeTile& tile = kDecodeTiles.at(c.tile);
-  return a.k > 0 && (inputs_aligned(a) || !tile.aligned) && ceil_div(a.m, tile.tokens()) <= kMaxLayers &&
-         c.warps >= 1 && c.warps <= DecodeConfig::kMaxWarps && std::has_single_bit(static_cast<unsigned>(c.split)) &&
-         c.split >= 1 && c.split <= (device.hopper ? kMaxCluster : 1) &&
-         c.shared_bytes() < device.shared_bytes_per_block;
+  return a.k > 0 && tile.serves(a.fp8) && (inputs_aligned(a) || !tile.aligned) &&
+         ceil_div(a.m, tile.tokens()) <= kMaxLayers && c.warps >= 1 && c.warps <= DecodeConfig::kMaxWarps &&
+         std::has_single_bit(static_cast<unsigned>(c.split)) && c.split >= 1 &&
+         c.split <= (device.hopper ? kMaxCluster : 1) && c.shared_bytes() < device.shared_bytes_per_block;
 }
-bool suits(const SplitKConfig& c, const GemmArgs& a, const DeviceTraits& device) {
-  return device.wgmma && inputs_aligned(a) && c.split >= 1 && c.split <= ceil_div(a.k, HopperTile::kK) &&
+bool suits(const SplitKConfig& c, const GemmProblem& a, const DeviceTraits& device) {
+  return device.wgmma && inputs_aligned(a) && c.split >= 1 && c.split <= HopperTile::slices(a) &&
          c.split <= kMaxCluster / blocks_that_share(c.multicast);
 }
-bool suits(const PersistentConfig& c, const GemmArgs& a, const DeviceTraits& device) {
+bool suits(const PersistentConfig& c, const GemmProblem& a, const DeviceTraits& device) {
   return device.wgmma && a.k > 0 && inputs_aligned(a) && output_aligned(a) && c.band >= 1;
 }
-bool suits(const TiledConfig& /*c*/, const GemmArgs& /*a*/, const DeviceTraits& /*device*/) { return true; }
+bool suits(const StreamConfig& c, const GemmProblem& a, const DeviceTraits& device) {
+  return inputs_aligned(a) && c.holds(a, device);
+}
+bool suits(const TiledConfig& /*c*/, const GemmProblem& /*a*/, const DeviceTraits& /*device*/) { return true; }
 
 }  // namespace
 
-std::optional<GemmConfig> find_gemm_config(const LaunchConfig& wanted, const GemmArgs& a, const DeviceTraits& device) {
+std::optional<GemmConfig> find_gemm_config(const LaunchConfig& wanted, const GemmProblem& a,
+                                           const DeviceTraits& device) {
   const auto values = kKnobs.read(wanted);
   if (!values) return std::nullopt;
   const auto [kernel, tile_m, tile_n, tile_k, warps, split, cluster_m, cluster_n, band] = *values;
@@ -69,19 +86,20 @@ std::optional<GemmConfig> find_gemm_config(const LaunchConfig& wanted, const Gem
 
   std::optional<GemmConfig> found;
   const auto consider = [&](const auto& config) {
-    if (knobs_of(config) == *values && suits(config, a, device)) found = config;
+    if (knobs_for(a, config) == *values && suits(config, a, device)) found = config;
   };
   for (int tile = 0; tile < std::ssize(kDecodeTiles); ++tile) consider(DecodeConfig{tile, warps, split});
   for (int tile = 0; tile < std::ssize(kSplitKTiles); ++tile) consider(SplitKConfig{tile, split, multicast});
   for (int tile = 0; tile < std::ssize(kPersistentTiles); ++tile) consider(PersistentConfig{tile, multicast, band});
+  consider(StreamConfig{warps});
   consider(TiledConfig{.aligned = a.k == 0 || inputs_aligned(a)});
   return found;
 }
 
-std::vector<LaunchConfig> list_gemm_configs(const GemmArgs& a, const DeviceTraits& device) {
+std::vector<LaunchConfig> list_gemm_configs(const GemmProblem& a, const DeviceTraits& device) {
   std::vector<LaunchConfig> list;
   const auto offer = [&](const auto& config) {
-    if (suits(config, a, device)) kKnobs.add(list, knobs_of(config));
+    if (suits(config, a, device)) kKnobs.add(list, knobs_for(a, config));
   };
   std::visit(offer, choose_gemm_config(a, device));
   if (a.k == 0) return list;
@@ -89,6 +107,7 @@ std::vector<LaunchConfig> list_gemm_configs(const GemmArgs& a, const DeviceTrait
   const bool has_tma = device.wgmma && inputs_aligned(a);
   if (a.m <= (has_tma ? 64 : 256) || is_small_for_decode(a, device))
     std::ranges::for_each(decode_candidates(a, device), offer);
+  for (int warps = 4; a.m > 4 && warps <= StreamConfig::kMaxWarps; ++warps) offer(StreamConfig{warps});
   if (has_tma) {
     for (const GemmConfig& config : hopper_candidates(a, device)) std::visit(offer, config);
   } else {

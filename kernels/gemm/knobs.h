@@ -10,10 +10,10 @@
 namespace kernelmark::detail {
 
 /// Nothing where no kernel is so named, or where that one cannot serve these arguments on this card.
-std::optional<GemmConfig> find_gemm_config(const LaunchConfig& wanted, const GemmArgs& args,
+std::optional<GemmConfig> find_gemm_config(const LaunchConfig& wanted, const GemmProblem& args,
                                            const DeviceTraits& device);
 
 /// As launch_config.h promises.
-std::vector<LaunchConfig> list_gemm_configs(const GemmArgs& args, const DeviceTraits& device);
+std::vector<LaunchConfig> list_gemm_configs(const GemmProblem& args, const DeviceTraits& device);
 
 }  // namespace kernelmark::detail

@@ -1,13 +1,14 @@
 // The launches of the kernels that every card has.
-#include "kernels/common/dispatch.cuh"
 #include "kernels/common/launch.cuh"
+#include "kernels/gemm/dispatch.cuh"
 #include "kernels/gemm/sm80_gemm_decode.cuh"
+#include "kernels/gemm/sm80_gemm_stream.cuh"
 #include "kernels/gemm/sm80_gemm_tiled.cuh"
 
 namespace kernelmark::detail {
 
-cudaError_t launch_gemm(const GemmArgs& args, const DecodeConfig& config, const DeviceTraits&, cudaStream_t stream) {
-  return dispatch_16_bits(args.dtype, [&]<class T>() {
+cudaError_t launch_gemm(const GemmProblem& args, const DecodeConfig& config, const DeviceTraits&, cudaStream_t stream) {
+  return dispatch_factors(args, [&]<class T>() {
     return dispatch_index<kDecodeTiles.size()>(config.tile, [&]<int kIndex>() {
       constexpr DecodeTile kTile = kDecodeTiles[kIndex];
       const Grid grid{.blocks = ceil_div(args.n, kTile.rows()),
@@ -17,21 +18,34 @@ cudaError_t launch_gemm(const GemmArgs& args, const DecodeConfig& config, const 
                       .shared_bytes = config.shared_bytes(),
                       .pdl = args.options.pdl};
       const auto with = [&]<bool kSplit>() {
-        const auto kernel =
-            args.options.pdl ? gemm_decode<T, kIndex, kSplit, true> : gemm_decode<T, kIndex, kSplit, false>;
-        return launch(kernel, grid, gemm_params(args), stream);
+        if constexpr (kDecodeTiles[kIndex].serves(kIsE4m3<T>)) {
+          const auto kernel =
+              args.options.pdl ? gemm_decode<T, kIndex, kSplit, true> : gemm_decode<T, kIndex, kSplit, false>;
+          return launch(kernel, grid, gemm_params(args), stream);
+        } else {
+          return cudaErrorInvalidConfiguration;
+        }
       };
       return config.split > 1 ? with.template operator()<true>() : with.template operator()<false>();
     });
   });
 }
 
-cudaError_t launch_gemm(const GemmArgs& args, const TiledConfig& config, const DeviceTraits&, cudaStream_t stream) {
+cudaError_t launch_gemm(const GemmProblem& args, const StreamConfig& config, const DeviceTraits& device,
+                        cudaStream_t stream) {
+  const Grid grid{.blocks = StreamConfig::blocks(args, device),
+                  .threads = dim3(kWarpSize, config.warps),
+                  .shared_bytes = static_cast<int>(config.shared_bytes(args)),
+                  .pdl = args.options.pdl};
+  return dispatch_factors(args, [&]<class T>() { return launch(gemm_stream<T>, grid, gemm_params(args), stream); });
+}
+
+cudaError_t launch_gemm(const GemmProblem& args, const TiledConfig& config, const DeviceTraits&, cudaStream_t stream) {
   const Grid grid{.blocks = ceil_div(args.m, Tiled::kSide) * ceil_div(args.n, Tiled::kSide),
                   .threads = Tiled::kThreads,
                   .shared_bytes = Tiled::kSharedBytes,
                   .pdl = args.options.pdl};
-  return dispatch_16_bits(args.dtype, [&]<class T>() {
+  return dispatch_factors(args, [&]<class T>() {
     return launch(config.aligned ? gemm_tiled<T, true> : gemm_tiled<T, false>, grid, gemm_params(args), stream);
   });
 }

@@ -8,18 +8,21 @@
 // there are two ways out. A folded tile lays several stretches of K side by side in the MMA, of which the diagonal is
 // kept: a load is then longer runs of fewer rows, and for one token a block needs just two. And on Hopper a cluster of
 // blocks can share K.
+//
+// With e4m3 factors, the sums that a lane keeps of one step all lie within one block of scales, whatever the fold.
 #pragma once
 
 #include "kernels/common/ptx.cuh"
 #include "kernels/common/ptx_mma.cuh"
 #include "kernels/gemm/config.h"
-#include "kernels/gemm/edges.cuh"
+#include "kernels/gemm/outputs.cuh"
+#include "kernels/gemm/scales.cuh"
 
 namespace kernelmark::detail {
 
-/// The eight elements at row + offset, with zeros from row + `end` on.
-template <bool kAligned, bool kReadOnce>
-__device__ __forceinline__ uint4 load_vector(const std::uint16_t* row, int offset, int end) {
+/// The vector at row + offset, with zeros from row + `end` on.
+template <bool kAligned, bool kReadOnce, class T>
+__device__ __forceinline__ uint4 load_vector(const T* row, int offset, int end) {
   uint4 bits{};
   if constexpr (!kAligned) {
     bits = gather_vector(row + offset, end - offset);
@@ -52,23 +55,30 @@ __device__ __forceinline__ void store_unfolded(float* sums, const float (&d)[4],
   }
 }
 
-/// values[0] + values[stride] + ..., with all loads in flight at once.
-template <int kMaxCount>
-__device__ __forceinline__ float strided_sum(const float* values, int stride, int count) {
-  float sums[2] = {};
+/// Of two neighbouring sums in a folded MMA, at most one is on the diagonal, and then one register serves both.
+template <int kFold>
+__device__ __forceinline__ void add_scaled(float (&d)[4], const float (&more)[4], const float (&scales)[2],
+                                           unsigned lane) {
 #pragma unroll
-  for (int i = 0; i < kMaxCount; ++i) sums[i % 2] += i < count ? values[i * stride] : 0.0F;
-  return sums[0] + sums[1];
+  for (int at = 0; at < 4; at += 2) {
+    d[at] += (kFold == 1 || lane / 4 % 2 == 0 ? more[at] : more[at + 1]) * scales[0];
+    d[at + 1] = kFold == 1 ? d[at + 1] + more[at + 1] * scales[1] : d[at];
+  }
 }
 
 /// The grid is tiles of rows x split x tiles of tokens, and a block is lanes x warps.
 template <class T, int kIndex, bool kSplit, bool kPdl>
 __global__ void __launch_bounds__((DecodeConfig::kMaxWarps * kWarpSize), 1) gemm_decode(const GemmParams p) {
   constexpr DecodeTile kTile = kDecodeTiles[kIndex];
+  constexpr int kStep = kTile.step_bytes() / sizeof(T);
   constexpr int kRowsPerLane = 2 * kTile.row_tiles;
+  constexpr int kTokens = kTile.tokens();
+  constexpr unsigned kSlice = kScaleBlock;
+  constexpr int kChunkSlices = ceil_div(kTile.chunk_bytes(), kSlice);
+  static_assert(kTokens * kChunkSlices <= kWarpSize, "a lane loads one of a chunk's scales");
   constexpr int kSums = kTile.sums();
   constexpr int kRows = kTile.rows();
-  constexpr int kOutputs = kRows * kTile.tokens();
+  constexpr int kOutputs = kRows * kTokens;
   constexpr int kPitch = kTile.pitch();
   extern __shared__ float partial_sums[];  // [warps + split][tokens][pitch]
   __shared__ std::uint64_t all_arrived;
@@ -80,19 +90,19 @@ __global__ void __launch_bounds__((DecodeConfig::kMaxWarps * kWarpSize), 1) gemm
   const unsigned split = kSplit ? gridDim.y : 1;
   const unsigned rank = kSplit ? blockIdx.y : 0;
   const unsigned first_row = blockIdx.x * kRows;
-  const unsigned first_token = blockIdx.z * kTile.tokens();
+  const unsigned first_token = blockIdx.z * kTokens;
 
   // Rows and tokens past the end repeat the last one, and are not stored.
   const unsigned own_row = lane / (4 * kTile.fold);
-  const unsigned own_k = lane % (4 * kTile.fold) * kGemmVector;
-  const std::uint16_t* w[kRowsPerLane];
-  const std::uint16_t* x[kTile.token_tiles];
+  const unsigned own_k = lane % (4 * kTile.fold) * (kVectorBytes / sizeof(T));
+  const T* w[kRowsPerLane];
+  const T* x[kTile.token_tiles];
 #pragma unroll
   for (int i = 0; i < kRowsPerLane; ++i)
-    w[i] = row_of(p.w, min(first_row + i * 8 / kTile.fold + own_row, p.n - 1), p.w_stride);
+    w[i] = row_of(static_cast<const T*>(p.w), min(first_row + i * 8 / kTile.fold + own_row, p.n - 1), p.w_stride);
 #pragma unroll
   for (int j = 0; j < kTile.token_tiles; ++j)
-    x[j] = row_of(p.x, min(first_token + j * 8 / kTile.fold + own_row, p.m - 1), p.x_stride);
+    x[j] = row_of(static_cast<const T*>(p.x), min(first_token + j * 8 / kTile.fold + own_row, p.m - 1), p.x_stride);
 
   if constexpr (kSplit) {
     if (thread == 0) ptx::open_inbox(ptx::shared_address(&all_arrived));
@@ -104,9 +114,11 @@ __global__ void __launch_bounds__((DecodeConfig::kMaxWarps * kWarpSize), 1) gemm
     if (!p.constant_weights) ptx::wait_for_preceding_kernel();
   }
 
+  if (kIsE4m3<T> && p.scales.by_column && thread < kRows) ptx::prefetch_to_l2(column_scale(p, first_row + thread));
+
   // Multiply. Under a dependent launch, the first chunk of weights is on its way before the preceding kernel ends.
   float d[kTile.row_tiles][kTile.token_tiles][4] = {};
-  unsigned chunk = (rank * warps + warp) * kTile.chunk();
+  unsigned chunk = (rank * warps + warp) * kTile.depth * kStep;
 #pragma unroll 1
   do {
     const unsigned k = chunk + own_k;
@@ -116,18 +128,31 @@ __global__ void __launch_bounds__((DecodeConfig::kMaxWarps * kWarpSize), 1) gemm
     for (int i = 0; i < kRowsPerLane; ++i) {
 #pragma unroll
       for (int step = 0; step < kTile.depth; ++step)
-        weights[step][i] = load_vector<kTile.aligned, true>(w[i] + k, step * kTile.step(), p.k - k);
+        weights[step][i] = load_vector<kTile.aligned, true>(w[i] + k, step * kStep, p.k - k);
     }
     if constexpr (kPdl) ptx::wait_for_preceding_kernel();
 #pragma unroll
     for (int j = 0; j < kTile.token_tiles; ++j) {
 #pragma unroll
       for (int step = 0; step < kTile.depth; ++step)
-        tokens[step][j] = load_vector<kTile.aligned, false>(x[j] + k, step * kTile.step(), p.k - k);
+        tokens[step][j] = load_vector<kTile.aligned, false>(x[j] + k, step * kStep, p.k - k);
+    }
+    float scale = 1;
+    if constexpr (kIsE4m3<T>) {
+      const unsigned slice = min(chunk / kSlice + lane / kTokens % kChunkSlices, (p.k - 1) / kSlice);
+      scale = ptx::load_now(x_scales(p, first_token + lane % kTokens).at(slice)) *
+              ptx::load_now(w_scales(p, first_row).at(slice));
     }
 
 #pragma unroll
     for (int step = 0; step < kTile.depth; ++step) {
+      float scales[kTile.token_tiles][2];
+#pragma unroll
+      for (int j = 0; kIsE4m3<T> && j < kTile.token_tiles; ++j) {
+        const unsigned holder = (step * kStep + own_k) / kSlice * kTokens + (8 * j + lane % 4 * 2) / kTile.fold;
+        scales[j][0] = __shfl_sync(0xffffffffU, scale, holder);
+        scales[j][1] = kTile.fold > 1 ? scales[j][0] : __shfl_sync(0xffffffffU, scale, holder + 1);
+      }
 #pragma unroll
       for (int i = 0; i < kTile.row_tiles; ++i) {
         const uint4& upper = weights[step][2 * i];
@@ -135,12 +160,15 @@ __global__ void __launch_bounds__((DecodeConfig::kMaxWarps * kWarpSize), 1) gemm
 #pragma unroll
         for (int j = 0; j < kTile.token_tiles; ++j) {
           const uint4& b = tokens[step][j];
-          ptx::mma<T>(d[i][j], {upper.x, lower.x, upper.y, lower.y}, b.x, b.y);
-          ptx::mma<T>(d[i][j], {upper.z, lower.z, upper.w, lower.w}, b.z, b.w);
+          float unscaled[4] = {};
+          float* sums = kIsE4m3<T> ? unscaled : d[i][j];
+          ptx::mma<T>(sums, {upper.x, lower.x, upper.y, lower.y}, b.x, b.y);
+          ptx::mma<T>(sums, {upper.z, lower.z, upper.w, lower.w}, b.z, b.w);
+          if constexpr (kIsE4m3<T>) add_scaled<kTile.fold>(d[i][j], unscaled, scales[j], lane);
         }
       }
     }
-    chunk += split * warps * kTile.chunk();
+    chunk += split * warps * kTile.depth * kStep;
   } while (chunk < p.k);
 
   // Sum over the warps, then over the cluster in its first block.
@@ -173,8 +201,10 @@ __global__ void __launch_bounds__((DecodeConfig::kMaxWarps * kWarpSize), 1) gemm
     ptx::mbarrier_wait(barrier, 0);
   }
   for_each_output([&](unsigned token, unsigned row, unsigned at) {
-    const float sum = kSplit ? strided_sum<kMaxCluster>(inbox + at, kSums, split) : block_sum(at);
-    if (token < p.m && row < p.n) row_of(static_cast<T*>(p.y), token, p.y_stride)[row] = static_cast<T>(sum);
+    float sum = kSplit ? strided_sum<kMaxCluster>(inbox + at, kSums, split) : block_sum(at);
+    if (token >= p.m || row >= p.n) return;
+    if (kIsE4m3<T> && p.scales.by_column) sum *= *column_scale(p, row);
+    store_one<T>(p, token, row, sum);
   });
 }
 

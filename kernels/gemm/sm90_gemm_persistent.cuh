@@ -6,8 +6,8 @@
 // with no barrier between warps.
 #pragma once
 
-#include "kernels/common/access.cuh"
-#include "kernels/gemm/sm90_pipeline.cuh"
+#include "kernels/gemm/outputs.cuh"
+#include "kernels/gemm/sm90_scaled_pipeline.cuh"
 
 namespace kernelmark::detail {
 
@@ -23,15 +23,17 @@ class Outbox {
  public:
   static constexpr int kPieceCols = 64;
   static constexpr int kPieces = ceil_div(kN, kPieceCols);
-  static constexpr int kPieceBytes = 16 * kPieceCols * kGemmElementBytes;
+  static constexpr int kPieceBytes = 16 * kPieceCols * kGemmOutputBytes;
   static constexpr int kBuffers = kPieces == 1 ? 1 : 2;
   static constexpr int kBytes = kBuffers * kPieceBytes;
 
   __device__ Outbox(const PersistentParams& p, std::uint32_t buffers) : p_(p), buffers_(buffers) {}
 
   __device__ void take(const float (&d)[kN / 2], Corner corner) {
+    with_output_type<T>(p_.pipeline.gemm, [&]<class Y>(Y) {
 #pragma unroll
-    for (int i = 0; i < kN / 4; ++i) words_[i] = Word<T>::pack(d + 2 * i);
+      for (int i = 0; i < kN / 4; ++i) words_[i] = Word<Y>::pack(d + 2 * i);
+    });
     corner_ = corner;
   }
 
@@ -49,8 +51,8 @@ class Outbox {
     __syncwarp();
 #pragma unroll
     for (int col = 0; col < cols; col += 16) {
-      const int vector = (col / kGemmVector + lane / 16) ^ (cols == kPieceCols ? lane % 8 : 0);
-      ptx::store_matrices(buffer + lane % 16 * cols * kGemmElementBytes + vector * kVectorBytes,
+      const int vector = (col * kGemmOutputBytes / kVectorBytes + lane / 16) ^ (cols == kPieceCols ? lane % 8 : 0);
+      ptx::store_matrices(buffer + lane % 16 * cols * kGemmOutputBytes + vector * kVectorBytes,
                           words_ + (piece * kPieceCols + col) / 4);
     }
     ptx::fence_for_tma();
@@ -70,13 +72,13 @@ class Outbox {
 template <int kM, int kN>
 constexpr bool kMovesRegisters = (kM * kN) > 128 * 128;
 
-template <int kM, int kN>
-constexpr int kPersistentThreads = (kM / 16 + (kMovesRegisters<kM, kN> ? 4 : 2)) * kWarpSize;
+template <class T, int kM, int kN>
+constexpr int kPersistentThreads = (kMovesRegisters<kM, kN> ? kM / 16 + 4 : Pipeline<T, kM, kN>::kWarps) * kWarpSize;
 
 template <class T, int kM, int kN>
-__global__ void __launch_bounds__((kPersistentThreads<kM, kN>), 1)
+__global__ void __launch_bounds__((kPersistentThreads<T, kM, kN>), 1)
     gemm_persistent(const __grid_constant__ PersistentParams p) {
-  using Ring = Pipeline<T, kM, kN>;
+  using Ring = PipelineFor<T, kM, kN>;
   using Out = Outbox<T, kN>;
   extern __shared__ PipelineBarriers barriers[];
   Ring ring(p.pipeline, barriers[0]);
@@ -96,32 +98,39 @@ __global__ void __launch_bounds__((kPersistentThreads<kM, kN>), 1)
   if (warp >= Ring::kConsumerWarps) {
     // Load. Every other tile runs backwards along K, and so starts on the rows of x that the L2 still holds.
     if constexpr (kMovesRegisters<kM, kN>) ptx::shrink_registers<40>();
-    if (warp < Ring::kConsumerWarps + Ring::kProducerWarps && ptx::elect_one()) {
-      ring.await_operand();
+    ring.produce([&](const auto& load) {
       int direction = 1;
       do {
-        ring.produce(tile, direction > 0 ? 0 : slices - 1, slices, direction);
+        load({tile, direction > 0 ? 0 : slices - 1, slices, direction});
         direction = -direction;
       } while (next_tile());
-      ring.close();
-    }
+    });
   } else {
     // Multiply, and store the tile before.
     if constexpr (kMovesRegisters<kM, kN>) ptx::grow_registers<232>();
     if (warp < 2 && ptx::elect_one()) ptx::prefetch_tensor_map(warp == 0 ? p.y : p.y_tail);
-    Out out(p, ptx::shared_address(barriers) + ring.bytes() + warp * Out::kBytes);
+    Out out(p, ptx::shared_address(barriers) + p.pipeline.ring_bytes + warp * Out::kBytes);
     float d[kN / 2] = {};
     for (bool more = true; more;) {
+      if constexpr (kIsE4m3<T>) {
+        // No registers are spare, but the new sums need those of a piece only once their first product is through.
+        ring.consume(d, true, [&](int first_col, int end) {
 #pragma unroll
-      for (int piece = 0; piece < Out::kPieces; ++piece) {
-        if (piece == 0 || piece < slices) ring.consume(d, piece == 0);
-        out.send(piece);
+          for (int piece = ceil_div(first_col, Out::kPieceCols); piece * Out::kPieceCols < end; ++piece)
+            out.send(piece);
+        });
+      } else {
+#pragma unroll
+        for (int piece = 0; piece < Out::kPieces; ++piece) {
+          if (piece == 0 || piece < slices) ring.consume(d, piece == 0);
+          out.send(piece);
+        }
       }
 #pragma unroll 1
-      for (int slice = Out::kPieces; slice < slices; ++slice) ring.consume(d, false);
+      for (int slice = kIsE4m3<T> ? 1 : Out::kPieces; slice < slices; ++slice) ring.consume(d, false);
       const Corner own{tile.row + 16 * warp, tile.col};
       more = next_tile();
-      ring.finish(d);
+      ring.finish(d, own);
       out.take(d, own);
     }
 

@@ -4,18 +4,19 @@
 // way across the cluster. Its stores need no alignment, so with a cluster of one it also serves any y.
 #pragma once
 
-#include "kernels/gemm/edges.cuh"
-#include "kernels/gemm/sm90_pipeline.cuh"
+#include "kernels/gemm/outputs.cuh"
+#include "kernels/gemm/sm90_scaled_pipeline.cuh"
 
 namespace kernelmark::detail {
 
-template <int kM>
-constexpr int kSplitKThreads = (kM / 16 + 2) * kWarpSize;
+template <class T, int kM, int kN>
+constexpr int kSplitKThreads = Pipeline<T, kM, kN>::kWarps* kWarpSize;
 
 /// The grid is tiles x split.
 template <class T, int kM, int kN>
-__global__ void __launch_bounds__(kSplitKThreads<kM>, 1) gemm_split_k(const __grid_constant__ PipelineParams p) {
-  using Ring = Pipeline<T, kM, kN>;
+__global__ void __launch_bounds__((kSplitKThreads<T, kM, kN>), 1)
+    gemm_split_k(const __grid_constant__ PipelineParams p) {
+  using Ring = PipelineFor<T, kM, kN>;
   constexpr int kConsumers = Ring::kConsumerWarps * kWarpSize;
   constexpr int kGroups = kN / 8;
   extern __shared__ PipelineBarriers barriers[];
@@ -45,11 +46,7 @@ __global__ void __launch_bounds__(kSplitKThreads<kM>, 1) gemm_split_k(const __gr
 
   // Load.
   if (warp >= Ring::kConsumerWarps) {
-    if (ptx::elect_one()) {
-      ring.await_operand();
-      ring.produce(tile, first_slice, slices);
-      ring.close();
-    }
+    ring.produce([&](const auto& load) { load({tile, first_slice, slices}); });
     __syncwarp();
     if (waits_late) ptx::cluster_wait();
     return;
@@ -66,7 +63,7 @@ __global__ void __launch_bounds__(kSplitKThreads<kM>, 1) gemm_split_k(const __gr
   ring.consume(d, true);
 #pragma unroll 1
   for (int slice = 1; slice < slices; ++slice) ring.consume(d, false);
-  ring.finish(d);
+  ring.finish(d, tile);
   if (warp >= warps_with_rows) return;
 
   const auto sums_of = [&](int group) {
@@ -86,7 +83,7 @@ __global__ void __launch_bounds__(kSplitKThreads<kM>, 1) gemm_split_k(const __gr
 
   // Push each group to the block that finishes it. The inbox is [sender][group][thread], so a thread's own sums come
   // back to itself, and need neither the cluster's network nor a barrier.
-  float4* inbox = reinterpret_cast<float4*>(reinterpret_cast<char*>(barriers) + ring.bytes()) + threadIdx.x;
+  float4* inbox = reinterpret_cast<float4*>(reinterpret_cast<char*>(barriers) + p.ring_bytes) + threadIdx.x;
   int owner = 0;
   int place = 0;
 #pragma unroll

@@ -27,6 +27,7 @@ struct OperandMaps {
 /// The numbers lie together: each further line of the constant cache that a block needs first delays its start.
 struct PipelineParams {
   int stages;
+  int ring_bytes;
   Multicast multicast;
   // A unit is one tile, or the two that share an operand. Units are walked in bands of a few rows, column by column, so
   // that those in work at one time share much of x and w.
@@ -44,18 +45,30 @@ struct PipelineParams {
   OperandMaps w;
 };
 
-/// Shared memory holds these, then the stages, then what the kernel needs for its outputs.
+/// Shared memory holds the ring: these, the stages, and any scales of x. Then comes what the kernel needs for its
+/// outputs.
 struct alignas(1024) PipelineBarriers {
   static constexpr int kMaxStages = 12;
+  static constexpr int kMaxScaleGroups = 16;
 
   std::uint64_t full[kMaxStages];
   std::uint64_t empty[kMaxStages];
   std::uint64_t spare;
+  float w_scales[kMaxStages][kMaxScaleGroups];
 };
+static_assert(sizeof(PipelineBarriers) == alignof(PipelineBarriers));
 
 struct Corner {
   int row;
   int col;
+};
+
+/// What a block sums of a tile: `slices` of K, from `first_slice` on in steps of `direction`, 1 or -1.
+struct Stretch {
+  Corner tile;
+  int first_slice;
+  int slices;
+  int direction = 1;
 };
 
 /// Each thread has its own, and with it its own place in the ring. The consumers' warps come first in a block.
@@ -63,8 +76,12 @@ template <class T, int kM, int kN>
 class Pipeline {
  public:
   static constexpr int kConsumerWarps = HopperTile{kM, kN}.consumer_warps();
-  static constexpr int kProducerWarps = 2;
-  static constexpr int kRowBytes = HopperTile::kK * kGemmElementBytes;
+  static constexpr int kTmaWarps = 2;
+  static constexpr int kScaleWarps = kIsE4m3<T> ? 1 : 0;
+  static constexpr int kWarps = kConsumerWarps + kTmaWarps + kScaleWarps;
+  /// Each lane reads scales from a stage, and an arrival vouches only for its own thread's reads.
+  static constexpr int kReleasingLanes = kIsE4m3<T> ? kWarpSize : 1;
+  static constexpr int kRowBytes = HopperTile::kRowBytes;
   static constexpr int kStageBytes = HopperTile{kM, kN}.stage_bytes();
   static_assert(kM % 64 == 0 && kN % 16 == 0, "a wgmma has 64 rows, and half of w's tile is whole swizzle patterns");
 
@@ -81,8 +98,8 @@ class Pipeline {
     if (warp_ < 4 && ptx::elect_one()) {
 #pragma unroll
       for (int i = 0; i < PipelineBarriers::kMaxStages / 4; ++i) {
-        ptx::mbarrier_init(full(4 * i + warp_), kProducerWarps);
-        ptx::mbarrier_init(empty(4 * i + warp_), kConsumerWarps * blocks());
+        ptx::mbarrier_init(full(4 * i + warp_), kTmaWarps + kScaleWarps * kWarpSize);
+        ptx::mbarrier_init(empty(4 * i + warp_), kConsumerWarps * (kReleasingLanes + blocks() - 1));
       }
       ptx::publish_mbarriers();
     }
@@ -92,7 +109,6 @@ class Pipeline {
   [[nodiscard]] __device__ int warp() const { return warp_; }
   [[nodiscard]] __device__ int blocks() const { return p_.multicast == Multicast::kNone ? 1 : 2; }
   [[nodiscard]] __device__ int side() const { return blockIdx.x & (blocks() - 1); }
-  [[nodiscard]] __device__ int bytes() const { return sizeof(PipelineBarriers) + p_.stages * kStageBytes; }
 
   /// A stage holds the rows of x, then those of w.
   [[nodiscard]] __device__ std::uint32_t stage(int index) const {
@@ -111,19 +127,53 @@ class Pipeline {
             (p_.multicast == Multicast::kX ? 2 * col + side() : col) * kN};
   }
 
-  // For one thread of each producer warp.
-
-  /// Before its first tile. Constant weights need not wait: they fill the ring while the preceding kernel runs.
-  __device__ void await_operand() const {
-    if (!p_.gemm.pdl) return;
-    if (!loads_w() || !p_.gemm.constant_weights) ptx::wait_for_preceding_kernel();
-    ptx::let_next_kernel_start();
+  /// For all warps but the consumers'. `walk(load)` calls `load(stretch)` for each of this block's tiles.
+  template <class Walk>
+  __device__ void produce(const Walk& walk) {
+    if (warp_ >= kConsumerWarps + kTmaWarps || !ptx::elect_one()) return;
+    // Constant weights need not wait: they fill the ring while the preceding kernel runs.
+    if (p_.gemm.pdl) {
+      if (!loads_w() || !p_.gemm.constant_weights) ptx::wait_for_preceding_kernel();
+      ptx::let_next_kernel_start();
+    }
+    walk([&](Stretch stretch) { load_factor(stretch); });
+    // A block must outlive its peer's arrivals on its barriers.
+    for (int i = 0; blocks() > 1 && i < p_.stages; ++i, advance()) await_room();
   }
 
-  /// Loads `slices` of K, from `first_slice` on in steps of `direction`, 1 or -1.
-  __device__ void produce(Corner tile, int first_slice, int slices, int direction = 1) {
+  // For the consumers.
+
+  /// Starts on the next slice, and gives back the stage of the one before once that is through.
+  __device__ void consume(float (&d)[kN / 2], bool first) {
+    await_stage();
+    multiply<kN>(d, 0, !first);
+    if (!first) {
+      ptx::wgmma_wait<1>();
+      release_previous();
+    }
+    advance();
+  }
+
+  /// After a tile's last slice. Only now may `d` be read.
+  __device__ void finish(float (&d)[kN / 2], Corner /*tile*/) {
+    ptx::wgmma_wait_for<0>(d);
+    release_previous();
+  }
+
+ protected:
+  /// The assembler then knows that all lanes agree, and cannot choose to compute the value anew inside a loop.
+  static __device__ unsigned uniform(unsigned value) { return __shfl_sync(0xffffffffU, value, 0); }
+
+  [[nodiscard]] __device__ bool loads_w() const { return warp_ == kConsumerWarps; }
+  [[nodiscard]] __device__ std::uint32_t full(int index) const { return base_ + index * sizeof(std::uint64_t); }
+  [[nodiscard]] __device__ std::uint32_t empty(int index) const { return full(PipelineBarriers::kMaxStages + index); }
+
+  __device__ void await_room() const { ptx::mbarrier_wait(empty(stage_), lap_ ^ 1); }
+  __device__ void await_stage() const { ptx::mbarrier_wait(full(stage_), lap_); }
+
+  __device__ void load_factor(Stretch s) {
     const int rows = loads_w() ? kN : kM;
-    const int first_row = loads_w() ? tile.col : tile.row;
+    const int first_row = loads_w() ? s.tile.col : s.tile.row;
     const int rows_left = (loads_w() ? p_.gemm.n : p_.gemm.m) - first_row;
     const int bytes = max(0, min(rows, rows_left)) * kRowBytes;
 
@@ -137,10 +187,10 @@ class Pipeline {
 
     const auto for_each_slice = [&](const auto& load) {
 #pragma unroll 2
-      for (int i = 0; i < slices; ++i, advance()) {
-        ptx::mbarrier_wait(empty(stage_), lap_ ^ 1);
+      for (int i = 0; i < s.slices; ++i, advance()) {
+        await_room();
         ptx::mbarrier_arrive_and_expect(full(stage_), bytes);
-        load(stage(stage_) + offset, (first_slice + i * direction) * HopperTile::kK);
+        load(stage(stage_) + offset, (s.first_slice + i * s.direction) * int{kRowBytes / sizeof(T)});
       }
     };
     if (rows_left <= skipped) {
@@ -153,47 +203,19 @@ class Pipeline {
     }
   }
 
-  /// After its last tile: a block must outlive its peer's arrivals on its barriers.
-  __device__ void close() {
-    for (int i = 0; blocks() > 1 && i < p_.stages; ++i, advance()) ptx::mbarrier_wait(empty(stage_), lap_ ^ 1);
-  }
-
-  // For the consumers.
-
-  /// Starts on the next slice, and gives back the stage of the one before once that is through.
-  __device__ void consume(float (&d)[kN / 2], bool first) {
-    constexpr int kStepBytes = 16 * kGemmElementBytes;
+  /// Starts the product of this stage, for `kCols` of the tile's columns.
+  template <int kCols>
+  __device__ void multiply(float (&d)[kCols / 2], int first_col, bool accumulate) const {
+    constexpr int kStepBytes = 32;
     const std::uint64_t a = ptx::swizzled_rows(stage(stage_) + warp_ / 4 * 64 * kRowBytes);
-    const std::uint64_t b = ptx::swizzled_rows(stage(stage_) + kM * kRowBytes);
-    ptx::mbarrier_wait(full(stage_), lap_);
+    const std::uint64_t b = ptx::swizzled_rows(stage(stage_) + kM * kRowBytes) + (first_col * kRowBytes >> 4);
     ptx::wgmma_fence();
 #pragma unroll
     for (int bytes = 0; bytes < kRowBytes; bytes += kStepBytes) {
-      ptx::wgmma<T, kN>(d, a + (bytes >> 4), b + (bytes >> 4), bytes > 0 || !first);
+      ptx::wgmma<T, kCols>(d, a + (bytes >> 4), b + (bytes >> 4), bytes > 0 || accumulate);
     }
     ptx::wgmma_commit();
-    if (!first) {
-      ptx::wgmma_wait<1>();
-      release_previous();
-    }
-    advance();
   }
-
-  /// After a tile's last slice. Only now may `d` be read.
-  __device__ void finish(float (&d)[kN / 2]) {
-    ptx::wgmma_wait<0>();
-#pragma unroll
-    for (float& sum : d) ptx::compute_now(sum);
-    release_previous();
-  }
-
- private:
-  /// The assembler then knows that all lanes agree, and cannot choose to compute the value anew inside a loop.
-  static __device__ unsigned uniform(unsigned value) { return __shfl_sync(0xffffffffU, value, 0); }
-
-  [[nodiscard]] __device__ bool loads_w() const { return warp_ == kConsumerWarps; }
-  [[nodiscard]] __device__ std::uint32_t full(int index) const { return base_ + index * sizeof(std::uint64_t); }
-  [[nodiscard]] __device__ std::uint32_t empty(int index) const { return full(PipelineBarriers::kMaxStages + index); }
 
   __device__ void advance() {
     previous_ = stage_;
@@ -205,7 +227,12 @@ class Pipeline {
 
   __device__ void release_previous() const {
     const int lane = threadIdx.x % kWarpSize;
-    ptx::mbarrier_arrive_at_peer_if(lane < blocks(), empty(previous_), first_rank_ + lane);
+    if constexpr (kReleasingLanes == 1) {
+      ptx::mbarrier_arrive_at_peer_if(lane < blocks(), empty(previous_), first_rank_ + lane);
+    } else {
+      ptx::mbarrier_arrive_at_peer_if(lane + 1 < blocks(), empty(previous_), first_rank_ + 1 - side());
+      ptx::mbarrier_arrive(empty(previous_));
+    }
   }
 
   const PipelineParams& p_;

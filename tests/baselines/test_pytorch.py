@@ -38,7 +38,9 @@ def test_every_op_of_every_program_is_right_or_a_named_skip(device):
         return {row["name"].removesuffix("/manual_time").rpartition("/")[0] for row in rows}
 
     skipped = named(document["context"]["skipped"])
-    assert {name.split("/")[0] for name in skipped} == {"launch", "read", "write", "copy"}
+    # On a GPU, PyTorch's block scaling does not take the suite's three rows.
+    others = {name for name in skipped if not (name.startswith("gemm_fp8/") and name.endswith("scaling:block"))}
+    assert {name.split("/")[0] for name in others} == {"launch", "read", "write", "copy"}
     assert named(document["benchmarks"]) == named(cases) - skipped
     for row in document["benchmarks"]:
         assert all(math.isfinite(row[counter]) for counter in COUNTERS | {"compile_s", "peak_MB"})

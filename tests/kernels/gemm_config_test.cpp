@@ -9,31 +9,36 @@
 namespace kernelmark::detail {
 namespace {
 
-constexpr DeviceTraits kHopper{.sm_count = 132, .hopper = true, .wgmma = true};
-constexpr DeviceTraits kAmpere{.sm_count = 108};
+constexpr DeviceTraits kHopper{.sm_count = 132, .hopper = true, .wgmma = true, .shared_bytes_per_block = 227 << 10};
+constexpr DeviceTraits kAmpere{.sm_count = 108, .shared_bytes_per_block = 163 << 10};
 
 GemmArgs dense(std::int64_t m, std::int64_t n, std::int64_t k) {
   return {DType::kBf16, m, n, k, nullptr, k, nullptr, k, nullptr, n};
 }
 
-void expect_servable(const GemmArgs& a, const DeviceTraits& device, const DecodeConfig& config) {
+void expect_servable(const GemmProblem& a, const DeviceTraits& device, const DecodeConfig& config) {
   EXPECT_TRUE(inputs_aligned(a) || !kDecodeTiles.at(config.tile).aligned);
+  EXPECT_TRUE(kDecodeTiles.at(config.tile).serves(a.fp8));
   EXPECT_TRUE(config.warps >= 1 && config.warps <= DecodeConfig::kMaxWarps);
   EXPECT_LE(config.split, device.hopper ? kMaxCluster : 1);
   EXPECT_LE(config.shared_bytes(), 98 << 10);
 }
 
-void expect_servable(const GemmArgs& a, const DeviceTraits& /*device*/, const TiledConfig& config) {
+void expect_servable(const GemmProblem& a, const DeviceTraits& device, const StreamConfig& config) {
+  EXPECT_TRUE(inputs_aligned(a) && config.holds(a, device));
+}
+
+void expect_servable(const GemmProblem& a, const DeviceTraits& /*device*/, const TiledConfig& config) {
   EXPECT_EQ(config.aligned, inputs_aligned(a));
 }
 
-void expect_servable(const GemmArgs& a, const DeviceTraits& device, const PersistentConfig& /*config*/) {
+void expect_servable(const GemmProblem& a, const DeviceTraits& device, const PersistentConfig& /*config*/) {
   EXPECT_TRUE(device.wgmma && inputs_aligned(a) && output_aligned(a));
 }
 
-void expect_servable(const GemmArgs& a, const DeviceTraits& device, const SplitKConfig& config) {
+void expect_servable(const GemmProblem& a, const DeviceTraits& device, const SplitKConfig& config) {
   EXPECT_TRUE(device.wgmma && inputs_aligned(a));
-  EXPECT_LE(config.split, ceil_div(a.k, HopperTile::kK));
+  EXPECT_LE(config.split, HopperTile::slices(a));
   EXPECT_LE(config.split * (config.multicast == Multicast::kNone ? 1 : 2), kMaxCluster);
 }
 
@@ -54,6 +59,23 @@ TEST(GemmConfig, EveryChoiceSuitsItsArgumentsAndCardAndEveryTileIsChosen) {
     ASSERT_FALSE(HasFailure()) << args.m << " x " << args.n << " x " << args.k;
   }
   EXPECT_EQ(chosen.size(), kDecodeTiles.size() + kPersistentTiles.size() + kSplitKTiles.size());
+}
+
+TEST(GemmConfig, E4m3GetsOnlyKernelsThatExistForIt) {
+  std::mt19937 random(2026);
+  const auto size = [&](unsigned bits) { return 1 + static_cast<std::int64_t>(random() % (1U << random() % bits)); };
+  std::set<std::size_t> kernels;
+  for (int i = 0; i < 10'000; ++i) {
+    const std::int64_t n = 8 * size(14);
+    const std::int64_t k = size(11) * (i % 7 == 0 ? 1 : 16);
+    const GemmProblem args = GemmFp8Args{.m = size(9), .n = n, .k = k, .x_stride = k, .w_stride = k, .y_stride = n};
+    const DeviceTraits& device = i % 3 == 0 ? kAmpere : kHopper;
+    const GemmConfig config = choose_gemm_config(args, device);
+    std::visit([&](const auto& own) { expect_servable(args, device, own); }, config);
+    kernels.insert(config.index());
+    ASSERT_FALSE(HasFailure()) << args.m << " x " << n << " x " << k;
+  }
+  EXPECT_EQ(kernels.size(), std::variant_size_v<GemmConfig>);
 }
 
 TEST(GemmConfig, ARememberedChoiceDoesNotOutliveTheOutputsAlignment) {

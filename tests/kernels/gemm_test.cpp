@@ -125,6 +125,14 @@ TEST_F(Gemm, EveryDecodeTile) {
   }
 }
 
+TEST_F(Gemm, Streams) {
+  traits_.sm_count = 3;  // So that each block walks several tiles.
+  for (const DType dtype : kDTypes) {
+    Trial trial(*device_, dtype, {.m = 13, .n = 165, .k = 584, .padding = {8, 16, 3}});
+    for (const int warps : {1, 2, 5}) check(trial, detail::StreamConfig{warps});
+  }
+}
+
 TEST_F(Gemm, EveryPersistentTile) {
   if (!traits_.wgmma) GTEST_SKIP() << "no sm_90a code runs here";
   traits_.sm_count = 4;  // So that each block walks several tiles.

@@ -8,7 +8,9 @@ from programs import FAULTY_FP8, FP8, QUICK, by_implementation, names, plan, res
 def test_models_give_the_documented_names():
     flags = ("--model=deepseek_v3", "--tokens=16", "--tp=8", "--scaling=block", "--benchmark_filter=/qkv_a/")
     assert names(FP8, *flags) == [
+        "quantize/deepseek_v3/qkv_a/bf16/tokens:16/rows:16/cols:7168/scaling:block/tp:8/kernelmark",
         "quantize/deepseek_v3/qkv_a/bf16/tokens:16/rows:16/cols:7168/scaling:block/tp:8/thrust",
+        "gemm_fp8/deepseek_v3/qkv_a/bf16/tokens:16/m:16/n:2112/k:7168/scaling:block/tp:8/kernelmark",
         "gemm_fp8/deepseek_v3/qkv_a/bf16/tokens:16/m:16/n:2112/k:7168/scaling:block/tp:8/cublaslt",
         "gemm_fp8/deepseek_v3/qkv_a/bf16/tokens:16/m:16/n:2112/k:7168/scaling:block/tp:8/cublaslt_bf16",
     ]
@@ -16,7 +18,8 @@ def test_models_give_the_documented_names():
 
 def test_scaling_and_format_come_from_the_case_the_flag_the_suite_or_the_default(tmp_path):
     def swept(*flags):
-        return [name.split("cols:8/")[1].removesuffix("/thrust") for name in names(FP8, *flags)]
+        listed = names(FP8, *flags, "--benchmark_filter=/thrust")
+        return [name.split("cols:8/")[1].removesuffix("/thrust") for name in listed]
 
     case = "--case=rows:2/cols:8"
     assert swept(case) == ["scaling:tensor", "scaling:row", "scaling:block"]
@@ -41,9 +44,10 @@ def test_a_word_that_makes_no_sense_is_refused(argument, message):
 
 
 def test_bytes_are_the_fp8_ops_own_in_every_row():
-    assert [case["bytes"] for case in plan(FP8, "--case=rows:3/cols:130")] == [1170 + 4 + 8, 1170 + 12, 1170 + 24]
+    quantized = plan(FP8, "--case=rows:3/cols:130", "--benchmark_filter=/kernelmark")
+    assert [case["bytes"] for case in quantized] == [1170 + 4 + 8, 1170 + 12, 1170 + 24]
     elements, scales = (3 + 192) * 256 + 2 * 3 * 192, 4 * (2 * 3 + 2 * 4)
-    assert [case["bytes"] for case in plan(FP8, "--case=m:3/n:192/k:256/scaling:block")] == [elements + scales] * 2
+    assert [case["bytes"] for case in plan(FP8, "--case=m:3/n:192/k:256/scaling:block")] == [elements + scales] * 3
 
 
 def test_fp32_is_a_named_skip():
@@ -54,8 +58,8 @@ def test_fp32_is_a_named_skip():
 
 def test_quantize_is_exact_and_e5m2_costs_twice_what_e4m3_does(device):
     rows = results(FP8, "--case=rows:33/cols:700/scaling:block", "--format=e4m3,e5m2", device)["benchmarks"]
-    assert [row["max_abs_err"] for row in rows] == [0, 0]
-    assert [row["format_err"] for row in rows] == pytest.approx([0.025, 0.05], rel=0.15)
+    assert {row["max_abs_err"] for row in rows} == {0}
+    assert [row["format_err"] for row in (rows[0], rows[-1])] == pytest.approx([0.025, 0.05], rel=0.15)
 
 
 @pytest.mark.parametrize("scaling", ["tensor", "row", "block"])
@@ -64,11 +68,12 @@ def test_the_formats_error_stands_beside_the_kernels(shape, scaling, device):
     document = results(FP8, f"--case={shape}/scaling:{scaling}", "--dtype=fp16", device)
     if device != "--device=cpu" and document["context"]["compute_capability"] != "9.0":
         pytest.skip("only Hopper has every scaling")
-    fp8, bf16 = by_implementation(document["benchmarks"]).values()
-    assert 0 < fp8["rel_err"] < 6e-4
-    assert fp8["format_err"] == pytest.approx(0.036, rel=0.25)
+    *in_fp8, bf16 = by_implementation(document["benchmarks"]).values()
+    for row in in_fp8:
+        assert 0 < row["rel_err"] < 6e-4
+        assert row["format_err"] == pytest.approx(0.036, rel=0.25)
     assert bf16["format_err"] == pytest.approx(0.002, rel=0.3)
-    assert fp8["speedup"] == 1
+    assert in_fp8[-1]["speedup"] == 1
 
 
 def test_the_console_shows_the_formats_error():
@@ -84,3 +89,21 @@ def test_planted_faults_are_caught():
         "drops_a_term": "y[0,",
         "ignores_blocks": "y[0,",
     }
+
+
+@pytest.mark.usefixtures("gpu")
+@pytest.mark.parametrize(
+    "case",
+    [
+        "rows:350000/cols:12288/scaling:block",
+        "rows:350000/cols:12288/scaling:row",
+        "rows:350000/cols:12289/scaling:tensor",
+        "m:16/n:1100000/k:4096/scaling:block",
+        "m:70000/n:256/k:65536/scaling:block",
+    ],
+)
+def test_offsets_past_32_bits(case):
+    document = results(FP8, f"--case={case}", "--benchmark_filter=/kernelmark/", "--once")
+    if document["context"]["skipped"]:
+        pytest.skip("the GPU is too small, or has no FP8")
+    assert [row["rel_err"] < 2e-3 for row in document["benchmarks"]] == [True]

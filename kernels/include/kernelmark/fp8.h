@@ -1,9 +1,15 @@
-// The arguments of bench_fp8's ops, for kernels to be written against. The library has none of its own.
-//
+// The two steps of an FP8 linear layer: fp16 or bf16 activations are quantized, and multiplied with quantized weights.
 // A value stands for its FP8 element times an fp32 scale. Strides count elements; scales are dense.
+//
+// Both keep the promises of gemm.h, serve the same sizes and pointers, and refuse the same. Their fast paths need the
+// rows of x and w to start and end on multiples of 16 bytes, and those of q on multiples of 8. Cards without FP8
+// convert in software.
 #pragma once
 
+#include <cuda_runtime_api.h>
+
 #include <cstdint>
+#include <vector>
 
 #include "kernelmark/dtype.h"
 #include "kernelmark/launch_options.h"
@@ -40,7 +46,10 @@ struct QuantizeArgs {
   LaunchOptions options{};
 };
 
-/// y = x w^T of the scaled values, summed in fp32.
+cudaError_t quantize(const QuantizeArgs& args, cudaStream_t stream);
+
+/// y = x w^T of the scaled values. The sum of each 128 terms may come from FP8 tensor cores, which keep about 14 bits;
+/// those sums are added in fp32. `options.constant_weights` covers `w_scale` too.
 struct GemmFp8Args {
   DType dtype = DType::kBf16;  ///< Of y.
   Scaling scaling = Scaling::kTensor;
@@ -57,5 +66,10 @@ struct GemmFp8Args {
   std::int64_t y_stride = 0;
   LaunchOptions options{};
 };
+
+cudaError_t gemm_fp8(const GemmFp8Args& args, cudaStream_t stream);
+
+/// For `options.config`: see launch_config.h.
+std::vector<LaunchConfig> gemm_fp8_configs(const GemmFp8Args& args);
 
 }  // namespace kernelmark

@@ -1,0 +1,15 @@
+#pragma once
+
+#include "kernels/common/dispatch.cuh"
+#include "kernels/common/e4m3.cuh"
+#include "kernels/gemm/problem.h"
+
+namespace kernelmark::detail {
+
+/// Calls `launch.operator()<T>()` with the type of x and w.
+template <class Launch>
+cudaError_t dispatch_factors(const GemmProblem& a, const Launch& launch) {
+  return a.fp8 ? launch.template operator()<E4m3>() : dispatch_16_bits(a.dtype, launch);
+}
+
+}  // namespace kernelmark::detail

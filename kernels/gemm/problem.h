@@ -1,0 +1,30 @@
+#pragma once
+
+#include <cstdint>
+
+#include "kernelmark/fp8.h"
+#include "kernelmark/gemm.h"
+
+namespace kernelmark::detail {
+
+inline GemmArgs unscaled(const GemmFp8Args& a) {
+  return {a.dtype, a.m, a.n, a.k, a.x, a.x_stride, a.w, a.w_stride, a.y, a.y_stride, a.options};
+}
+
+/// The arguments of gemm or of gemm_fp8. Tiles are sized in bytes along K, so one set of kernels and rules serves both.
+struct GemmProblem : GemmArgs {
+  bool fp8 = false;  ///< Then `dtype` is y's alone.
+  Scaling scaling = Scaling::kTensor;
+  const float* x_scale = nullptr;
+  const float* w_scale = nullptr;
+
+  GemmProblem(const GemmArgs& a) : GemmArgs(a) {}
+
+  GemmProblem(const GemmFp8Args& a)
+      : GemmArgs(unscaled(a)), fp8(true), scaling(a.scaling), x_scale(a.x_scale), w_scale(a.w_scale) {}
+
+  [[nodiscard]] int factor_bytes() const { return fp8 ? 1 : 2; }
+  [[nodiscard]] std::int64_t k_bytes() const { return k * factor_bytes(); }
+};
+
+}  // namespace kernelmark::detail

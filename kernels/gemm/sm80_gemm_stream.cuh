@@ -1,0 +1,160 @@
+// The product for up to 16 tokens and a few thousand rows of W. With so many tokens, the decode kernel's registers hold
+// too few loads in flight, and each of its blocks reads x anew.
+//
+// Here one block stays on each SM and keeps x in shared memory. Tiles of 16 rows are dealt out to the blocks in turn,
+// so that the card reads W as one moving window. The warps of a block take turns along K. Each has a ring of its own,
+// which runs on into the next tile while the block adds up this one. A deeper ring, or one for the whole block, is
+// slower: x and the scales then queue behind more weights.
+#pragma once
+
+#include "kernels/common/ptx.cuh"
+#include "kernels/common/ptx_mma.cuh"
+#include "kernels/gemm/config.h"
+#include "kernels/gemm/outputs.cuh"
+#include "kernels/gemm/scales.cuh"
+
+namespace kernelmark::detail {
+
+/// A chunk of 16 rows of x or w. Its vectors are permuted so that the eight rows of one ldmatrix meet different banks.
+struct StreamChunk {
+  static constexpr int kRows = StreamConfig::kSide;
+  static constexpr int kVectors = StreamConfig::kChunkBytes / kVectorBytes;
+
+  uint4 rows[kRows][kVectors];
+
+  /// By a warp. What lies outside the matrix is zeros.
+  template <class T>
+  __device__ void fetch(const void* matrix, std::uint32_t stride, int first_row, int row_count, int chunk, int k) {
+    const int vector = threadIdx.x % kVectors;
+    const int own_row = threadIdx.x / kVectors;
+    const int col = (chunk * kVectors + vector) * int{kVectorBytes / sizeof(T)};
+    const int rows_left = col < k ? row_count - first_row - own_row : 0;
+    const T* corner = row_of(static_cast<const T*>(matrix), first_row + own_row, stride) + col;
+#pragma unroll
+    for (int i = 0; i < kRows; i += kWarpSize / kVectors)
+      ptx::copy_async(address(own_row + i, vector), row_of(corner, i, stride), i < rows_left);
+  }
+
+  /// 32 bytes of each row.
+  [[nodiscard]] __device__ uint4 fragment(int step) const {
+    return ptx::load_matrices(address(threadIdx.x % kRows, 2 * step + threadIdx.x / kRows));
+  }
+
+  [[nodiscard]] __device__ std::uint32_t address(int row, int vector) const {
+    return ptx::shared_address(&rows[row][vector ^ (row % 8)]);
+  }
+};
+
+/// A chunk of w, and for e4m3 its scales.
+struct StreamStage {
+  static constexpr int kSlices = StreamConfig::kChunkBytes / kScaleBlock;
+
+  StreamChunk w;
+  float of_tokens[kSlices][StreamChunk::kRows];
+  float of_rows[kSlices][StreamChunk::kRows];
+
+  __device__ void fetch_scales(const GemmParams& p, int first_row, int chunk) {
+    static_assert(kSlices * StreamChunk::kRows == kWarpSize, "a lane copies one of each");
+    const int row = threadIdx.x % StreamChunk::kRows;
+    const int half = threadIdx.x / StreamChunk::kRows;
+    const unsigned slice = min(chunk * kSlices + half, (p.k - 1) / int{kScaleBlock});
+    ptx::copy_word_async(ptx::shared_address(&of_tokens[half][row]), x_scales(p, row).at(slice));
+    ptx::copy_word_async(ptx::shared_address(&of_rows[half][row]),
+                         p.scales.by_column ? column_scale(p, first_row + row) : w_scales(p, first_row).at(slice));
+  }
+
+  /// d += w x^T
+  template <class T>
+  __device__ void multiply(float (&d)[8], const StreamChunk& x) const {
+    constexpr int kSteps = StreamChunk::kVectors / 2 / kSlices;
+#pragma unroll
+    for (int slice = 0; slice < kSlices; ++slice) {
+      float sums[8] = {};
+#pragma unroll
+      for (int step = slice * kSteps; step < (slice + 1) * kSteps; ++step) {
+        const uint4 a = w.fragment(step);
+        const uint4 b = x.fragment(step);
+        ptx::mma<T>(sums, a, b.x, b.z);
+        ptx::mma<T>(sums + 4, a, b.y, b.w);
+      }
+#pragma unroll
+      for (int i = 0; i < 8; ++i)
+        d[i] += sums[i] * (kIsE4m3<T> ? of_tokens[slice][token_of_sum(i)] * of_rows[slice][row_of_sum(i)] : 1.0F);
+    }
+  }
+
+  static __device__ int token_of_sum(int i) { return i / 4 * 8 + threadIdx.x % 4 * 2 + i % 2; }
+  static __device__ int row_of_sum(int i) { return i / 2 % 2 * 8 + threadIdx.x / 4; }
+};
+static_assert(sizeof(StreamStage) == StreamConfig::kStageBytes);
+
+/// A block is lanes x warps, with no more warps than K has chunks.
+template <class T>
+__global__ void __launch_bounds__((StreamConfig::kMaxWarps * kWarpSize), 1)
+    gemm_stream(const __grid_constant__ GemmParams p) {
+  constexpr int kSide = StreamConfig::kSide;
+  constexpr int kStages = StreamConfig::kStages;
+  using Sums = float[kSide][StreamConfig::kPitch];  // [token][row]
+  const int warp = threadIdx.y;
+  const int warps = blockDim.y;
+  const int chunks = (p.k - 1) / int{StreamConfig::kChunkBytes / sizeof(T)} + 1;
+  extern __shared__ __align__(128) char bytes[];
+  auto* const x = reinterpret_cast<StreamChunk*>(bytes);
+  auto* const rings = reinterpret_cast<StreamStage*>(x + chunks);
+  auto* const sums = reinterpret_cast<Sums*>(rings + warps * kStages);
+  StreamStage* const ring = rings + warp * kStages;
+
+  int next_row = blockIdx.x * kSide;
+  int next_chunk = warp;
+  if (p.pdl) {
+    ptx::let_next_kernel_start();
+    for (int row = warp; p.constant_weights && threadIdx.x == 0 && row < min(kSide, p.n - next_row); row += warps)
+      ptx::bulk_prefetch_to_l2(row_of(static_cast<const T*>(p.w), next_row + row, p.w_stride), p.k * sizeof(T));
+    ptx::wait_for_preceding_kernel();
+  }
+
+  // A chunk of x comes with the first weights that need it, and only this warp will read it.
+  const auto fetch = [&](StreamStage& stage) {
+    if (next_row < p.n) {
+      stage.w.fetch<T>(p.w, p.w_stride, next_row, p.n, next_chunk, p.k);
+      if constexpr (kIsE4m3<T>) stage.fetch_scales(p, next_row, next_chunk);
+      if (next_row == blockIdx.x * kSide) x[next_chunk].fetch<T>(p.x, p.x_stride, 0, p.m, next_chunk, p.k);
+      next_chunk += warps;
+      if (next_chunk >= chunks) {
+        next_chunk = warp;
+        next_row += gridDim.x * kSide;
+      }
+    }
+    ptx::commit_copies();
+  };
+#pragma unroll 1
+  for (int stage = 0; stage < kStages; ++stage) fetch(ring[stage]);
+
+  int stage = 0;
+  for (int first_row = blockIdx.x * kSide; first_row < p.n; first_row += gridDim.x * kSide) {
+    // Multiply.
+    float d[8] = {};
+#pragma unroll 1
+    for (int chunk = warp; chunk < chunks; chunk += warps) {
+      ptx::wait_for_copies<kStages - 1>();
+      __syncwarp();
+      ring[stage].multiply<T>(d, x[chunk]);
+      __syncwarp();
+      fetch(ring[stage]);
+      stage = stage + 1 < kStages ? stage + 1 : 0;
+    }
+
+    // Sum over the warps.
+    __syncthreads();
+#pragma unroll
+    for (int i = 0; i < 8; ++i) sums[warp][StreamStage::token_of_sum(i)][StreamStage::row_of_sum(i)] = d[i];
+    __syncthreads();
+    for (int i = warp * kWarpSize + threadIdx.x; i < p.m * kSide; i += warps * kWarpSize) {
+      const float sum =
+          strided_sum<StreamConfig::kMaxWarps>(&sums[0][i / kSide][i % kSide], sizeof(Sums) / sizeof(float), warps);
+      if (first_row + i % kSide < p.n) store_one<T>(p, i / kSide, first_row + i % kSide, sum);
+    }
+  }
+}
+
+}  // namespace kernelmark::detail
