@@ -224,6 +224,7 @@ void run_unfused_on_host(const AttentionArgs& args) {
 
 template <Phase kPhase>
 OpDefinition<AttentionArgs> definition(std::string name) {
+  const auto own_workspace = [](const Case& c) { return attention_workspace_bytes(sizes_of(c, kPhase)); };
   const auto workspace = [](const Case& c) { return UnfusedAttention(c.dtype).workspace_bytes(sizes_of(c, kPhase)); };
   return {.name = std::move(name),
           .axes = {{.name = "batch", .max = 1 << 20},
@@ -238,7 +239,8 @@ OpDefinition<AttentionArgs> definition(std::string name) {
           .make_args = make_args<kPhase>,
           .expect = expect_attention,
           .references = {"cublaslt", "loop"},
-          .implementations = {{.name = "cublaslt", .workspace = workspace, .prepare = prepare_unfused},
+          .implementations = {{.name = "kernelmark", .launch = attention, .workspace = own_workspace},
+                              {.name = "cublaslt", .workspace = workspace, .prepare = prepare_unfused},
                               {.name = "loop",
                                .run_on_host = run_unfused_on_host,
                                .workspace = workspace,

@@ -1,4 +1,8 @@
 kernelmark_add_library(kernels
+  attention/attention.cpp
+  attention/decode_config.cpp
+  attention/launch_sm80.cu
+  attention/launch_sm90.cu
   common/device_traits.cu
   common/row_config.cpp
   common/row_layout.cpp

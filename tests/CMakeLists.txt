@@ -1,7 +1,6 @@
 find_package(GTest REQUIRED)
 
 add_executable(unit_tests
-  baselines/attention_test.cpp
   baselines/conventions_test.cpp
   baselines/fp8_test.cpp
   baselines/reference_test.cpp
@@ -18,6 +17,7 @@ add_executable(unit_tests
   bench/model/text_test.cpp
   bench/tune/files_test.cpp
   bench/tune/search_test.cpp
+  kernels/attention_test.cpp
   kernels/gemm_config_test.cpp
   kernels/gemm_fp8_test.cpp
   kernels/gemm_test.cpp

@@ -5,19 +5,20 @@ import pytest
 from programs import ATTENTION, FAULTY_ATTENTION, by_implementation, names, plan, results, run
 
 HEADS = "q_heads:8/kv_heads:2/dim:64"
+OURS = "--benchmark_filter=/kernelmark"
 
 
 def test_tokens_are_a_decode_step_or_a_prefill():
-    assert names(ATTENTION, "--model=llama3_8b", "--tokens=256,257", "--tp=2") == [
+    assert names(ATTENTION, "--model=llama3_8b", "--tokens=256,257", "--tp=2", OURS) == [
         "attention_decode/llama3_8b/attention/bf16/tokens:256/batch:256/context:4096/q_heads:16/kv_heads:4/dim:128/tp:2"
-        "/cublaslt",
+        "/kernelmark",
         "attention_prefill/llama3_8b/attention/bf16/tokens:257/batch:1/context:257/q_heads:16/kv_heads:4/dim:128/tp:2"
-        "/cublaslt",
+        "/kernelmark",
     ]
 
 
 def test_without_tokens_the_usual_shapes_run_contiguous_and_paged():
-    cases = [case for case in plan(ATTENTION, "--model=qwen2.5_0.5b") if "tokens" not in case["axes"]]
+    cases = [case for case in plan(ATTENTION, "--model=qwen2.5_0.5b", OURS) if "tokens" not in case["axes"]]
     decode = [(1, 4096), (1, 32768), (8, 4096), (32, 2048), (64, 1024)]
     prefill = [(1, 2048), (1, 4096), (4, 1024), (8, 512)]
     assert [tuple(case["axes"].get(axis) for axis in ("batch", "context", "page")) for case in cases] == [
@@ -49,13 +50,13 @@ def test_a_shape_that_makes_no_sense_is_refused(case, message):
 
 
 def test_a_prefill_counts_half_the_square_and_each_kv_head_once():
-    decode, prefill = plan(ATTENTION, f"--case=batch:3/context:100/{HEADS}")
+    decode, prefill = plan(ATTENTION, f"--case=batch:3/context:100/{HEADS}", OURS)
     assert (decode["flops"], prefill["flops"]) == (4 * 300 * 512, 2 * 300 * 100 * 512)
     assert (decode["bytes"], prefill["bytes"]) == (4 * (3 * 512 + 300 * 128), 4 * (300 * 512 + 300 * 128))
 
 
 def test_a_paged_cache_counts_only_the_tokens_that_it_holds():
-    decode, prefill = plan(ATTENTION, f"--case=batch:20/context:100/{HEADS}/page:16")
+    decode, prefill = plan(ATTENTION, f"--case=batch:20/context:100/{HEADS}/page:16", OURS)
     lengths = next(operand["values"]["given"] for operand in decode["operands"] if operand["name"] == "lengths")
     assert 50 <= min(lengths) < 55
     assert 95 < max(lengths) <= 100
@@ -64,9 +65,16 @@ def test_a_paged_cache_counts_only_the_tokens_that_it_holds():
 
 
 @pytest.mark.parametrize("shape", ["batch:1/context:1", "batch:2/context:130", "batch:3/context:129/page:16"])
-def test_the_unfused_form_is_within_two_roundings(shape, device):
+def test_every_form_is_within_two_roundings(shape, device):
     rows = results(ATTENTION, f"--case={shape}/{HEADS}", "--dtype=fp16", device)["benchmarks"]
-    assert [row["rel_err"] < 4e-4 for row in rows] == [True, True]
+    assert {row["rel_err"] < 4e-4 for row in rows} == {True}
+
+
+@pytest.mark.usefixtures("gpu")
+@pytest.mark.parametrize("heads", ["q_heads:20/kv_heads:20", "q_heads:22/kv_heads:11/page:16"])
+def test_heads_whose_cache_outgrows_the_l2_are_all_served(heads):
+    rows = results(ATTENTION, f"--case=batch:8/context:1000/dim:128/{heads}", OURS, "--once")["benchmarks"]
+    assert [0 < row["rel_err"] < 3e-3 for row in rows] == [True, True]
 
 
 def test_planted_faults_are_caught():

@@ -1,8 +1,18 @@
-// The arguments of bench_attention's ops, for kernels to be written against. The library has none of its own.
+// Multi-head and grouped-query attention over a contiguous or paged cache, in fp16 and bf16, at head sizes 64 and 128.
 //
-// Strides count elements. Every pointer is to the device, the lengths and the page table too.
+// Scores and sums are fp32, and the softmax's weights are rounded to the dtype. It gives the same bits for the same
+// arguments on the same card, allocates nothing, never synchronises and can be captured in a graph.
+//
+// Strides count elements. Every pointer is to the device, the lengths and the page table too. Any element-aligned
+// pointer is served; the fast paths need all rows to start on multiples of 16 bytes, and Hopper's prefill pages of a
+// multiple of 8 tokens. With no queries nothing is launched. Any other dtype or head size, a size that is negative or
+// past 2^30, a short stride, a null or misaligned pointer, a scale that is not positive and finite, and too small a
+// workspace give cudaErrorInvalidValue.
 #pragma once
 
+#include <cuda_runtime_api.h>
+
+#include <cstddef>
 #include <cstdint>
 
 #include "kernelmark/dtype.h"
@@ -45,5 +55,12 @@ struct AttentionArgs {
   std::int64_t y_stride = 0;
   LaunchOptions options{};
 };
+
+/// Scaled scores must stay below 10^8 in magnitude: past that, fp32 cannot tell how far one is from the largest.
+cudaError_t attention(const AttentionArgs& args, cudaStream_t stream);
+
+/// For `options.workspace`, on any card. It may hold anything, and must start on a multiple of 16 bytes. Only the sizes
+/// in `args` count; a prefill needs none.
+std::size_t attention_workspace_bytes(const AttentionArgs& args);
 
 }  // namespace kernelmark

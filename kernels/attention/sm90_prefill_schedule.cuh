@@ -1,0 +1,87 @@
+// Which tiles of queries a persistent block works on.
+//
+// A tile's work grows with its level, its place in its sequence. The tiles that exist are numbered from the highest
+// level down, and dealt out to the blocks back and forth, so that their sums come out about even without a counter in
+// memory. Heads are neighbours in that order, so those that share a KV head read it at the same time.
+//
+// Where few heads share one, each level would read the cache from DRAM again. Then the heads go in sections that the L2
+// holds, and every other section goes up the levels, so that neighbours in the order still weigh about the same.
+#pragma once
+
+#include "kernels/attention/sequence.cuh"
+#include "kernels/common/summary.cuh"
+
+namespace kernelmark::detail {
+
+/// Queries in a tile, and keys in a step.
+inline constexpr int kPrefillSide = 128;
+
+struct QueryTile {
+  int sequence;
+  int head;
+  int level;  ///< Negative after the last tile.
+  int length;
+  int first_row;  ///< Of the sequence in q.
+};
+
+/// For a whole warp. Each lane knows one of 32 sequences.
+class PrefillSchedule {
+ public:
+  __device__ PrefillSchedule(const AttentionParams& p, int section_heads)
+      : p_(p), section_heads_(section_heads), sections_left_((p.q_heads - 1) / section_heads + 1) {
+    load_sequences();
+  }
+
+  __device__ QueryTile next() {
+    const unsigned number = round_ * gridDim.x + (round_ % 2 == 0 ? blockIdx.x : gridDim.x - 1 - blockIdx.x);
+    ++round_;
+    for (; sections_left_ > 0; step()) {
+      const int first_head = (sections_left_ - 1) * section_heads_;
+      const unsigned heads = min(section_heads_, p_.q_heads - first_head);
+      const int level = sections_left_ % 2 == 1 ? top_level() - levels_done_ : levels_done_;
+      const bool reaches = length_ > level * kPrefillSide;
+      const unsigned reaching = __ballot_sync(kWholeWarp, reaches);
+      if (number - passed_ < __popc(reaching) * heads) {
+        const unsigned head = number - passed_ - __popc(reaching & ((1U << threadIdx.x % kWarpSize) - 1)) * heads;
+        const int lane = __ffs(__ballot_sync(kWholeWarp, reaches && head < heads)) - 1;
+        const auto found = [&](int own) { return __shfl_sync(kWholeWarp, own, lane); };
+        return {first_sequence_ + lane, first_head + found(head), level, found(length_), found(first_row_)};
+      }
+      passed_ += __popc(reaching) * heads;
+    }
+    return {.level = -1};
+  }
+
+ private:
+  [[nodiscard]] __device__ int top_level() const { return (p_.context - 1) / kPrefillSide; }
+
+  __device__ void load_sequences() {
+    const int sequence = first_sequence_ + threadIdx.x % kWarpSize;
+    length_ = sequence < p_.batch ? length_of(p_, sequence) : 0;
+    first_row_ = sequence < p_.batch ? first_query_of(p_, sequence) : 0;
+  }
+
+  __device__ void step() {
+    first_sequence_ += kWarpSize;
+    if (first_sequence_ >= p_.batch) {
+      first_sequence_ = 0;
+      if (levels_done_++ == top_level()) {
+        levels_done_ = 0;
+        --sections_left_;
+      }
+    }
+    if (p_.batch > kWarpSize) load_sequences();
+  }
+
+  const AttentionParams& p_;
+  int section_heads_;
+  int sections_left_;
+  int levels_done_ = 0;
+  int first_sequence_ = 0;
+  int length_ = 0;
+  int first_row_ = 0;
+  unsigned passed_ = 0;  // Tiles before those of these sequences at this level.
+  unsigned round_ = 0;
+};
+
+}  // namespace kernelmark::detail
