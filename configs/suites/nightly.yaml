@@ -22,7 +22,12 @@ sweeps:
   - {models: [llama3_8b], tokens: [1, 4096], ops: swiglu}
   - {models: [deepseek_v3], tokens: 4096, ops: swiglu, roles: expert}
   - {models: [llama3_8b], tokens: 1, ops: sparse_gemv, roles: [o, gate_up, down], sparsity: [50, 90]}
+  - {models: [llama3_8b], tokens: [1, 4096], ops: quantize, roles: qkv}
+  - {models: [llama3_8b], tokens: [1, 16, 4096], ops: gemm_fp8, roles: qkv, scaling: [block]}
+  - {models: [deepseek_v3], tokens: 128, ops: gemm_fp8, roles: router, scaling: [tensor]}
+  - {models: [llama3_8b, qwen2.5_0.5b], tokens: [1, 32, 2048], ops: [attention_decode, attention_prefill]}
 cases:
+  - {ops: [attention_decode, attention_prefill], shapes: batch:4/context:1024/q_heads:32/kv_heads:8/dim:128/page:16}
   - {ops: launch}
   - {ops: [read, write, copy], shapes: bytes:33554432}
   - {ops: matmul, shapes: m:4096/n:4096/k:4096}

@@ -11,8 +11,8 @@ COLUMNS = ("reference", "ours", "floor")
 # For a file whose context does not list the model's own parts.
 _USUAL_OPS = ("rmsnorm", "gemm", "rope", "attention", "swiglu")
 
-# The library has no kernel for these. Their fastest row stands in, so that the column "ours" still has a sum.
-_WITHOUT_KERNEL = ("attention/", "quantize/", "gemm_fp8/")
+# Stored results of these may hold baselines alone. The fastest then stands in, so that the column "ours" has a sum.
+_MAY_LACK_OURS = ("attention/", "quantize/", "gemm_fp8/")
 _BESIDE_FP8 = {"cublaslt_bf16", "loop_bf16"}
 
 RowsByPart = dict[str, list[Row]]
@@ -82,7 +82,7 @@ def _is_one_case(rows: list[Row]) -> bool:
 def _part(results: Results, name: str, rows: list[Row]) -> Part:
     ours = next((row for row in rows if row.case and row.case.implementation == OURS), None)
     stand_in = ""
-    if ours is None and name.startswith(_WITHOUT_KERNEL):
+    if ours is None and name.startswith(_MAY_LACK_OURS):
         timed = {row.case.implementation: row for row in rows if row.case and row.time}
         stand_in = min(sorted(timed.keys() - _BESIDE_FP8), key=lambda each: timed[each].time or 0, default="")
         ours = timed.get(stand_in)
