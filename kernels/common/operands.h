@@ -6,6 +6,7 @@
 #include <initializer_list>
 
 #include "kernelmark/dtype.h"
+#include "kernelmark/fp8.h"
 #include "kernels/common/sizes.h"
 
 namespace kernelmark::detail {
@@ -18,6 +19,8 @@ inline bool are_sizes(std::initializer_list<std::int64_t> sizes) {
 }
 
 inline bool is_16_bits(DType dtype) { return dtype == DType::kFp16 || dtype == DType::kBf16; }
+
+inline bool is_scaling(Scaling scaling) { return scaling >= Scaling::kTensor && scaling <= Scaling::kBlock; }
 
 inline bool lies_on(const void* data, std::size_t bytes) { return reinterpret_cast<std::uintptr_t>(data) % bytes == 0; }
 

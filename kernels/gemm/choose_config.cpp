@@ -3,12 +3,10 @@
 #include <cstdint>
 #include <optional>
 
+#include "kernels/common/operands.h"
+
 namespace kernelmark::detail {
 namespace {
-
-bool rows_aligned(const void* data, std::int64_t stride, std::int64_t cols, int element_bytes) {
-  return (reinterpret_cast<std::uintptr_t>(data) | (stride | cols) * element_bytes) % kVectorBytes == 0;
-}
 
 /// The Hopper model weighs some hundred launches, which takes longer than a small product. A model has few shapes.
 GemmConfig remembered_hopper_config(const GemmProblem& a, const DeviceTraits& device) {
@@ -43,10 +41,10 @@ std::optional<StreamConfig> choose_stream_config(const GemmProblem& a, const Dev
 }  // namespace
 
 bool inputs_aligned(const GemmProblem& a) {
-  return rows_aligned(a.x, a.x_stride, a.k, a.factor_bytes()) && rows_aligned(a.w, a.w_stride, a.k, a.factor_bytes());
+  return RowOperands(a.fp8 ? DType::kE4m3 : a.dtype, a.k, {{a.x, a.x_stride}, {a.w, a.w_stride}}).in_vectors();
 }
 
-bool output_aligned(const GemmProblem& a) { return rows_aligned(a.y, a.y_stride, a.n, kGemmOutputBytes); }
+bool output_aligned(const GemmProblem& a) { return RowOperands(a.dtype, a.n, {{a.y, a.y_stride}}).in_vectors(); }
 
 GemmConfig choose_gemm_config(const GemmProblem& a, const DeviceTraits& device) {
   if (a.k == 0) return TiledConfig{.aligned = true};

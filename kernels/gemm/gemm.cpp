@@ -11,8 +11,7 @@ namespace detail {
 namespace {
 
 bool serves_sizes_and_dtype(const GemmProblem& a) {
-  return are_sizes({a.m, a.n, a.k}) && is_16_bits(a.dtype) && a.scaling >= Scaling::kTensor &&
-         a.scaling <= Scaling::kBlock;
+  return are_sizes({a.m, a.n, a.k}) && is_16_bits(a.dtype) && is_scaling(a.scaling);
 }
 
 bool serves_operands(const GemmProblem& a) {

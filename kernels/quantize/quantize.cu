@@ -73,8 +73,7 @@ cudaError_t launch_quantize(const QuantizeArgs& a, const DeviceTraits& device, c
 cudaError_t quantize(const QuantizeArgs& args, cudaStream_t stream) {
   using namespace detail;
   QuantizeArgs a = args;
-  const bool known =
-      is_16_bits(a.dtype) && is_fp8(a.format) && a.scaling >= Scaling::kTensor && a.scaling <= Scaling::kBlock;
+  const bool known = is_16_bits(a.dtype) && is_fp8(a.format) && is_scaling(a.scaling);
   if (!known || !are_sizes({a.rows, a.cols})) return cudaErrorInvalidValue;
   if (a.rows == 0 || a.cols == 0) return cudaSuccess;
   if (!holds_rows(a.x, a.x_stride, a.cols, 2) || !holds_rows(a.q, a.q_stride, a.cols, 1) || !is_array(a.scale) ||

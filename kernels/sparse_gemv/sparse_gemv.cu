@@ -1,7 +1,6 @@
 // The host side of the sparse GEMV: check the arguments, and launch the chosen kernel.
 #include "kernelmark/sparse_gemv.h"
 
-#include <algorithm>
 #include <bit>
 
 #include "kernels/common/dispatch.cuh"
@@ -26,9 +25,7 @@ unsigned rows_to_scout(std::int64_t row_bytes, std::int64_t blocks, const Device
 }
 
 bool serves_sizes_and_dtype(const SparseGemvArgs& a) {
-  constexpr std::int64_t kMaxSize = 1 << 30;
-  return std::min(a.n, a.k) >= 0 && std::max({a.n, a.k, a.w_stride}) <= kMaxSize &&
-         (a.dtype == DType::kFp16 || a.dtype == DType::kBf16);
+  return are_sizes({a.n, a.k}) && a.w_stride <= kMaxSize && is_16_bits(a.dtype);
 }
 
 }  // namespace
