@@ -145,10 +145,7 @@ TEST_P(AttentionKernels, ALongDecodeIsSplit) {
   expect_right({.lengths = {3000, 0, 1, 1777}, .page = 16, .group = 7, .dim = 128}, DType::kFp16, /*prefill=*/false);
 }
 
-INSTANTIATE_TEST_SUITE_P(, AttentionKernels,
-                         testing::Values(Path{"kernelmark"}, Path{"portable", Path::kLibrary, {.portable = true}},
-                                         Path{"pdl", Path::kLibrary, {.pdl = true}}),
-                         path_name);
+INSTANTIATE_TEST_SUITE_P(, AttentionKernels, testing::ValuesIn(weightless_paths()), path_name);
 
 class AttentionOffsets : public PathTest {};
 

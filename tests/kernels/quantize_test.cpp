@@ -114,10 +114,7 @@ TEST_P(QuantizeKernels, ManyBlocks) {
   for (const Scaling scaling : kScalings) EXPECT_TRUE(is_exact({scaling}, {301, 1160}));
 }
 
-INSTANTIATE_TEST_SUITE_P(, QuantizeKernels,
-                         testing::Values(Path{"kernelmark"}, Path{"portable", Path::kLibrary, {.portable = true}},
-                                         Path{"pdl", Path::kLibrary, {.pdl = true}}),
-                         path_name);
+INSTANTIATE_TEST_SUITE_P(, QuantizeKernels, testing::ValuesIn(weightless_paths()), path_name);
 
 // These return before they touch CUDA, so they need no GPU.
 TEST(QuantizeArguments, EmptyLaunchesNothingAndBadOnesAreRefused) {

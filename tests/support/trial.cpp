@@ -136,6 +136,10 @@ std::vector<Path> library_paths() {
           {"constant_weights", Path::kLibrary, {.pdl = true, .constant_weights = true}}};
 }
 
+std::vector<Path> weightless_paths() {
+  return {{"kernelmark"}, {"portable", Path::kLibrary, {.portable = true}}, {"pdl", Path::kLibrary, {.pdl = true}}};
+}
+
 std::string path_name(const testing::TestParamInfo<Path>& info) { return info.param.name; }
 
 void PathTest::SetUp() {

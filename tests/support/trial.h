@@ -119,6 +119,9 @@ std::vector<Path> every_path(bool with_cub);
 /// The library under each of its options.
 std::vector<Path> library_paths();
 
+/// The same for an op that has no weights.
+std::vector<Path> weightless_paths();
+
 std::string path_name(const testing::TestParamInfo<Path>& info);
 
 class PathTest : public testing::TestWithParam<Path> {
