@@ -39,7 +39,8 @@ def test_every_op_of_every_program_is_right_or_a_named_skip(device):
 
     skipped = named(document["context"]["skipped"])
     # On a GPU, PyTorch's block scaling does not take the suite's three rows.
-    others = {name for name in skipped if not (name.startswith("gemm_fp8/") and name.endswith("scaling:block"))}
+    blocks = {name for name in skipped if name.startswith("gemm_fp8/") and name.endswith("scaling:block")}
+    others = skipped if device == "--device=cpu" else skipped - blocks
     assert {name.split("/")[0] for name in others} == {"launch", "read", "write", "copy"}
     assert named(document["benchmarks"]) == named(cases) - skipped
     for row in document["benchmarks"]:

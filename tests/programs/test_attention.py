@@ -67,7 +67,7 @@ def test_a_paged_cache_counts_only_the_tokens_that_it_holds():
 @pytest.mark.parametrize("shape", ["batch:1/context:1", "batch:2/context:130", "batch:3/context:129/page:16"])
 def test_every_form_is_within_two_roundings(shape, device):
     rows = results(ATTENTION, f"--case={shape}/{HEADS}", "--dtype=fp16", device)["benchmarks"]
-    assert {row["rel_err"] < 4e-4 for row in rows} == {True}
+    assert [row["rel_err"] < 4e-4 for row in rows] == [True] * (2 if device == "--device=cpu" else 4)
 
 
 @pytest.mark.usefixtures("gpu")

@@ -58,7 +58,7 @@ def test_fp32_is_a_named_skip():
 
 def test_quantize_is_exact_and_e5m2_costs_twice_what_e4m3_does(device):
     rows = results(FP8, "--case=rows:33/cols:700/scaling:block", "--format=e4m3,e5m2", device)["benchmarks"]
-    assert {row["max_abs_err"] for row in rows} == {0}
+    assert [row["max_abs_err"] for row in rows] == [0] * (2 if device == "--device=cpu" else 4)
     assert [row["format_err"] for row in (rows[0], rows[-1])] == pytest.approx([0.025, 0.05], rel=0.15)
 
 
