@@ -5,6 +5,16 @@
 
 namespace kernelmark::bench {
 
+enum class AttentionPhase { kDecode, kPrefill };
+
+/// A case's arguments, all but the pointers and the rows of a paged prefill.
+AttentionArgs attention_sizes(const Case& c, AttentionPhase phase);
+
+OpSpec attention_decode_spec();
+OpSpec attention_prefill_spec();
+
+std::vector<OpSpec> attention_family();
+
 /// For KERNELMARK_REGISTER.
 Op<AttentionArgs>& attention_decode_op();
 Op<AttentionArgs>& attention_prefill_op();

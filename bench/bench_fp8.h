@@ -5,6 +5,11 @@
 
 namespace kernelmark::bench {
 
+OpSpec quantize_spec();
+OpSpec gemm_fp8_spec();
+
+std::vector<OpSpec> fp8_family();
+
 /// For KERNELMARK_REGISTER.
 Op<QuantizeArgs>& quantize_op();
 Op<GemmFp8Args>& gemm_fp8_op();

@@ -5,6 +5,15 @@
 
 namespace kernelmark::bench {
 
+std::vector<LayerShape> projection_shapes(const Model& model, std::int64_t tokens);
+
+/// Of a case with the axes m, n and k.
+Problem product_problem(const Case& c);
+
+OpSpec gemm_spec();
+
+std::vector<OpSpec> gemm_family();
+
 /// For KERNELMARK_REGISTER.
 Op<GemmArgs>& gemm_op();
 

@@ -1,4 +1,3 @@
-// The ops of bench_rmsnorm, for KERNELMARK_REGISTER.
 #pragma once
 
 #include "bench/harness/op.h"
@@ -6,10 +5,15 @@
 
 namespace kernelmark::bench {
 
+OpSpec rmsnorm_spec();
+OpSpec add_rmsnorm_spec();
+OpSpec rmsnorm_bwd_spec();
+
+std::vector<OpSpec> rmsnorm_family();
+
+/// For KERNELMARK_REGISTER.
 Op<RmsNormArgs>& rmsnorm_op();
-
 Op<AddRmsNormArgs>& add_rmsnorm_op();
-
 Op<RmsNormBwdArgs>& rmsnorm_bwd_op();
 
 }  // namespace kernelmark::bench

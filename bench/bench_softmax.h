@@ -1,4 +1,3 @@
-// The ops of bench_softmax, for KERNELMARK_REGISTER.
 #pragma once
 
 #include "bench/harness/op.h"
@@ -12,10 +11,15 @@ struct SoftmaxFullArgs {
   SoftmaxBwdArgs backward;
 };
 
+OpSpec softmax_spec();
+OpSpec softmax_bwd_spec();
+OpSpec softmax_full_spec();
+
+std::vector<OpSpec> softmax_family();
+
+/// For KERNELMARK_REGISTER.
 Op<SoftmaxArgs>& softmax_op();
-
 Op<SoftmaxBwdArgs>& softmax_bwd_op();
-
 Op<SoftmaxFullArgs>& softmax_full_op();
 
 }  // namespace kernelmark::bench

@@ -1,4 +1,3 @@
-// The op of bench_sparse_gemv, for KERNELMARK_REGISTER.
 #pragma once
 
 #include "bench/harness/op.h"
@@ -6,6 +5,15 @@
 
 namespace kernelmark::bench {
 
+/// Of either sign. Exactly `small` elements, anywhere, have a magnitude of `low` or less, and the rest one up to
+/// `high`.
+Generator split_magnitudes(std::int64_t small, float low, float high);
+
+OpSpec sparse_gemv_spec();
+
+std::vector<OpSpec> sparse_gemv_family();
+
+/// For KERNELMARK_REGISTER.
 Op<SparseGemvArgs>& sparse_gemv_op();
 
 }  // namespace kernelmark::bench

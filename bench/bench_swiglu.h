@@ -1,4 +1,3 @@
-// The op of bench_swiglu, for KERNELMARK_REGISTER.
 #pragma once
 
 #include "bench/harness/op.h"
@@ -6,6 +5,11 @@
 
 namespace kernelmark::bench {
 
+OpSpec swiglu_spec();
+
+std::vector<OpSpec> swiglu_family();
+
+/// For KERNELMARK_REGISTER.
 Op<SwigluArgs>& swiglu_op();
 
 }  // namespace kernelmark::bench

@@ -30,7 +30,7 @@ inline Refusal only_16_bits(const Case& c) {
 }
 
 /// For a baseline that --device=cpu runs on one core.
-inline std::function<Refusal(const Case&)> too_slow_for_a_loop(Problem (*problem)(const Case&)) {
+inline std::function<Refusal(const Case&)> too_slow_for_a_loop(const std::function<Problem(const Case&)>& problem) {
   return
       [problem](const Case& c) { return problem(c).flops > 1e9 ? Refusal("too large for a plain loop") : Refusal(); };
 }

@@ -17,17 +17,6 @@ Refusal unsupported_case(const Case& c) {
 
 }  // namespace
 
-std::vector<LayerShape> projection_shapes(const Model& model, std::int64_t tokens) {
-  std::vector<LayerShape> shapes;
-  for (const Projection& projection : projections(model)) {
-    const Usage usage = usage_of(model, projection, tokens);
-    shapes.push_back({projection.role, {{"m", usage.rows}, {"n", projection.n}, {"k", projection.k}}, usage.calls});
-  }
-  return shapes;
-}
-
-Problem product_problem(const Case& c) { return matmul_problem(c.size("m"), c.size("n"), c.size("k"), c.dtype); }
-
 GemmArgs product_args(const Case& /*c*/, const OperandSet& set) { return matmul_args(set); }
 
 void expect_product(const GemmArgs& args, Checker& check) {

@@ -2,15 +2,9 @@
 #pragma once
 
 #include "baselines/matmul/matmul.h"
-#include "bench/harness/op.h"
-#include "kernelmark/gemm.h"
+#include "bench/bench_gemm.h"
 
 namespace kernelmark::bench {
-
-std::vector<LayerShape> projection_shapes(const Model& model, std::int64_t tokens);
-
-/// Of a case with the axes m, n and k.
-Problem product_problem(const Case& c);
 
 GemmArgs product_args(const Case& c, const OperandSet& set);
 

@@ -67,10 +67,31 @@ function(kernelmark_bundle variable)
   set(${variable} ${CMAKE_CURRENT_BINARY_DIR}/${variable}.cu PARENT_SCOPE)
 endfunction()
 
-# kernelmark_add_family(<name> <library>...) makes kernelmark::<name>, which brings a family's cases and main(), and from
-# it the program bench_<name> at the top of the build folder.
-function(kernelmark_add_family name)
-  kernelmark_add_library(${name} bench_${name}.cu)
+# kernelmark_add_family(<name> <source> <library>...) makes kernelmark::<name>, which brings a family's checks,
+# implementations and main() from <source>, and from it the program bench_<name> at the top of the build folder.
+function(kernelmark_add_family name source)
+  kernelmark_add_library(${name} ${source})
   target_link_libraries(kernelmark_${name} PUBLIC kernelmark::harness ${ARGN})
   kernelmark_add_program(bench_${name} kernelmark::${name} $<TARGET_OBJECTS:kernelmark_${name}>)
+  set_property(DIRECTORY APPEND PROPERTY KERNELMARK_FAMILIES ${name})
+endfunction()
+
+# kernelmark_add_specs(<source>...) makes kernelmark::specs from bench_<name>.cpp of every family so far, and from a
+# builtin_families() that calls each one's <name>_family().
+function(kernelmark_add_specs)
+  get_property(names DIRECTORY PROPERTY KERNELMARK_FAMILIES)
+  list(TRANSFORM names REPLACE ".+" "bench_\\0.cpp" OUTPUT_VARIABLE sources)
+  list(TRANSFORM names REPLACE ".+" "#include \"bench/bench_\\0.h\"\n" OUTPUT_VARIABLE includes)
+  list(TRANSFORM names REPLACE ".+" "      {\"bench_\\0\", \\0_family()},\n" OUTPUT_VARIABLE entries)
+  list(JOIN includes "" includes)
+  list(JOIN entries "" entries)
+  file(CONFIGURE OUTPUT builtin_families.cpp CONTENT [[
+@includes@
+const std::vector<kernelmark::bench::Family>& kernelmark::bench::builtin_families() {
+  static const std::vector<Family> families = {
+@entries@  };
+  return families;
+}
+]] @ONLY)
+  kernelmark_add_library(specs ${sources} ${ARGN} ${CMAKE_CURRENT_BINARY_DIR}/builtin_families.cpp)
 endfunction()

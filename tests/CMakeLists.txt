@@ -7,10 +7,12 @@ add_executable(unit_tests
   baselines/stream_test.cpp
   bench/harness/comparison_test.cpp
   bench/harness/contents_test.cpp
+  bench/harness/context_test.cpp
   bench/harness/operand_layout_test.cpp
   bench/harness/plan_test.cpp
   bench/harness/runner_test.cpp
   bench/harness/shard_test.cpp
+  bench/generators_test.cpp
   bench/model/document_test.cpp
   bench/model/layers_test.cpp
   bench/model/model_reader_test.cpp
@@ -44,6 +46,11 @@ target_link_libraries(use_kernels PRIVATE kernelmark::kernels)
 add_executable(bench_faulty programs/faulty_rmsnorm.cpp)
 kernelmark_configure(bench_faulty)
 target_link_libraries(bench_faulty PRIVATE kernelmark::rmsnorm)
+
+# Written against release 0.1, for the tests in released/.
+add_executable(released_family released/0.1/family.cpp)
+kernelmark_configure(released_family)
+target_link_libraries(released_family PRIVATE kernelmark::harness)
 
 foreach(family attention fp8)
   add_executable(faulty_${family} programs/faulty_${family}.cpp)

@@ -5,6 +5,7 @@
 #include <string>
 #include <utility>
 
+#include "bench/fp8/format_error.h"
 #include "bench/harness/any_op.h"
 #include "kernelmark/fp8.h"
 
@@ -13,10 +14,12 @@ namespace kernelmark::bench {
 /// Of each sum's terms. FP8 tensor cores keep about 14 bits of what they add between two promotions to fp32.
 inline constexpr double kFp8TermError = 0x1p-11;
 
-inline Axis scaling_axis() { return {.name = "scaling", .words = {"tensor", "row", "block"}, .sweep = {0, 1, 2}}; }
+inline Axis scaling_axis() {
+  return {.name = "scaling", .words = {"tensor", "row", "block"}, .sweep = {0, 1, 2}, .help = "For FP8 ops"};
+}
 
 inline Scaling scaling_of(const Case& c) {
-  const std::string& word = *c.find("scaling");
+  const std::string& word = c.word("scaling");
   return word == "tensor" ? Scaling::kTensor : word == "row" ? Scaling::kRow : Scaling::kBlock;
 }
 

@@ -22,17 +22,21 @@ kernelmark_add_library(harness
   measure/rig.cpp
   measure/runner.cpp
   measure/verify.cpp
+  plan/axis_values.cpp
   plan/benchmark_flags.cpp
   plan/catalog.cpp
+  plan/file_claims.cpp
   plan/flags.cpp
   plan/overrides.cpp
   plan/plan.cpp
+  plan/row_name.cpp
   plan/shard.cpp
   plan/suite.cpp
   plan/swept_axes.cpp
   report/console_format.cpp
   report/context.cpp
   report/csv_format.cpp
+  report/forward_pass.cpp
   report/json_format.cpp
   report/output.cpp
   report/plan_listing.cpp

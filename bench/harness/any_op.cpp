@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <array>
 #include <set>
 #include <stdexcept>
 
@@ -15,7 +16,22 @@ bool serves(const AnyImplementation& implementation, const Case& c, bool on_gpu)
   return implementation.runs_on(on_gpu) && !implementation.refusal(c) && !implementation.refusal_at_run_time(c, on_gpu);
 }
 
+std::vector<std::string> counter_names(const Ops& ops, bool reported_only) {
+  std::set<std::string> names;
+  for (const AnyOp* op : ops) {
+    for (const OwnCounter& counter : op->counters) {
+      if (!reported_only || !counter.value) names.insert(counter.name);
+    }
+  }
+  return {names.begin(), names.end()};
+}
+
 }  // namespace
+
+std::string to_string(Origin origin) {
+  constexpr std::array kWords = {"ours", "user", "baseline", "ceiling"};
+  return kWords.at(static_cast<std::size_t>(origin));
+}
 
 void AnyOp::add(AnyImplementation implementation) {
   const std::string& added = implementation.name;
@@ -55,12 +71,8 @@ Problem AnyOp::all_operands_for(const Case& c, bool on_gpu) const {
   return all;
 }
 
-std::vector<std::string> own_counters(const Ops& ops) {
-  std::set<std::string> names;
-  for (const AnyOp* op : ops) {
-    for (const OwnCounter& counter : op->counters) names.insert(counter.name);
-  }
-  return {names.begin(), names.end()};
-}
+std::vector<std::string> own_counters(const Ops& ops) { return counter_names(ops, /*reported_only=*/false); }
+
+std::vector<std::string> reported_errors(const Ops& ops) { return counter_names(ops, /*reported_only=*/true); }
 
 }  // namespace kernelmark::bench

@@ -11,6 +11,7 @@
 
 #include "bench/harness/case.h"
 #include "bench/harness/launcher.h"
+#include "bench/harness/op_spec.h"
 #include "bench/harness/precision.h"
 #include "bench/harness/problem.h"
 
@@ -18,37 +19,10 @@ namespace kernelmark::bench {
 
 class Checker;
 
-struct Axis {
-  std::string name;
-  std::int64_t min = 1;
-  std::vector<std::string> words{};  ///< If any, the axis takes one of these instead of a number.
-  bool optional = false;
-  std::int64_t max = std::int64_t{1} << 50;
-  /// If any, a shape that lacks the axis runs at each of these, or at those of the flag and suite key of its name.
-  /// Such axes come last. With `words`, these are places in it.
-  std::vector<std::int64_t> sweep{};
-  std::string unnamed{};  ///< A value that names and shapes leave out.
-};
+/// Whose work a row measures. The nightly gates on the first two.
+enum class Origin { kOurs, kUser, kBaseline, kCeiling };
 
-/// A shape that a model runs.
-struct LayerShape {
-  std::string role;
-  Shape shape;
-  std::int64_t calls;
-};
-
-/// Why an implementation cannot serve a case; nothing if it can.
-using Refusal = std::optional<std::string>;
-
-/// A counter that only one op has.
-struct OwnCounter {
-  std::string name;
-  /// `reference_us` is 0 where there is no reference. Empty for one that the check reports.
-  std::function<double(const Case&, double reference_us)> value{};
-};
-
-/// The own counter for the error that rounding the operands to their dtype makes. The console shows it too.
-inline constexpr const char* kFormatError = "format_err";
+std::string to_string(Origin origin);
 
 using Expect = std::function<void(const Case&, const OperandSet& before_launch, Checker&)>;
 
@@ -70,6 +44,7 @@ struct AnyImplementation {
   Expect expect;      ///< Empty: the op's.
   Configs configs{};  ///< Empty: it cannot be tuned.
   std::function<std::vector<Operand>(const Case&)> own_operands{};
+  Origin origin = Origin::kUser;
 
   /// What its rows are called when they run a tuned config.
   [[nodiscard]] std::string tuned_name() const { return name == kOwnImplementation ? "tuned" : name + "_tuned"; }
@@ -85,19 +60,10 @@ struct AnyImplementation {
   }
 };
 
-struct AnyOp {
-  std::string name;
-  std::vector<Axis> axes;
-  std::vector<std::string> roles;
-  std::function<std::vector<LayerShape>(const Model&, std::int64_t tokens)> model_shapes;
-  std::vector<Shape> fixed_shapes;
-  std::function<Problem(const Case&)> problem;
+struct AnyOp : OpSpec {
   Expect expect;
   std::vector<std::string> references;
   std::deque<AnyImplementation> implementations;
-  bool one_token = false;
-  std::vector<OwnCounter> counters{};
-  std::function<std::vector<LayerShape>(const Model&)> usual_shapes{};
 
   /// Throws std::logic_error for a name that is taken or cannot stand in a case's name.
   void add(AnyImplementation implementation);
@@ -117,5 +83,8 @@ using Ops = std::vector<const AnyOp*>;
 
 /// The names of their own counters, each once.
 std::vector<std::string> own_counters(const Ops& ops);
+
+/// Those of them that the check reports.
+std::vector<std::string> reported_errors(const Ops& ops);
 
 }  // namespace kernelmark::bench

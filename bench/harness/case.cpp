@@ -14,11 +14,13 @@ const std::string* Case::find(std::string_view axis) const {
   return found == shape.end() ? nullptr : &found->value;
 }
 
-std::int64_t Case::size(std::string_view axis) const {
+const std::string& Case::word(std::string_view axis) const {
   const std::string* value = find(axis);
   if (value == nullptr) throw std::logic_error(fmt::format("the case {} has no axis '{}'", name(), axis));
-  return std::stoll(*value);
+  return *value;
 }
+
+std::int64_t Case::size(std::string_view axis) const { return std::stoll(word(axis)); }
 
 std::string Case::name() const {
   std::string out = fmt::format("{}/{}/{}", model_name(), role, to_string(dtype));

@@ -36,6 +36,8 @@ struct Case {
   /// Null where the shape lacks the axis.
   [[nodiscard]] const std::string* find(std::string_view axis) const;
 
+  /// Both throw std::logic_error where the shape lacks the axis.
+  [[nodiscard]] const std::string& word(std::string_view axis) const;
   [[nodiscard]] std::int64_t size(std::string_view axis) const;
 
   [[nodiscard]] std::int64_t size_or(std::string_view axis, std::int64_t fallback) const {

@@ -35,7 +35,10 @@ class Reporter final : public benchmark::BenchmarkReporter {
     for (const Run& run : runs) {
       const auto index = static_cast<std::size_t>(run.family_index);
       const PlannedRow& planned = plan_.rows.at(index);
-      Row row{.name = planned.name, .index = run.family_index, .repetitions = run.repetitions};
+      Row row{.name = planned.name,
+              .origin = to_string(planned.implementation().origin),
+              .index = run.family_index,
+              .repetitions = run.repetitions};
       row.error = runner_.failure(planned);
       if (!row.error) {
         sink_(with_figures(std::move(row), run));

@@ -1,12 +1,14 @@
-// What a family tells the harness about an op and its implementations. bench_swiglu.cu is the example to copy.
+// What a family tells the harness about an op and its implementations. docs/add-a-family.md is the guide.
 #pragma once
 
 #include <cstdint>
 #include <functional>
+#include <optional>
 #include <string>
 #include <utility>
 #include <vector>
 
+#include "bench/compatibility.h"
 #include "bench/harness/any_op.h"
 
 namespace kernelmark::bench {
@@ -50,23 +52,15 @@ struct Implementation {
   /// For a baseline that cannot run on the op's operands, such as the 16-bit product beside an FP8 one: these replace
   /// those of the same names. Its rates and its floor are still the op's.
   std::function<std::vector<Operand>(const Case&)> own_operands{};
+
+  /// By default one that is registered is the user's. In a built-in op, "kernelmark" is ours and the rest are
+  /// baselines.
+  std::optional<Origin> origin{};
 };
 
+/// How the op of an OpSpec is checked and run. This half has device code, so only its own program links it.
 template <class Args>
-struct OpDefinition {
-  std::string name;
-  std::vector<Axis> axes;  ///< In the order of a case's name.
-  std::vector<std::string> roles{};
-
-  /// The shapes that a model gives this op at a token count.
-  std::function<std::vector<LayerShape>(const Model&, std::int64_t tokens)> model_shapes{};
-
-  /// Shapes that every sweep runs, whatever its models.
-  std::vector<Shape> fixed_shapes{};
-
-  /// May throw an InputError for a shape that makes no sense.
-  std::function<Problem(const Case&)> problem;
-
+struct OpCode {
   std::function<Args(const Case&, const OperandSet&)> make_args;
 
   /// States what each output must hold. The operands in `Args` are as they were before the launch.
@@ -77,49 +71,67 @@ struct OpDefinition {
 
   std::vector<Implementation<Args>> implementations;
 
-  /// The op has no token count: a model's shapes run once, in each sweep that includes one token.
-  bool one_token = false;
-
-  std::vector<OwnCounter> counters{};
-
-  /// Shapes that a model gives it whatever the tokens. They run in each sweep that names no token counts.
-  std::function<std::vector<LayerShape>(const Model&)> usual_shapes{};
-
   /// As an implementation's, and for all of them.
+  std::function<Refusal(const Case&)> decline_on_gpu{};
+};
+
+/// Both halves in one, for a family outside the tree. OpSpec and OpCode explain the fields.
+template <class Args>
+struct OpDefinition {
+  std::string name;
+  std::vector<Axis> axes;
+  std::vector<std::string> roles{};
+  std::function<std::vector<LayerShape>(const Model&, std::int64_t tokens)> model_shapes{};
+  std::vector<Shape> fixed_shapes{};
+  std::function<Problem(const Case&)> problem;
+  std::function<Args(const Case&, const OperandSet&)> make_args;
+  std::function<void(const Args&, Checker&)> expect;
+  std::vector<std::string> references;
+  std::vector<Implementation<Args>> implementations;
+  bool one_token = false;
+  std::vector<OwnCounter> counters{};
+  std::function<std::vector<LayerShape>(const Model&)> usual_shapes{};
   std::function<Refusal(const Case&)> decline{};
   std::function<Refusal(const Case&)> decline_on_gpu{};
+  PassMembership pass{};
 };
 
 template <class Args>
 class Op {
  public:
-  explicit Op(OpDefinition<Args> definition)
-      : make_args_(definition.make_args),
-        decline_(std::move(definition.decline)),
-        decline_on_gpu_(std::move(definition.decline_on_gpu)),
-        any_{.name = std::move(definition.name),
-             .axes = std::move(definition.axes),
-             .roles = std::move(definition.roles),
-             .model_shapes = std::move(definition.model_shapes),
-             .fixed_shapes = std::move(definition.fixed_shapes),
-             .problem = std::move(definition.problem),
-             .expect = bound(definition.expect),
-             .references = std::move(definition.references),
-             .implementations = {},
-             .one_token = definition.one_token,
-             .counters = std::move(definition.counters),
-             .usual_shapes = std::move(definition.usual_shapes)} {
-    for (const Implementation<Args>& implementation : definition.implementations) add(implementation);
+  /// A built-in op.
+  Op(OpSpec spec, const OpCode<Args>& code)
+      : make_args_(code.make_args),
+        decline_on_gpu_(code.decline_on_gpu),
+        any_{std::move(spec), bound(code.expect), code.references, {}} {
+    for (const Implementation<Args>& each : code.implementations)
+      add(each, each.name == kOwnImplementation ? Origin::kOurs : Origin::kBaseline);
+  }
+
+  explicit Op(OpDefinition<Args> d)
+      : Op({.name = std::move(d.name),
+            .axes = std::move(d.axes),
+            .roles = std::move(d.roles),
+            .model_shapes = std::move(d.model_shapes),
+            .usual_shapes = std::move(d.usual_shapes),
+            .fixed_shapes = std::move(d.fixed_shapes),
+            .problem = [problem = std::move(d.problem)](const Case& c) { return with_generators(problem(c)); },
+            .decline = std::move(d.decline),
+            .one_token = d.one_token,
+            .counters = std::move(d.counters),
+            .pass = std::move(d.pass)},
+           {d.make_args, d.expect, d.references, {}, d.decline_on_gpu}) {
+    for (const Implementation<Args>& each : d.implementations) add(each, origin_by_name(each.name));
   }
 
   /// Before the program runs.
-  void add(const Implementation<Args>& implementation) {
+  void add(const Implementation<Args>& implementation, Origin usual_origin = Origin::kUser) {
     any_.add({.name = implementation.name,
               .runs_on_gpu = implementation.launch || implementation.variants || implementation.prepare,
               .runs_on_host = static_cast<bool>(implementation.run_on_host),
               .precision = implementation.precision,
               .workspace = implementation.workspace,
-              .decline = either(decline_, implementation.decline),
+              .decline = either(any_.decline, implementation.decline),
               .decline_on_gpu = either(decline_on_gpu_, implementation.decline_on_gpu),
               .launchers =
                   [implementation, make_args = make_args_](const Case& c, const OperandSet& sample, bool on_gpu) {
@@ -128,7 +140,8 @@ class Op {
                   },
               .expect = implementation.expect ? bound(implementation.expect) : Expect(),
               .configs = implementation.configs ? bound_configs(implementation.configs) : Configs(),
-              .own_operands = implementation.own_operands});
+              .own_operands = implementation.own_operands,
+              .origin = implementation.origin.value_or(any_.ceiling ? Origin::kCeiling : usual_origin)});
   }
 
   [[nodiscard]] const AnyOp* any() const { return &any_; }
@@ -165,7 +178,6 @@ class Op {
   }
 
   std::function<Args(const Case&, const OperandSet&)> make_args_;
-  Decline decline_;
   Decline decline_on_gpu_;
   AnyOp any_;
 };

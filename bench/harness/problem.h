@@ -2,10 +2,14 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <map>
 #include <optional>
+#include <span>
 #include <string>
 #include <string_view>
+#include <utility>
+#include <variant>
 #include <vector>
 
 #include "kernelmark/dtype.h"
@@ -21,12 +25,12 @@ enum class OperandKind {
   kTable,  ///< Constant, and looked up by an input. One copy serves all operand sets, whose indices differ.
 };
 
-/// An operand's seeded contents.
+/// An operand's seeded contents, which the harness draws on the device.
 struct Values {
   enum class Kind {
     kUniform,  ///< Between `low` and `high`. Integers, for int32.
-    kSplit,    ///< Of either sign. Exactly `small` elements, anywhere, have a magnitude of `low` or less.
-    kAngles,   ///< RoPE's table: row p holds cos(p / theta^(2i / cols)) for each i, then the sines.
+    kSplit,    ///< See bench/compatibility.h.
+    kAngles,   ///< Likewise.
     kShuffle,  ///< For int32: each index below the number of elements, once.
   };
 
@@ -35,8 +39,18 @@ struct Values {
   /// Each row is also halved up to this many times, so that a kernel which mixes rows up, or drops an eps, is caught.
   int row_halvings = 0;
   Kind kind = Kind::kUniform;
-  std::int64_t small = 0;
-  double theta = 0;
+  std::int64_t small = 0;  ///< Of kSplit.
+  double theta = 0;        ///< Of kAngles.
+};
+
+/// Contents that a family makes itself, on the host.
+struct Generator {
+  /// What --plan says of them.
+  std::string kind;
+  std::vector<std::pair<std::string, std::variant<std::int64_t, double>>> parameters;
+
+  /// Writes one copy of the operand, row by row. `key` differs between copies and seeds: see random.h.
+  std::function<void(std::uint64_t key, std::span<float> elements)> fill;
 };
 
 /// A dense row-major matrix.
@@ -51,6 +65,7 @@ struct Operand {
   std::vector<std::int32_t> given{};               ///< If any, what every copy of an int32 operand holds.
   /// Set by the harness on an implementation's own operands, which are no part of the op's bytes.
   std::optional<std::size_t> owner{};
+  std::optional<Generator> generator{};  ///< In place of `values`.
 
   [[nodiscard]] bool is_read() const { return kind != OperandKind::kOutput; }
   [[nodiscard]] bool is_written() const { return kind == OperandKind::kOutput || kind == OperandKind::kInOut; }

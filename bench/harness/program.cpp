@@ -6,10 +6,12 @@
 #include <algorithm>
 #include <csignal>
 #include <filesystem>
+#include <fstream>
 #include <iostream>
 #include <nlohmann/json.hpp>
 
 #include "bench/harness/google_benchmark.h"
+#include "bench/harness/plan/file_claims.h"
 #include "bench/harness/plan/overrides.h"
 #include "bench/harness/report/context.h"
 #include "bench/harness/report/output.h"
@@ -43,6 +45,7 @@ class Program {
 
     std::vector<std::string> warnings;
     suite_ = suite_from_flags(flags_, ops_, warnings);
+    refuse_shared_files(flags_, suite_);
     plan_ = make_plan(suite_, ops_, flags_.benchmark.filter, warnings, flags_.tune.adds_rows());
     plan_.narrow_to(flags_.shard);
     for (const std::string& warning : warnings) say("warning: " + warning);
@@ -56,11 +59,17 @@ class Program {
   int list(const Tuning& tuning) {
     tuning.narrow(plan_);
     report_skips();
-    if (flags_.plan) {
-      print_plan(std::cout, suite_, plan_, flags_.benchmark.format);
-    } else {
-      for (const PlannedRow& row : plan_.rows) std::cout << row.name << kManualTimeSuffix << '\n';
+    const auto print = [&](std::ostream& out, OutputFormat format) {
+      flags_.plan ? print_plan(out, suite_, plan_, format) : print_names(out, plan_, format);
+    };
+    const BenchmarkFlags& benchmark = flags_.benchmark;
+    if (!benchmark.out.empty()) {
+      std::ofstream file(benchmark.out);
+      if (file) print(file, benchmark.out_format);
+      file.close();
+      if (!file) throw std::runtime_error(cannot_write(benchmark.out));
     }
+    print(std::cout, benchmark.format);
     return flush_standard_output();
   }
 
@@ -71,6 +80,7 @@ class Program {
     tuning.prepare(plan_, device->info());
     const Json context = run_context(executable_, device->info(), suite_, plan_);
     std::cerr << describe_run(device->info(), settings) + "\n";
+    if (const auto warning = warn_of_portable_code(device->info())) say("warning: " + *warning);
     report_skips();
 
     const BenchmarkFlags& benchmark = flags_.benchmark;
@@ -118,7 +128,10 @@ class Program {
     for (const PlannedRow& planned : plan_.rows) {
       hooks.on_repetition(planned);
       hooks.before_round();
-      Row row{.name = planned.name, .type = Row::Type::kCheck, .index = &planned - plan_.rows.data()};
+      Row row{.name = planned.name,
+              .origin = to_string(planned.implementation().origin),
+              .type = Row::Type::kCheck,
+              .index = &planned - plan_.rows.data()};
       row.counters = runner.launch_once(planned);
       row.label = runner.label(planned);
       row.error = runner.failure(planned);
@@ -136,7 +149,7 @@ class Program {
     std::size_t longest = 0;
     for (const PlannedRow& row : plan_.rows) longest = std::max(longest, row.name.size());
     return console_format(unit, longest + (flags_.benchmark.repetitions > 1 ? std::string_view("_stddev").size() : 0),
-                          color, own_counters(ops_));
+                          color, reported_errors(ops_));
   }
 
   void report_skips() const {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <cstdint>
 #include <optional>
 #include <string>
@@ -14,6 +15,9 @@ enum class Power { kRested, kSustained };
 std::string to_string(Cache cache);
 std::string to_string(Timer timer);
 std::string to_string(Power power);
+
+/// The keys that Settings::name_suffix() can write.
+inline constexpr std::array<std::string_view, 5> kSettingsInNames = {"cache", "timer", "power", "pdl", "device"};
 
 /// What holds for a whole run. docs/measurement.md explains each.
 struct Settings {

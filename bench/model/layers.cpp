@@ -135,13 +135,4 @@ Rotation rotation(const Model& m) {
           .rotary = std::min((m.rope.dim + 1) / 2, dim / 2) * 2};
 }
 
-std::vector<std::string> forward_pass(const Model& m) {
-  std::vector<std::string> parts;
-  for (const Norm& norm : norms(m, 1)) parts.push_back((norm.adds_residual ? "add_rmsnorm/" : "rmsnorm/") + norm.role);
-  for (const Projection& projection : projections(m)) parts.push_back("gemm/" + projection.role);
-  parts.insert(parts.end(), {"rope/qk", "attention/attention"});
-  for (const RowOp& activation : activations(m, 1)) parts.push_back("swiglu/" + activation.role);
-  return parts;
-}
-
 }  // namespace kernelmark::bench

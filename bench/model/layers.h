@@ -82,7 +82,8 @@ struct Rotation {
 
 Rotation rotation(const Model& model);
 
-/// Every kind of kernel in one forward pass, as "op/role", whether or not a program measures it.
+/// Every kind of kernel in one forward pass, as "op/role", whether or not a run measures it. It follows from the
+/// families' shapes, and so is defined in kernelmark::harness.
 std::vector<std::string> forward_pass(const Model& model);
 
 }  // namespace kernelmark::bench

@@ -2,6 +2,8 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
+
 #include "bench/model/builtin.h"
 #include "bench/model/model_reader.h"
 #include "bench/model/text.h"
@@ -26,20 +28,25 @@ std::string name_from_path(const fs::path& file) {
 
 }  // namespace
 
+std::optional<fs::path> model_file(const ModelSource& source) {
+  const fs::path path = source.folder / user_path(source.name_or_path);
+  const bool is_builtin = std::ranges::count(builtin_names("models"), lowercase(source.name_or_path)) > 0;
+  std::error_code ignored;
+  if (is_builtin || source.name_or_path.empty() || !fs::exists(path, ignored)) return std::nullopt;
+  return fs::is_directory(path, ignored) ? path / "config.json" : path;
+}
+
 Model load_model(const ModelSource& source, std::vector<std::string>& warnings) {
   if (const auto builtin = builtin_document("models", source.name_or_path)) {
     return read_model(*builtin, Dialect::kOwn, lowercase(source.name_or_path), warnings);
   }
-
-  fs::path path = source.folder / user_path(source.name_or_path);
-  std::error_code ignored;
-  if (source.name_or_path.empty() || !fs::exists(path, ignored)) {
+  const std::optional<fs::path> path = model_file(source);
+  if (!path) {
     throw InputError(fmt::format("{}: no such file, and an {}", source.place,
                                  unknown_name("model", source.name_or_path, builtin_names("models"))));
   }
-  if (fs::is_directory(path, ignored)) path /= "config.json";
-  const Dialect dialect = lowercase(path.extension().string()) == ".json" ? Dialect::kHuggingFace : Dialect::kOwn;
-  return read_model(read_document(path), dialect, name_from_path(path), warnings);
+  const Dialect dialect = lowercase(path->extension().string()) == ".json" ? Dialect::kHuggingFace : Dialect::kOwn;
+  return read_model(read_document(*path), dialect, name_from_path(*path), warnings);
 }
 
 }  // namespace kernelmark::bench

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <filesystem>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -14,6 +15,9 @@ struct ModelSource {
   std::string place;               ///< Where it was asked for, for messages.
   std::filesystem::path folder{};  ///< What a relative path starts from.
 };
+
+/// The file that load_model() would read. Nothing for a built-in model, or a path that does not exist.
+std::optional<std::filesystem::path> model_file(const ModelSource& source);
 
 Model load_model(const ModelSource& source, std::vector<std::string>& warnings);
 

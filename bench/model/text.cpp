@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <array>
 #include <cctype>
 #include <charconv>
 #include <cmath>
@@ -77,8 +78,12 @@ DType parse_dtype(std::string_view text) {
   std::string name = lowercase(trim(text));
   if (name.starts_with(kTorchPrefix)) name.erase(0, kTorchPrefix.size());
   const auto found = spellings.find(name);
-  if (found == spellings.end()) throw InputError(unknown_name("dtype", text, {"fp16", "bf16", "fp32"}));
-  return found->second;
+  if (found != spellings.end()) return found->second;
+  const auto opens_name = [&](const char* word) { return name.starts_with(word); };
+  const bool is_fp8 = std::ranges::any_of(std::array{"fp8", "float8", "e4m3", "e5m2"}, opens_name);
+  throw InputError(
+      unknown_name("dtype", text, {"fp16", "bf16", "fp32"}) +
+      (is_fp8 ? ". FP8 has a program of its own, bench_fp8, where the dtype is that of the 16-bit side" : ""));
 }
 
 std::string to_string(DType dtype) {

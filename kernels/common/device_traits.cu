@@ -20,6 +20,7 @@ cudaError_t query(int device, DeviceTraits& traits) {
   if (status == cudaSuccess)
     status = cudaDeviceGetAttribute(&traits.shared_bytes_per_block, cudaDevAttrMaxSharedMemoryPerBlockOptin, device);
   traits.wgmma = code.maxThreadsPerBlock == kThreadsThatMeanWgmma;
+  traits.architecture = code.ptxVersion;
   traits.hopper = code.ptxVersion >= 90;
   return status;
 }

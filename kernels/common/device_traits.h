@@ -16,6 +16,7 @@ struct DeviceTraits {
   /// And for sm_90a, the only target that has wgmma.
   bool wgmma = false;
   int shared_bytes_per_block = 0;
+  int architecture = 0;  ///< That the loaded code was compiled for, such as 80.
 
   /// How many blocks that each fill an SM run at once, in clusters of `cluster`. A cluster lies within one group of
   /// SMs. Groups have up to 18, and which have fewer differs from card to card.

@@ -7,10 +7,10 @@
 namespace kernelmark::detail {
 namespace {
 
-constexpr KnobNames<6> kKnobs{{"threads", "vectors", "rows", "cluster", "one_wave", "prefetch_kb"}};
+constexpr KnobNames<6> kRowKnobs{{"threads", "vectors", "rows", "cluster", "one_wave", "prefetch_kb"}};
 constexpr int kMaxPrefetchKb = 1024;
 
-decltype(kKnobs)::Values knobs_of(const RowConfig& config, const RowProblem& problem) {
+decltype(kRowKnobs)::Values knobs_of(const RowConfig& config, const RowProblem& problem) {
   if (!config.layout) return {config.walk.threads, 0, 1, config.walk.cluster, 0, 0};
   const RowLayout& layout = problem.layouts[*config.layout];
   return {layout.threads,    layout.vectors, layout.rows_per_block, layout.cluster, layout.many_waves() ? 0 : 1,
@@ -40,7 +40,7 @@ RowConfig built_in(const RowProblem& p) {
 
 std::optional<RowConfig> RowProblem::choose(const LaunchConfig* wanted) const {
   if (wanted == nullptr) return built_in(*this);
-  const auto values = kKnobs.read(*wanted);
+  const auto values = kRowKnobs.read(*wanted);
   if (!values) return std::nullopt;
   RowConfig config{.prefetch_kb = (*wanted)["prefetch_kb"], .walk = {(*wanted)["threads"], (*wanted)["cluster"]}};
   for (int next = 0; knobs_of(config, *this) != *values; ++next) {
@@ -58,7 +58,7 @@ RowPrefetch RowProblem::prefetch(int kb_per_sm) const {
 std::vector<LaunchConfig> RowProblem::configs() const {
   std::vector<LaunchConfig> list;
   const auto offer = [&](const RowConfig& config) {
-    if (suits(config, *this)) kKnobs.add(list, knobs_of(config, *this));
+    if (suits(config, *this)) kRowKnobs.add(list, knobs_of(config, *this));
   };
   offer(built_in(*this));
 

@@ -8,9 +8,9 @@
 namespace kernelmark::detail {
 namespace {
 
-constexpr KnobNames<9> kKnobs{
+constexpr KnobNames<9> kGemmKnobs{
     {"kernel", "tile_m", "tile_n", "tile_k", "warps", "split", "cluster_m", "cluster_n", "band"}};
-using Values = decltype(kKnobs)::Values;
+using Values = decltype(kGemmKnobs)::Values;
 
 /// Users store these numbers.
 enum Kernel : int { kDecode = 0, kSplitK = 1, kPersistent = 2, kTiled = 3, kStream = 4 };
@@ -49,7 +49,7 @@ Values knobs_of(const TiledConfig& /*c*/) {
 template <class Config>
 Values knobs_for(const GemmProblem& a, const Config& config) {
   constexpr std::size_t kTileK = 3;
-  static_assert(kKnobs.names[kTileK] == "tile_k");
+  static_assert(kGemmKnobs.names[kTileK] == "tile_k");
   Values values = knobs_of(config);
   values[kTileK] /= a.factor_bytes();
   return values;
@@ -79,7 +79,7 @@ bool suits(const TiledConfig& /*c*/, const GemmProblem& /*a*/, const DeviceTrait
 
 std::optional<GemmConfig> find_gemm_config(const LaunchConfig& wanted, const GemmProblem& a,
                                            const DeviceTraits& device) {
-  const auto values = kKnobs.read(wanted);
+  const auto values = kGemmKnobs.read(wanted);
   if (!values) return std::nullopt;
   const auto [kernel, tile_m, tile_n, tile_k, warps, split, cluster_m, cluster_n, band] = *values;
   const Multicast multicast = cluster_m > 1 ? Multicast::kW : cluster_n > 1 ? Multicast::kX : Multicast::kNone;
@@ -99,7 +99,7 @@ std::optional<GemmConfig> find_gemm_config(const LaunchConfig& wanted, const Gem
 std::vector<LaunchConfig> list_gemm_configs(const GemmProblem& a, const DeviceTraits& device) {
   std::vector<LaunchConfig> list;
   const auto offer = [&](const auto& config) {
-    if (suits(config, a, device)) kKnobs.add(list, knobs_for(a, config));
+    if (suits(config, a, device)) kGemmKnobs.add(list, knobs_for(a, config));
   };
   std::visit(offer, choose_gemm_config(a, device));
   if (a.k == 0) return list;

@@ -6,9 +6,9 @@
 namespace kernelmark::detail {
 namespace {
 
-constexpr KnobNames<4> kKnobs{{"tile_n", "tile_k", "split", "stages"}};
+constexpr KnobNames<4> kSparseKnobs{{"tile_n", "tile_k", "split", "stages"}};
 
-decltype(kKnobs)::Values knobs_of(const SparseConfig& config) {
+decltype(kSparseKnobs)::Values knobs_of(const SparseConfig& config) {
   const SparseTile& tile = kSparseTiles.at(config.tile);
   return {tile.columns(), tile.span(), config.split, config.stages};
 }
@@ -30,7 +30,7 @@ void for_each_config(std::int64_t k, bool aligned, const DeviceTraits& device, c
 
 std::optional<SparseConfig> find_sparse_config(const LaunchConfig& wanted, std::int64_t k, bool aligned,
                                                const DeviceTraits& device) {
-  const auto values = kKnobs.read(wanted);
+  const auto values = kSparseKnobs.read(wanted);
   std::optional<SparseConfig> found;
   for_each_config(k, aligned, device, [&](const SparseConfig& config) {
     if (!found && knobs_of(config) == values) found = config;
@@ -41,9 +41,9 @@ std::optional<SparseConfig> find_sparse_config(const LaunchConfig& wanted, std::
 std::vector<LaunchConfig> list_sparse_configs(std::int64_t n, std::int64_t k, bool aligned,
                                               const DeviceTraits& device) {
   std::vector<LaunchConfig> list;
-  kKnobs.add(list, knobs_of(choose_sparse_config(n, k, aligned, device)));
+  kSparseKnobs.add(list, knobs_of(choose_sparse_config(n, k, aligned, device)));
   for_each_config(k, aligned, device, [&](const SparseConfig& config) {
-    if (kSparseTiles.at(config.tile).aligned == aligned) kKnobs.add(list, knobs_of(config));
+    if (kSparseTiles.at(config.tile).aligned == aligned) kSparseKnobs.add(list, knobs_of(config));
   });
   return list;
 }

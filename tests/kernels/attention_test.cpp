@@ -11,6 +11,7 @@
 #include "bench/harness/measure/comparison.h"
 #include "kernels/attention/decode_config.h"
 #include "tests/support/attention_stage.h"
+#include "tests/support/cards.h"
 
 namespace kernelmark::test {
 namespace {
@@ -196,9 +197,8 @@ INSTANTIATE_TEST_SUITE_P(, AttentionOffsets,
                          path_name);
 
 TEST(SplitDecode, FitsTheWorkspaceAndTheCardAndGivesALongSequenceHalfOfIt) {
-  constexpr detail::DeviceTraits kHopper{.sm_count = 132, .hopper = true, .shared_bytes_per_block = 227 << 10};
   constexpr detail::DeviceTraits kSmall{.sm_count = 82, .shared_bytes_per_block = 99 << 10};
-  for (const detail::DeviceTraits& device : {kHopper, kSmall}) {
+  for (const detail::DeviceTraits& device : {detail::kHopper, kSmall}) {
     for (std::int64_t batch = 1; batch < 300; ++batch) {
       for (const std::int64_t context : {0, 300, 100'000}) {
         const AttentionArgs args{.batch = batch, .context = context, .q_heads = 8, .kv_heads = 1, .dim = 128};
@@ -213,10 +213,9 @@ TEST(SplitDecode, FitsTheWorkspaceAndTheCardAndGivesALongSequenceHalfOfIt) {
 }
 
 TEST(SplitDecode, ClustersThatLeaveSplitsOutTakeHalfTheCard) {
-  constexpr detail::DeviceTraits kHopper{.sm_count = 132, .hopper = true, .shared_bytes_per_block = 227 << 10};
   for (const std::int64_t batch : {1, 2, 3, 4, 5}) {
     const auto config = detail::choose_split_decode(
-        {.batch = batch, .context = 32768, .q_heads = 32, .kv_heads = 8, .dim = 128}, kHopper);
+        {.batch = batch, .context = 32768, .q_heads = 32, .kv_heads = 8, .dim = 128}, detail::kHopper);
     EXPECT_EQ(config.in_cluster, batch != 3 && batch != 5);
     EXPECT_EQ(batch * 8 * config.splits, config.in_cluster ? 64 : 120);
   }

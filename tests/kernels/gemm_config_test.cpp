@@ -5,12 +5,10 @@
 
 #include "kernels/common/divisor.h"
 #include "kernels/gemm/choose_config.h"
+#include "tests/support/cards.h"
 
 namespace kernelmark::detail {
 namespace {
-
-constexpr DeviceTraits kHopper{.sm_count = 132, .hopper = true, .wgmma = true, .shared_bytes_per_block = 227 << 10};
-constexpr DeviceTraits kAmpere{.sm_count = 108, .shared_bytes_per_block = 163 << 10};
 
 GemmArgs dense(std::int64_t m, std::int64_t n, std::int64_t k) {
   return {DType::kBf16, m, n, k, nullptr, k, nullptr, k, nullptr, n};

@@ -17,7 +17,7 @@ namespace {
 
 using detail::Multicast;
 
-constexpr std::array kScalings = {Scaling::kTensor, Scaling::kRow, Scaling::kBlock};
+constexpr std::array kGemmScalings = {Scaling::kTensor, Scaling::kRow, Scaling::kBlock};
 
 struct Shape {
   std::int64_t m;
@@ -106,7 +106,7 @@ class Fp8Baseline : public PathTest {};
 TEST_P(Fp8Baseline, TakesEachScaleFromItsDocumentedPlace) {
   const bool on_gpu = device().executor().on_gpu;
   if (on_gpu && device().info().compute_capability != "9.0") GTEST_SKIP() << "only Hopper has every scaling";
-  for (const Scaling scaling : kScalings) {
+  for (const Scaling scaling : kGemmScalings) {
     ProductTrial trial(device(), DType::kBf16, scaling, {8, 320, 640});
     baselines::Product product = baselines::as_product(trial.args());
     product.options = trial.with_workspace({}, baselines::kCublasLtWorkspace);
@@ -130,7 +130,7 @@ class GemmFp8Tiles : public PathTest {
 };
 
 TEST_P(GemmFp8Tiles, Decode) {
-  for (const Scaling scaling : kScalings) {
+  for (const Scaling scaling : kGemmScalings) {
     ProductTrial trial(device(), dtype_for(scaling), scaling, {19, 165, 4112, {{{16}, {32}, {3}}}});
     for (int tile = 0; tile < std::ssize(detail::kDecodeTiles); ++tile) {
       if (!detail::kDecodeTiles.at(tile).serves(/*fp8=*/true)) continue;
@@ -143,7 +143,7 @@ TEST_P(GemmFp8Tiles, Decode) {
 TEST_P(GemmFp8Tiles, Stream) {
   detail::DeviceTraits few = traits();
   few.sm_count = 3;  // So that each block walks several tiles.
-  for (const Scaling scaling : kScalings) {
+  for (const Scaling scaling : kGemmScalings) {
     for (const LaunchOptions& options : {LaunchOptions{}, {.pdl = few.hopper, .constant_weights = true}}) {
       ProductTrial trial(device(), dtype_for(scaling), scaling, {13, 165, 1168, {{{16}, {32}, {3}}}}, options);
       for (const int warps : {1, 2, 5}) EXPECT_TRUE(trial.is_right_with(detail::StreamConfig{warps}, few)) << warps;
@@ -156,7 +156,7 @@ TEST_P(GemmFp8Tiles, Persistent) {
   detail::DeviceTraits few = traits();
   if (!few.wgmma) GTEST_SKIP() << "no sm_90a code runs here";
   few.sm_count = 4;  // So that each block walks several tiles.
-  for (const Scaling scaling : kScalings) {
+  for (const Scaling scaling : kGemmScalings) {
     // One slice of K, and more than the ring has stages.
     for (const Shape& shape : {Shape{301, 552, 48, {{{16}, {0}, {8}}}}, Shape{130, 520, 1680, {{{0}, {16}, {0}}}}}) {
       ProductTrial trial(device(), dtype_for(scaling), scaling, shape);
@@ -170,7 +170,7 @@ TEST_P(GemmFp8Tiles, Persistent) {
 
 TEST_P(GemmFp8Tiles, SplitK) {
   if (!traits().wgmma) GTEST_SKIP() << "no sm_90a code runs here";
-  for (const Scaling scaling : kScalings) {
+  for (const Scaling scaling : kGemmScalings) {
     ProductTrial trial(device(), dtype_for(scaling), scaling, {150, 131, 2512, {{{16}, {16}, {2, 1}}}});
     for (int tile = 0; tile < std::ssize(detail::kSplitKTiles); ++tile) {
       for (const detail::SplitKConfig& config :
@@ -185,13 +185,13 @@ INSTANTIATE_TEST_SUITE_P(, GemmFp8Tiles, testing::Values(Path{"kernelmark"}), pa
 class GemmFp8 : public PathTest {};
 
 /// One for each kernel.
-constexpr std::array<Shape, 6> kEachKernel = {
+constexpr std::array<Shape, 6> kEachFp8Kernel = {
     {{1, 200, 4096}, {16, 24, 8192}, {40, 24, 8192}, {200, 264, 256}, {3, 133, 195}, {70, 133, 195}}};
 
 TEST_P(GemmFp8, EachKernelGivesTheSameBitsOrFollowsThePrecedingOne) {
   const LaunchOptions& options = GetParam().options;
-  for (const Scaling scaling : kScalings) {
-    for (const Shape& shape : kEachKernel) {
+  for (const Scaling scaling : kGemmScalings) {
+    for (const Shape& shape : kEachFp8Kernel) {
       ProductTrial trial(device(), dtype_for(scaling), scaling, shape, options);
       EXPECT_TRUE(options.pdl ? trial.sees_what_the_preceding_kernel_wrote()
                               : trial.gives_the_same_bits_from_a_graph());
@@ -209,14 +209,14 @@ TEST_P(GemmFp8, RandomShapesStridesAndAlignments) {
     const std::int64_t n = out * (1 + below((8 << below(7)) / out));
     const std::int64_t k = in * (1 + below(1 + std::min<std::int64_t>(16 << below(10), 2'000'000 / (m * n)) / in));
     const auto place = [&](std::int64_t unit) { return Placement{unit * below(3), unit * below(2)}; };
-    ProductTrial trial(device(), i % 2 == 0 ? DType::kFp16 : DType::kBf16, kScalings.at(i % 3),
+    ProductTrial trial(device(), i % 2 == 0 ? DType::kFp16 : DType::kBf16, kGemmScalings.at(i % 3),
                        {m, n, k, {place(in), place(in), place(out)}}, GetParam().options);
     EXPECT_TRUE(trial.is_right());
   }
 }
 
 TEST_P(GemmFp8, NoTermsGiveZerosWithoutScales) {
-  for (const Scaling scaling : kScalings) {
+  for (const Scaling scaling : kGemmScalings) {
     Trial trial(device(), DType::kBf16, "k = 0");
     const Matrix& y = trial.output(5, 9);
     trial.expect(y, 1, [](auto, auto) { return Expected{0, 0}; });

@@ -19,7 +19,7 @@ using detail::Multicast;
 
 constexpr std::array kDTypes = {DType::kFp16, DType::kBf16};
 
-struct Geometry {
+struct GemmGeometry {
   std::int64_t m;
   std::int64_t n;
   std::int64_t k;
@@ -28,9 +28,9 @@ struct Geometry {
 };
 
 /// One product with NaNs all round its operands, and its float64 result.
-class Trial {
+class GemmTrial {
  public:
-  Trial(bench::Device& device, DType dtype, const Geometry& g, LaunchOptions options = {})
+  GemmTrial(bench::Device& device, DType dtype, const GemmGeometry& g, LaunchOptions options = {})
       : device_(device),
         x_(device, dtype, g.m, g.k, g.k + g.padding[0], g.offset[0]),
         w_(device, dtype, g.n, g.k, g.k + g.padding[1], g.offset[1]),
@@ -94,16 +94,16 @@ class Gemm : public testing::Test {
     KERNELMARK_CUDA(detail::current_device_traits(traits_));
   }
 
-  void check(Trial& trial, const detail::GemmConfig& config) const {
+  void check(GemmTrial& trial, const detail::GemmConfig& config) const {
     trial.poison_output();
     ASSERT_EQ(trial.launch(config, traits_), cudaSuccess);
     EXPECT_TRUE(trial.is_right());
   }
 
   /// On the card's own path and on the portable one.
-  void check(DType dtype, const Geometry& geometry) const {
+  void check(DType dtype, const GemmGeometry& geometry) const {
     for (const bool portable : {false, true}) {
-      const Trial trial(*device_, dtype, geometry, {.portable = portable});
+      const GemmTrial trial(*device_, dtype, geometry, {.portable = portable});
       ASSERT_EQ(trial.launch(), cudaSuccess);
       EXPECT_TRUE(trial.is_right()) << (portable ? " (portable)" : "");
     }
@@ -115,7 +115,7 @@ class Gemm : public testing::Test {
 
 TEST_F(Gemm, EveryDecodeTile) {
   for (const DType dtype : kDTypes) {
-    Trial trial(*device_, dtype, {.m = 19, .n = 37, .k = 4104, .padding = {8, 16, 3}});
+    GemmTrial trial(*device_, dtype, {.m = 19, .n = 37, .k = 4104, .padding = {8, 16, 3}});
     for (int tile = 0; tile < std::ssize(detail::kDecodeTiles); ++tile) {
       SCOPED_TRACE(tile);
       check(trial, detail::DecodeConfig{tile, 1});
@@ -128,7 +128,7 @@ TEST_F(Gemm, EveryDecodeTile) {
 TEST_F(Gemm, Streams) {
   traits_.sm_count = 3;  // So that each block walks several tiles.
   for (const DType dtype : kDTypes) {
-    Trial trial(*device_, dtype, {.m = 13, .n = 165, .k = 584, .padding = {8, 16, 3}});
+    GemmTrial trial(*device_, dtype, {.m = 13, .n = 165, .k = 584, .padding = {8, 16, 3}});
     for (const int warps : {1, 2, 5}) check(trial, detail::StreamConfig{warps});
   }
 }
@@ -138,8 +138,9 @@ TEST_F(Gemm, EveryPersistentTile) {
   traits_.sm_count = 4;  // So that each block walks several tiles.
   for (const DType dtype : kDTypes) {
     // Fewer slices of K than a tile has pieces to store, and more than the ring has stages.
-    for (const Geometry& geometry : {Geometry{1100, 552, 24, {8, 0, 8}}, Geometry{130, 520, 840, {0, 8, 0}}}) {
-      Trial trial(*device_, dtype, geometry);
+    for (const GemmGeometry& geometry :
+         {GemmGeometry{1100, 552, 24, {8, 0, 8}}, GemmGeometry{130, 520, 840, {0, 8, 0}}}) {
+      GemmTrial trial(*device_, dtype, geometry);
       for (int tile = 0; tile < std::ssize(detail::kPersistentTiles); ++tile) {
         for (const Multicast multicast : {Multicast::kNone, Multicast::kW, Multicast::kX}) {
           SCOPED_TRACE(fmt::format("tile {}, multicast {}", tile, static_cast<int>(multicast)));
@@ -153,7 +154,7 @@ TEST_F(Gemm, EveryPersistentTile) {
 TEST_F(Gemm, EverySplitKTile) {
   if (!traits_.wgmma) GTEST_SKIP() << "no sm_90a code runs here";
   for (const DType dtype : kDTypes) {
-    Trial trial(*device_, dtype, {.m = 150, .n = 131, .k = 2504, .padding = {8, 8, 2}, .offset = {0, 0, 1}});
+    GemmTrial trial(*device_, dtype, {.m = 150, .n = 131, .k = 2504, .padding = {8, 8, 2}, .offset = {0, 0, 1}});
     for (int tile = 0; tile < std::ssize(detail::kSplitKTiles); ++tile) {
       SCOPED_TRACE(tile);
       for (const int split : {1, 2, 5, 8}) check(trial, detail::SplitKConfig{tile, split});
@@ -190,12 +191,12 @@ TEST_F(Gemm, RandomShapesStridesAndAlignments) {
 }
 
 /// One for each kernel.
-constexpr std::array<Geometry, 6> kEachKernel = {
+constexpr std::array<GemmGeometry, 6> kEachKernel = {
     {{1, 64, 4096}, {16, 24, 8192}, {40, 24, 8192}, {200, 264, 128}, {3, 33, 65}, {70, 33, 65}}};
 
 TEST_F(Gemm, GivesTheSameBitsFromAGraph) {
-  for (const Geometry& geometry : kEachKernel) {
-    Trial trial(*device_, DType::kFp16, geometry);
+  for (const GemmGeometry& geometry : kEachKernel) {
+    GemmTrial trial(*device_, DType::kFp16, geometry);
     ASSERT_EQ(trial.launch(), cudaSuccess);
     ASSERT_TRUE(trial.is_right());
     const auto first = trial.operand(2).download();
@@ -209,9 +210,9 @@ TEST_F(Gemm, GivesTheSameBitsFromAGraph) {
 }
 
 TEST_F(Gemm, ADependentLaunchFollowsThePrecedingKernel) {
-  for (const Geometry& geometry : kEachKernel) {
+  for (const GemmGeometry& geometry : kEachKernel) {
     for (const auto& [operand, constant_weights] : {std::pair{0, true}, {2, true}, {0, false}, {1, false}}) {
-      Trial trial(*device_, DType::kBf16, geometry, {.pdl = true, .constant_weights = constant_weights});
+      GemmTrial trial(*device_, DType::kBf16, geometry, {.pdl = true, .constant_weights = constant_weights});
       ASSERT_EQ(trial.launch(), cudaSuccess);  // Loading its module would wait for the device.
       device_->synchronize();
       trial.poison_output();
@@ -236,7 +237,7 @@ TEST_F(Gemm, OffsetsPast32Bits) {
   const bench::Buffer memory = device_->allocate(2 * kSpan);
   for (const std::int64_t m : {16, 72}) {
     for (const bool portable : {false, true}) {
-      Trial dense(*device_, DType::kBf16, {m, kCols, kCols});
+      GemmTrial dense(*device_, DType::kBf16, {m, kCols, kCols});
       const auto stride = [](std::int64_t rows) { return kSpan / rows / 1024 * 1024; };
       std::byte* x = memory.get();
       std::byte* w = x + 256;

@@ -9,13 +9,13 @@
 #include "kernels/gemm/knobs.h"
 #include "kernels/softmax/choose_launch.h"
 #include "kernels/sparse_gemv/config.h"
+#include "tests/support/cards.h"
 #include "tests/support/gpu.h"
 #include "tests/support/matrix.h"
 
 namespace kernelmark::detail {
 namespace {
 
-constexpr DeviceTraits kHopper{132, true, true, 227 << 10};
 constexpr DeviceTraits kAda{84, false, false, 99 << 10};
 
 /// Each config is listed once and is accepted, and stops being so with any one name missing, negative or added.

@@ -19,7 +19,7 @@ enum class Layout {
   kHeadsFirst,  ///< From the fused buffer to [batch, heads, tokens, dim].
 };
 
-struct Shape {
+struct RopeShape {
   std::int64_t batch = 1;
   std::int64_t tokens = 5;
   std::int64_t q_heads = 7;
@@ -35,7 +35,7 @@ struct Shape {
 
 class Rope : public PathTest {
  protected:
-  Trial make(DType dtype, RopeStyle style, Layout layout, const Shape& s) {
+  Trial make(DType dtype, RopeStyle style, Layout layout, const RopeShape& s) {
     Trial trial(device(), dtype,
                 fmt::format("style {} layout {}, {} x {} x ({} + {}) x {}, rotary {}", static_cast<int>(style),
                             static_cast<int>(layout), s.batch, s.tokens, s.q_heads, s.kv_heads, s.dim, s.rotary));
@@ -61,7 +61,7 @@ class Rope : public PathTest {
     return trial;
   }
 
-  void for_every_form(const Shape& shape, testing::AssertionResult (Trial::*check)() = &Trial::is_right) {
+  void for_every_form(const RopeShape& shape, testing::AssertionResult (Trial::*check)() = &Trial::is_right) {
     for (const DType dtype : kDTypes) {
       for (const RopeStyle style : {RopeStyle::kNeox, RopeStyle::kInterleaved}) {
         for (const Layout layout : {Layout::kSeparate, Layout::kFused, Layout::kHeadsFirst})
@@ -89,7 +89,7 @@ class Rope : public PathTest {
     }
   };
 
-  static std::array<Tensor, 2> place(Trial& trial, Layout layout, const Shape& s) {
+  static std::array<Tensor, 2> place(Trial& trial, Layout layout, const RopeShape& s) {
     const std::int64_t head = s.dim + s.head_padding;
     const auto by_token = [&](std::int64_t heads) {
       return HeadStrides{head, heads * head, (s.tokens + 1) * heads * head};
@@ -109,7 +109,7 @@ class Rope : public PathTest {
     return {tensor(s.q_heads, 0), tensor(s.kv_heads, s.q_heads * head)};
   }
 
-  static Matrix& make_positions(Trial& trial, const Shape& s) {
+  static Matrix& make_positions(Trial& trial, const RopeShape& s) {
     Matrix& positions = trial.input_of(DType::kInt32, 1, s.batch * s.tokens);
     for (std::int64_t i = 0; i < positions.cols(); ++i)
       positions.set(0, i, static_cast<float>(s.table_rows - 1 - i * 37 % s.table_rows));
@@ -118,7 +118,7 @@ class Rope : public PathTest {
   }
 
   /// The rows that no token names stay NaN.
-  static Matrix& make_table(Trial& trial, const Shape& s, const Matrix& positions) {
+  static Matrix& make_table(Trial& trial, const RopeShape& s, const Matrix& positions) {
     const std::int64_t half = (s.rotary == 0 ? s.dim : s.rotary) / 2;
     Matrix& table = trial.input_of(DType::kFp32, s.table_rows, 2 * half, {.offset = s.table_offset});
     for (std::int64_t token = 0; token < positions.cols(); ++token) {
@@ -194,7 +194,7 @@ class RopeLibrary : public Rope {};
 
 TEST_P(RopeLibrary, EnoughTokensForSeveralHeadsToAThread) {
   for (const Layout layout : {Layout::kFused, Layout::kHeadsFirst}) {
-    const Shape shape{.batch = 3, .tokens = 401, .q_heads = 7, .kv_heads = 3, .rotary = 96};
+    const RopeShape shape{.batch = 3, .tokens = 401, .q_heads = 7, .kv_heads = 3, .rotary = 96};
     EXPECT_TRUE(make(DType::kBf16, RopeStyle::kInterleaved, layout, shape).is_right());
   }
 }

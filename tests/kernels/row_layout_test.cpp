@@ -6,12 +6,10 @@
 
 #include "kernels/rmsnorm/bwd_layouts.h"
 #include "kernels/softmax/choose_launch.h"
+#include "tests/support/cards.h"
 
 namespace kernelmark::detail {
 namespace {
-
-constexpr DeviceTraits kHopper{.sm_count = 132, .hopper = true};
-constexpr DeviceTraits kAmpere{.sm_count = 108, .hopper = false};
 
 /// The most vectors that `layouts` hold, with clusters and without.
 void expect_every_layout_chosen(std::span<const RowLayout> layouts, int most_on_hopper, int most_on_ampere) {

@@ -11,25 +11,24 @@
 namespace kernelmark::test {
 namespace {
 
-constexpr float kInfinity = std::numeric_limits<float>::infinity();
-
 /// Part of a warp, a block, a cluster, the unaligned path, and too wide for registers.
 constexpr std::array<std::int64_t, 6> kWidthOfEachKind = {64, 4096, 100000, 769, 100001, 262144};
 
-enum class Form { kForward, kForwardInPlace, kBackward, kBackwardInPlace };
-constexpr std::array kForms = {Form::kForward, Form::kForwardInPlace, Form::kBackward, Form::kBackwardInPlace};
+enum class SoftmaxForm { kForward, kForwardInPlace, kBackward, kBackwardInPlace };
+constexpr std::array kSoftmaxForms = {SoftmaxForm::kForward, SoftmaxForm::kForwardInPlace, SoftmaxForm::kBackward,
+                                      SoftmaxForm::kBackwardInPlace};
 
 /// A geometry places the first input, the output, and dy.
 class Softmax : public PathTest {
  protected:
-  Trial make(Form form, DType dtype, const Geometry& g) {
-    if (form == Form::kForward || form == Form::kForwardInPlace)
+  Trial make(SoftmaxForm form, DType dtype, const Geometry& g) {
+    if (form == SoftmaxForm::kForward || form == SoftmaxForm::kForwardInPlace)
       return forward(
-          dtype, g, {-8, 8}, [](Matrix&) {}, form == Form::kForwardInPlace);
+          dtype, g, {-8, 8}, [](Matrix&) {}, form == SoftmaxForm::kForwardInPlace);
     Trial trial(device(), dtype, "backward " + g.describe());
     Matrix& y = trial.input(g.rows, g.cols, {0, 2 / static_cast<float>(g.cols)}, g.of[0]);
     Matrix& dy = trial.input(g.rows, g.cols, {-8, 24}, g.of[2]);
-    Matrix& dx = form == Form::kBackwardInPlace ? dy : trial.output(g.rows, g.cols, g.of[1]);
+    Matrix& dx = form == SoftmaxForm::kBackwardInPlace ? dy : trial.output(g.rows, g.cols, g.of[1]);
     const LaunchOptions options = options_for(trial, g);
     const auto args = [&](Side side) {
       return SoftmaxBwdArgs{dtype,       g.rows,      g.cols,      y.on(side),  y.stride(),
@@ -67,7 +66,7 @@ class Softmax : public PathTest {
   void check_all(const std::vector<Geometry>& geometries) {
     for (const Geometry& g : geometries) {
       for (const DType dtype : kDTypes) {
-        for (const Form form : kForms) EXPECT_TRUE(make(form, dtype, g).is_right());
+        for (const SoftmaxForm form : kSoftmaxForms) EXPECT_TRUE(make(form, dtype, g).is_right());
       }
     }
   }
@@ -85,7 +84,7 @@ TEST_P(Softmax, ServesEveryMisalignment) { check_all(misalignments(3)); }
 TEST_P(Softmax, ServesWideRows) {
   check_all({{2, 262144}, {2, 50257}});
   // More than a cluster's shared memory holds.
-  for (const Form form : {Form::kForwardInPlace, Form::kBackward}) {
+  for (const SoftmaxForm form : {SoftmaxForm::kForwardInPlace, SoftmaxForm::kBackward}) {
     EXPECT_TRUE(make(form, DType::kFp32, {1, 600000}).is_right());
     EXPECT_TRUE(make(form, DType::kFp32, {1, 600001}).is_right());
   }
@@ -127,7 +126,7 @@ TEST_P(Softmax, NanOrInfinitySpoilsItsOwnRowAndNoOther) {
 TEST_P(Softmax, RandomShapesAndStrides) {
   std::size_t i = 0;
   for (const Geometry& g : random_geometries(144)) {
-    EXPECT_TRUE(make(kForms.at(i % 4), kDTypes.at(i / 4 % 3), g).is_right());
+    EXPECT_TRUE(make(kSoftmaxForms.at(i % 4), kDTypes.at(i / 4 % 3), g).is_right());
     ++i;
   }
 }
@@ -140,26 +139,26 @@ class SoftmaxLibrary : public Softmax {};
 TEST_P(SoftmaxLibrary, EveryLayoutAtItsEdges) {
   for (const DType dtype : kDTypes) {
     for (const Geometry& g : layout_edges(detail::kSoftmaxLayouts, dtype, device().info().sm_count))
-      EXPECT_TRUE(make(Form::kForward, dtype, g).is_right());
+      EXPECT_TRUE(make(SoftmaxForm::kForward, dtype, g).is_right());
     for (const Geometry& g : layout_edges(detail::kSoftmaxBwdLayouts, dtype, device().info().sm_count))
-      EXPECT_TRUE(make(Form::kBackward, dtype, g).is_right());
+      EXPECT_TRUE(make(SoftmaxForm::kBackward, dtype, g).is_right());
   }
 }
 
 TEST_P(SoftmaxLibrary, EnoughRowsToPrefetch) {
-  EXPECT_TRUE(make(Form::kForwardInPlace, DType::kFp32, {301, 7168, {{{.padding = 8}}}}).is_right());
+  EXPECT_TRUE(make(SoftmaxForm::kForwardInPlace, DType::kFp32, {301, 7168, {{{.padding = 8}}}}).is_right());
 }
 
 TEST_P(SoftmaxLibrary, GivesTheSameBitsFromAGraph) {
   for (const std::int64_t cols : kWidthOfEachKind) {
-    for (const Form form : {Form::kForward, Form::kBackward})
+    for (const SoftmaxForm form : {SoftmaxForm::kForward, SoftmaxForm::kBackward})
       EXPECT_TRUE(make(form, DType::kFp32, {3, cols}).gives_the_same_bits_from_a_graph());
   }
 }
 
 TEST_P(SoftmaxLibrary, SeesWhatThePrecedingKernelWrote) {
   for (const std::int64_t cols : kWidthOfEachKind) {
-    for (const Form form : {Form::kForward, Form::kBackward})
+    for (const SoftmaxForm form : {SoftmaxForm::kForward, SoftmaxForm::kBackward})
       EXPECT_TRUE(make(form, DType::kBf16, {1, cols}).sees_what_the_preceding_kernel_wrote());
   }
 }

@@ -15,7 +15,6 @@ namespace kernelmark::test {
 namespace {
 
 constexpr std::array k16Bits = {DType::kFp16, DType::kBf16};
-constexpr float kInfinity = std::numeric_limits<float>::infinity();
 
 struct Product {
   std::int64_t n;

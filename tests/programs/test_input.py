@@ -7,7 +7,7 @@ import time
 
 import pytest
 
-from programs import CEILINGS, JSON, PROGRAMS, RMSNORM, ROOT, names, plan, results, run
+from programs import CEILINGS, FP8, GEMM, JSON, PROGRAMS, RMSNORM, ROOT, names, plan, results, run
 
 TINY = {
     "model_type": "qwen3",
@@ -20,6 +20,7 @@ TINY = {
     "vocab_size": 100,
 }
 TINY_YAML = "".join(f"{key}: {value}\n" for key, value in TINY.items())
+SUITES = sorted(path.stem for path in ROOT.glob("configs/suites/*.yaml"))
 NO_GPU = {"CUDA_VISIBLE_DEVICES": ""}
 
 
@@ -118,6 +119,11 @@ def test_two_models_may_not_share_a_name(tmp_path):
         ("--tp=-2", "--tp: must be at least 1"),
         ("--model=qwen2.5_0.5b --tp=4", "--tp: qwen2.5_0.5b cannot run at tp 4"),
         ("--dtype=int4", "valid: fp16, bf16, fp32"),
+        ("--dtype=fp8", "bench_fp8"),
+        ("--dtype=torch.float8_e4m3fn", "bench_fp8"),
+        ("--sparsity=101", "the limit is 100"),
+        ("--scaling=column", "valid: tensor, row, block"),
+        ("--case=n:2/k:3", "it is a shape for bench_sparse_gemv"),
         ("--case=m:1/n:2/k:3", "unknown axis 'm'; valid: rows:N/cols:N"),
         ("--case=rows:0/cols:8", "rows: must be at least 1"),
         ("--case=rows:4294967296/cols:4294967296", "overflows"),
@@ -151,17 +157,43 @@ def test_google_benchmarks_variables_count_as_flags():
     assert run(CEILINGS, env=variables).stdout == "launch/custom/case/bf16/kernelmark/manual_time\n"
 
 
-def test_the_catalog_lists_what_the_programs_hold():
-    listed = {}
-    for op, body in re.findall(r"^(\w+): (.*)$", (ROOT / "configs/ops.yaml").read_text(), re.MULTILINE):
-        lists = {key: items.split(", ") for key, items in re.findall(r"(\w+): \[(.*?)\]", body)}
-        swept = [axis for axis in lists.get("optional_axes", []) if axis in ("sparsity", "scaling")]
-        listed[op] = ([axis for axis in lists.get("axes", []) if axis != "tokens"] + swept, set(lists.get("roles", [])))
-    held = {}
-    for case in (case for program in PROGRAMS for case in plan(program)):
-        _, roles = held.setdefault(case["op"], ([axis for axis in case["axes"] if axis != "tokens"], set()))
-        roles |= {case["role"]} - {"case"}
-    assert listed == held
+@pytest.mark.parametrize("suite", SUITES)
+def test_every_program_plans_every_built_in_suite_without_a_warning(suite):
+    done = [run(program, f"--suite={suite}", "--plan", "--benchmark_format=csv") for program in PROGRAMS]
+    assert not [each.stderr for each in done if "warning" in each.stderr]
+    assert any(len(each.stdout.splitlines()) > 1 for each in done)
+
+
+def test_a_sweep_up_to_the_context_runs_at_each_value_of_a_swept_axis():
+    cases = plan(FP8, "--suite=token_sweep", "--benchmark_filter=^gemm_fp8/.*/o/.*/kernelmark")
+    assert [(case["axes"]["m"], case["axes"]["scaling"]) for case in cases] == [
+        (1024 << i, scaling) for i in range(8) for scaling in ("tensor", "row", "block")
+    ]
+
+
+def test_an_entry_of_a_suite_that_gives_this_program_nothing_is_named(tmp_path):
+    suite = tmp_path / "s.yaml"
+    suite.write_text("cases:\n- m:1/n:512/k:256\n- n:512/k:256\n- {ops: rmsnorm, shapes: rows:1/cols:8}\n")
+    (warning,) = run(GEMM, f"--suite={suite}", "--plan").stderr.splitlines()
+    assert warning.endswith(":3: cases: no op of this program takes 'n:512/k:256'; it is a shape for bench_sparse_gemv")
+    suite.write_text("sweeps: [{ops: rmsnorm, roles: qkv}, {ops: rmsnorm}, {roles: qkv}]")
+    (warning,) = run(RMSNORM, f"--suite={suite}", "--plan").stderr.splitlines()
+    assert warning.endswith("has an empty sweep: no role of rmsnorm is among qkv")
+
+
+@pytest.mark.parametrize("end", ["kernelmark$", "kernelmark/manual_time$"])
+def test_a_filter_sees_a_name_with_and_without_its_suffix(end):
+    case = "--case=m:1/n:8/k:8"
+    ours, *baselines = names(GEMM, case)
+    assert names(GEMM, case, f"--benchmark_filter={end}") == [ours]
+    assert names(GEMM, case, f"--benchmark_filter=-{end}") == baselines
+
+
+def test_a_list_of_tests_has_the_chosen_format():
+    flags = ("--case=rows:1/cols:8", "--benchmark_list_tests")
+    listed = run(RMSNORM, *flags).stdout.split()
+    assert json.loads(run(RMSNORM, *flags, JSON).stdout) == {"benchmarks": [{"name": name} for name in listed]}
+    assert run(RMSNORM, *flags, "--benchmark_format=csv").stdout.split() == ["name", *(f'"{name}"' for name in listed)]
 
 
 def test_the_nightly_suite_has_every_op_with_a_kernel_and_no_shape_twice():

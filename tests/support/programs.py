@@ -20,6 +20,7 @@ TUNE_REPLAY = BUILD / "tune_replay"
 FAULTY = BUILD / "tests" / "bench_faulty"
 FAULTY_FP8 = BUILD / "tests" / "faulty_fp8"
 FAULTY_ATTENTION = BUILD / "tests" / "faulty_attention"
+RELEASED = ROOT / "tests" / "released" / "0.1"
 PROGRAMS = sorted(BUILD.glob("bench_*"))
 
 QUICK = "--benchmark_min_time=0"

@@ -6,6 +6,7 @@
 #include <array>
 #include <deque>
 #include <functional>
+#include <limits>
 #include <memory>
 #include <random>
 #include <string>
@@ -22,6 +23,7 @@ using baselines::Executor;
 using baselines::Expected;
 
 inline constexpr std::array kDTypes = {DType::kFp16, DType::kBf16, DType::kFp32};
+inline constexpr float kInfinity = std::numeric_limits<float>::infinity();
 
 /// In elements.
 struct Placement {

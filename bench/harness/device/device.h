@@ -35,8 +35,9 @@ struct DeviceInfo {
   std::string driver_version = "none";
   int sm_count = 0;
   std::int64_t l2_bytes = 0;
-  std::int64_t usable_bytes = 0;    ///< For operands; the rest is left to checks and libraries.
-  double pin_bytes_per_second = 0;  ///< 0 where it is not known.
+  std::int64_t usable_bytes = 0;             ///< For operands; the rest is left to checks and libraries.
+  double pin_bytes_per_second = 0;           ///< 0 where it is not known.
+  std::string kernel_architecture = "none";  ///< The target of the kernel library's code that the driver loaded.
 };
 
 using Buffer = std::unique_ptr<std::byte, void (*)(void*)>;
@@ -72,7 +73,7 @@ class Device {
   /// Queues a memset.
   virtual void fill_bytes(void* data, int value, std::int64_t bytes) = 0;
 
-  /// Queues a copy from the host.
+  /// Queues a copy from pageable memory on the host, which is free again on return.
   virtual void upload(void* data, const void* source, std::int64_t bytes) = 0;
 
   /// Waits for every stream.

@@ -9,6 +9,7 @@
 #include "bench/harness/device/clock_probe.h"
 #include "bench/harness/device/cuda_handles.h"
 #include "bench/harness/device/device.h"
+#include "kernels/common/device_traits.h"
 
 namespace kernelmark::bench {
 namespace {
@@ -118,6 +119,9 @@ class Gpu final : public Device {
           fmt::format("this program was not built for compute capability {}; see CMAKE_CUDA_ARCHITECTURES",
                       info_.compute_capability));
     }
+    kernelmark::detail::DeviceTraits traits;
+    KERNELMARK_CUDA(kernelmark::detail::current_device_traits(traits));
+    info_.kernel_architecture = fmt::format("sm_{}{}", traits.architecture, traits.wgmma ? "a" : "");
     synchronize();
   }
 

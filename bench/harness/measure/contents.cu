@@ -6,48 +6,12 @@
 
 #include "baselines/common/for_each.cuh"
 #include "baselines/common/fp8.cuh"
+#include "bench/harness/random.h"
 
 namespace kernelmark::bench {
 namespace {
 
 using baselines::Executor;
-
-/// The finaliser of SplitMix64.
-__host__ __device__ std::uint64_t mix(std::uint64_t key, std::uint64_t index) {
-  std::uint64_t z = key + (index + 1) * 0x9e3779b97f4a7c15ULL;
-  z = (z ^ (z >> 30)) * 0xbf58476d1ce4e5b9ULL;
-  z = (z ^ (z >> 27)) * 0x94d049bb133111ebULL;
-  return z ^ (z >> 31);
-}
-
-/// Where `index` goes in a shuffle of 0, ..., count - 1: a bijection on the next power of two, applied until it lands.
-__host__ __device__ std::uint64_t shuffled(std::uint64_t key, std::uint64_t index, std::uint64_t count) {
-  int bits = 1;
-  while (std::uint64_t{1} << bits < count) ++bits;
-  do {
-    for (int round = 0; round < 4; ++round) {
-      index = (index * 0x9e3779b97f4a7c15ULL + mix(key, round)) & ((std::uint64_t{1} << bits) - 1);
-      index ^= index >> (bits + 1) / 2;
-    }
-  } while (index >= count);
-  return index;
-}
-
-__host__ __device__ float table_entry(double theta, std::int64_t cols, std::int64_t index) {
-  const std::int64_t half = cols / 2;
-  const std::int64_t col = index % cols;
-  const double angle = static_cast<double>(index / cols) * std::pow(theta, -static_cast<double>(col % half) / half);
-  return static_cast<float>(col < half ? std::cos(angle) : std::sin(angle));
-}
-
-/// `unit` is random, from -1 to 1. Not inlined, so that filling and verifying run the same instructions.
-__host__ __device__ __attribute__((noinline)) float unusual_value(Values values, std::int64_t cols, std::int64_t count,
-                                                                  std::uint64_t key, std::int64_t index, float unit) {
-  if (values.kind == Values::Kind::kAngles) return table_entry(values.theta, cols, index);
-  if (shuffled(~key, index, count) < static_cast<std::uint64_t>(values.small)) return unit * values.low;
-  const float least = values.low * (1 + 0x1p-6F);  // Still above `low` in any dtype.
-  return copysignf(fmaf(fabsf(unit), values.high - least, least), unit);
-}
 
 // A pattern says what belongs at each of a region's `per_copy` places in each copy, through write() and holds().
 
@@ -58,19 +22,20 @@ struct RandomPattern {
   std::uint64_t seed;
   std::int64_t per_copy;
   const std::int32_t* given;
+  const float* generated;
 
   /// Such as a page table, whose entries a float cannot hold.
   __host__ __device__ bool is_exact() const { return given != nullptr || values.kind == Values::Kind::kShuffle; }
   __host__ __device__ std::int32_t exact_value(std::int64_t set, std::int64_t index) const {
-    return given != nullptr ? given[index] : static_cast<std::int32_t>(shuffled(mix(seed, set), index, per_copy));
+    if (given != nullptr) return given[index];
+    return static_cast<std::int32_t>(shuffled_index(random_bits(seed, set), index, per_copy));
   }
   __host__ __device__ float value(std::int64_t set, std::int64_t index) const {
-    const std::uint64_t key = mix(seed, set);
-    const float unit = static_cast<float>(static_cast<std::int32_t>(mix(key, index))) * 0x1p-31F;
-    if (values.kind != Values::Kind::kUniform) return unusual_value(values, cols, per_copy, key, index, unit);
-    const float value = fmaf(unit, (values.high - values.low) / 2, (values.high + values.low) / 2);
+    if (generated != nullptr) return generated[set * per_copy + index];
+    const std::uint64_t key = random_bits(seed, set);
+    const float value = fmaf(random_unit(key, index), (values.high - values.low) / 2, (values.high + values.low) / 2);
     if (values.row_halvings == 0) return value;
-    const auto row_hash = static_cast<std::uint32_t>(mix(~key, index / cols));
+    const auto row_hash = static_cast<std::uint32_t>(random_bits(~key, index / cols));
     return value / static_cast<float>(1U << row_hash % (values.row_halvings + 1));
   }
   __host__ __device__ void write(std::byte* data, std::int64_t set, std::int64_t index) const {
@@ -116,7 +81,8 @@ struct GuardPattern {
 };
 
 RandomPattern random_pattern(const Region& region, const Operand& operand) {
-  return {operand.dtype, operand.cols, operand.values, region.seed, operand.rows * operand.cols, region.given};
+  return {operand.dtype, operand.cols,    operand.values, region.seed, operand.rows * operand.cols,
+          region.given,  region.generated};
 }
 
 template <class Pattern>

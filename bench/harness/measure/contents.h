@@ -1,5 +1,5 @@
-// Writes and verifies what lies in the pool. Every value is a hash of its seed and place, so nothing needs to be kept
-// in order to restore an operand or to prove it unchanged.
+// Writes and verifies what lies in the pool. A drawn value is a hash of its seed and place, so nothing needs to be kept
+// in order to restore such an operand or to prove it unchanged.
 #pragma once
 
 #include <cstddef>
@@ -19,6 +19,7 @@ struct Region {
   std::uint64_t seed;                   ///< Differs between operands.
   std::int64_t first_set = 0;           ///< Whose values its first copy holds.
   const std::int32_t* given = nullptr;  ///< The operand's given values, where the executor can read them.
+  const float* generated = nullptr;     ///< Likewise what its generator made, for each set from 0 on.
 };
 
 /// An element of an operand, or a byte counted from a buffer's start.

@@ -5,6 +5,8 @@
 #include <stdexcept>
 #include <utility>
 
+#include "bench/harness/random.h"
+
 namespace kernelmark::bench {
 namespace {
 
@@ -13,6 +15,26 @@ std::optional<std::string> describe_broken_guard(Executor executor, const Region
   if (!damage) return std::nullopt;
   if (damage->index < 0) return fmt::format("wrote {} bytes before the start of {}", -damage->index, name);
   return fmt::format("wrote past the end of {}, at byte {} of {}", name, damage->index, region.slot.bytes);
+}
+
+Buffer upload_given(Device& device, const Operand& operand) {
+  if (operand.dtype != DType::kInt32 || std::ssize(operand.given) != operand.rows * operand.cols)
+    throw std::logic_error(fmt::format("the given values of '{}' do not fit it", operand.name));
+  Buffer values = device.allocate(operand.bytes());
+  device.upload(values.get(), operand.given.data(), operand.bytes());
+  return values;
+}
+
+/// Every copy of the operand, in fp32.
+Buffer generate(Device& device, const Operand& operand, const Region& region) {
+  std::vector<float> elements(operand.rows * operand.cols);
+  const std::int64_t bytes = std::ssize(elements) * std::int64_t{sizeof(float)};
+  Buffer values = device.allocate(region.slot.copies * bytes);
+  for (std::int64_t copy = 0; copy < region.slot.copies; ++copy) {
+    operand.generator->fill(random_bits(region.seed, copy), elements);
+    device.upload(values.get() + copy * bytes, elements.data(), bytes);
+  }
+  return values;
 }
 
 }  // namespace
@@ -26,11 +48,11 @@ OperandSets::OperandSets(Rig& rig, Problem problem, const std::vector<std::int64
       pool_(rig.pool(layout_.total_bytes)) {
   for (std::size_t i = 0; i < problem_.operands.size(); ++i) {
     const Operand& operand = problem_.operands[i];
-    if (operand.given.empty()) continue;
-    if (operand.dtype != DType::kInt32 || std::ssize(operand.given) != operand.rows * operand.cols)
-      throw std::logic_error(fmt::format("the given values of '{}' do not fit it", operand.name));
-    const Buffer& values = given_.emplace(i, rig.device().allocate(operand.bytes())).first->second;
-    rig.device().upload(values.get(), operand.given.data(), operand.bytes());
+    if (operand.generator) {
+      uploaded_.emplace(i, generate(rig.device(), operand, operand_region(i)));
+    } else if (!operand.given.empty()) {
+      uploaded_.emplace(i, upload_given(rig.device(), operand));
+    }
   }
   reset();
 }
@@ -140,8 +162,13 @@ Region OperandSets::operand_region(std::size_t operand) const {
   constexpr std::uint64_t kSeedsPerRun = 64;
   Region region{pool_, layout_.operands[operand],
                 static_cast<std::uint64_t>(rig_.settings().seed) * kSeedsPerRun + operand};
-  if (const auto values = given_.find(operand); values != given_.end())
+  const auto values = uploaded_.find(operand);
+  if (values == uploaded_.end()) return region;
+  if (problem_.operands[operand].generator) {
+    region.generated = reinterpret_cast<const float*>(values->second.get());
+  } else {
     region.given = reinterpret_cast<const std::int32_t*>(values->second.get());
+  }
   return region;
 }
 

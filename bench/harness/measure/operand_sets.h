@@ -59,7 +59,7 @@ class OperandSets {
   Problem problem_;
   OperandLayout layout_;
   std::byte* pool_;
-  std::map<std::size_t, Buffer> given_;  ///< By operand, its given values on the device.
+  std::map<std::size_t, Buffer> uploaded_;  ///< By operand, its given or generated values on the device.
 };
 
 }  // namespace kernelmark::bench

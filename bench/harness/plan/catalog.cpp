@@ -5,7 +5,7 @@
 
 #include <algorithm>
 
-#include "bench/model/builtin.h"
+#include "bench/model/input_error.h"
 
 namespace kernelmark::bench {
 namespace {
@@ -44,21 +44,29 @@ Catalog catalog_of(const Ops& ops) {
 
 Catalog full_catalog(const Ops& ops) {
   Catalog catalog = catalog_of(ops);
-  const Node listed = builtin_document("", "ops").value();
-  for (const Node& op : listed.children) {
-    if (std::ranges::count(catalog, op.key, &CatalogEntry::op) > 0) continue;
-    CatalogEntry& entry = catalog.emplace_back(CatalogEntry{op.key, {}, {}});
-    for (const Node& list : op.children) {
-      for (const Node* item : list.items()) {
-        if (list.key == "roles") {
-          entry.roles.push_back(item->scalar());
-        } else {
-          entry.axes.push_back({.name = item->scalar(), .optional = list.key == "optional_axes"});
-        }
-      }
+  for (const Family& family : builtin_families()) {
+    for (const OpSpec& op : family.ops) {
+      if (std::ranges::count(catalog, op.name, &CatalogEntry::op) == 0)
+        catalog.push_back({op.name, op.axes, op.roles, family.program});
     }
   }
   return catalog;
+}
+
+Catalog candidates(Catalog catalog, const std::vector<std::string>& ops) {
+  std::erase_if(catalog, [&](const CatalogEntry& entry) {
+    return ops.empty() ? entry.axes.empty() : std::ranges::count(ops, entry.op) == 0;
+  });
+  return catalog;
+}
+
+std::string programs_that_take(const Shape& shape, const Catalog& catalog) {
+  std::vector<std::string> programs;
+  for (const CatalogEntry& entry : catalog) {
+    if (!entry.program.empty() && has_axes(shape, entry.axes) && std::ranges::count(programs, entry.program) == 0)
+      programs.push_back(entry.program);
+  }
+  return fmt::format("{}", fmt::join(programs, ", "));
 }
 
 std::string shape_pattern(const std::vector<Axis>& axes) {

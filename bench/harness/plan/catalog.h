@@ -14,14 +14,21 @@ struct CatalogEntry {
   std::string op;
   std::vector<Axis> axes;
   std::vector<std::string> roles;
+  std::string program{};  ///< Empty for the running program's own ops.
 };
 
 using Catalog = std::vector<CatalogEntry>;
 
 Catalog catalog_of(const Ops& ops);
 
-/// `ops`, and the rest of configs/ops.yaml.
+/// `ops`, and those of every built-in family.
 Catalog full_catalog(const Ops& ops);
+
+/// The entries that `ops` names, or if it is empty, all that have axes.
+Catalog candidates(Catalog catalog, const std::vector<std::string>& ops);
+
+/// Such as "bench_a, bench_b". Empty if no other program has an op with the axes of `shape`.
+std::string programs_that_take(const Shape& shape, const Catalog& catalog);
 
 /// Such as "rows:N/cols:N".
 std::string shape_pattern(const std::vector<Axis>& axes);

@@ -28,7 +28,7 @@ std::string help_footer(const Ops& ops) {
   return text + "\nExit codes: 0 all right, 1 a case failed or output was lost, 2 bad input, 3 no usable GPU.";
 }
 
-void declare(CLI::App& app, Flags& flags) {
+void declare(CLI::App& app, Flags& flags, const Ops& ops) {
   const auto keyed = [&](std::map<std::string, std::string>& values, const std::string& key, const std::string& type,
                          const std::string& help) {
     const auto store = [&values, key](const std::string& text) { values[key] = text; };
@@ -42,11 +42,12 @@ void declare(CLI::App& app, Flags& flags) {
   app.add_option("--suite", flags.suite, "Built-in suite or YAML file; flags override it")
       ->type_name("NAME|PATH")
       ->take_last();
-  repeated("--case", flags.cases, "[LABEL/]SHAPE", "Explicit shape; without --model it replaces the suite's cases");
+  repeated("--case", flags.cases, "SHAPE|NAME",
+           "Such as m:1,16/n:512/k:256, or a row's name; it replaces the suite's cases");
   keyed(flags.sweep, "tokens", "LIST", "Token sweep, such as 1,16,4096 or 1..16 or 1024..context:doubling");
   keyed(flags.sweep, "tp", "N", "One rank's shapes under tensor parallelism");
   keyed(flags.sweep, "dtype", "LIST", "Of fp16, bf16, fp32. Default: the model's own; bf16 for --case");
-  for (const SweptAxis& axis : swept_axes()) keyed(flags.sweep, axis.name, "LIST", axis.help);
+  for (const Axis& axis : swept_axes(full_catalog(ops))) keyed(flags.sweep, axis.name, "LIST", describe_flag(axis));
   keyed(flags.settings, "cache", "MODE", "cold (default), warm, or weights: only the weights are cold");
   keyed(flags.settings, "timer", "MODE", "batch (default): a graph; single: lone launches; stream: a plain loop");
   keyed(flags.settings, "power", "MODE", "rested (default), or sustained: warm for 3 s and never rest");
@@ -95,23 +96,6 @@ void declare_tuning(CLI::App& app, TuneFlags& tune) {
          [&](const std::string& text) { tune.file = user_path(text); });
 }
 
-/// Each is written in a format of its own, and would ruin the other.
-void refuse_shared_files(const Flags& flags) {
-  std::map<std::filesystem::path, std::string> users;
-  const auto claim = [&](const std::string& flag, const std::filesystem::path& path) {
-    if (path.empty()) return;
-    std::error_code error;
-    const std::filesystem::path real = std::filesystem::weakly_canonical(std::filesystem::absolute(path), error);
-    const std::string& user = users.try_emplace(error ? path : real, flag).first->second;
-    if (user != flag && !(user == "--tune_log" && flag == "--tune_from"))
-      throw InputError(fmt::format("{} and {} name the same file, {}", user, flag, path.string()));
-  };
-  claim("--benchmark_out", flags.benchmark.out);
-  claim("--tuning", flags.tune.file);
-  claim("--tune_log", flags.tune.log);
-  for (const std::filesystem::path& table : flags.tune.priors) claim("--tune_from", table);
-}
-
 [[noreturn]] void refuse_argument(const CLI::App& app, const std::string& argument) {
   std::vector<std::string> valid;
   for (const CLI::Option* option : app.get_options()) valid.push_back(option->get_name());
@@ -129,7 +113,7 @@ std::optional<Flags> parse_flags(const std::string& program, const std::vector<s
   app.footer(help_footer(ops));
   app.allow_extras();
   app.get_formatter()->column_width(32);
-  declare(app, flags);
+  declare(app, flags, ops);
   declare_tuning(app, flags.tune);
 
   std::vector<std::string> for_benchmark;
@@ -151,7 +135,6 @@ std::optional<Flags> parse_flags(const std::string& program, const std::vector<s
   }
   flags.benchmark = parse_benchmark_flags(for_benchmark);
   if (!app.remaining().empty()) refuse_argument(app, app.remaining().front());
-  refuse_shared_files(flags);
   return flags;
 }
 

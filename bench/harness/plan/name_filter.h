@@ -4,6 +4,7 @@
 #include <regex>
 #include <string>
 
+#include "bench/harness/plan/plan.h"
 #include "bench/model/input_error.h"
 
 namespace kernelmark::bench {
@@ -21,8 +22,11 @@ class NameFilter {
     }
   }
 
+  /// `name` may match as the console shows it, or with the suffix that files show.
   [[nodiscard]] bool passes(const std::string& name) const {
-    return !regex_ || std::regex_search(name, *regex_) != negated_;
+    if (!regex_) return true;
+    return (std::regex_search(name + std::string(kManualTimeSuffix), *regex_) || std::regex_search(name, *regex_)) !=
+           negated_;
   }
 
  private:

@@ -50,32 +50,67 @@ std::vector<LayerShape> usual_shapes(const Sweep& sweep, const AnyOp& op, const 
   return in_selected_roles(sweep, op.usual_shapes(model));
 }
 
-/// The shape as `op` spells it: its values checked, its axes in order.
-Case case_for(const ExplicitCase& given, const AnyOp& op) {
-  Case c{.role = given.label};
-  const auto value_of = [&](const Axis& axis) -> std::optional<std::string> {
+using ListedValues = std::vector<std::pair<std::string, std::vector<std::string>>>;
+
+/// The values of each axis that `given` names, checked, in the op's order of axes. An op without an axis "tokens" takes
+/// it all the same, as a label.
+ListedValues listed_values(const ExplicitCase& given, const AnyOp& op) {
+  std::vector<Axis> axes = op.axes;
+  if (std::ranges::count(axes, "tokens", &Axis::name) == 0) axes.push_back({.name = "tokens"});
+  ListedValues listed;
+  for (const Axis& axis : axes) {
     const auto found = std::ranges::find(given.shape, axis.name, &AxisValue::axis);
-    if (found == given.shape.end()) return std::nullopt;
-    return located(given.place + ": " + axis.name, [&] {
-      if (!axis.words.empty()) return axis.words[parse_word(axis.name, found->value, axis.words)];
-      return std::to_string(parse_integer(found->value, axis.min, axis.max));
-    });
-  };
-  for (const Axis& axis : op.axes) {
-    if (const auto value = value_of(axis)) c.shape.emplace_back(axis.name, *value);
+    if (found == given.shape.end()) continue;
+    listed.emplace_back(axis.name,
+                        located(given.place + ": " + axis.name, [&] { return parse_values(axis, found->value); }));
   }
-  if (const auto tokens = value_of({.name = "tokens"})) c.tokens = std::stoll(*tokens);
-  return c;
+  return listed;
+}
+
+/// How often `model` runs the case; nothing if it is none of the model's.
+std::optional<std::int64_t> calls_in(const Model& model, const AnyOp& op, const Case& c) {
+  std::vector<LayerShape> layers;
+  if (op.model_shapes && (op.one_token ? !c.tokens : c.tokens && *c.tokens <= kMaxSize))
+    layers = op.model_shapes(model, c.tokens.value_or(1));
+  if (op.usual_shapes && !c.tokens) layers = op.usual_shapes(model);
+  const auto agrees = [&](const AxisValue& own) {
+    return c.find(own.axis) != nullptr && c.word(own.axis) == own.value;
+  };
+  for (const LayerShape& layer : layers) {
+    if (layer.role == c.role && std::ranges::all_of(layer.shape, agrees)) return layer.calls;
+  }
+  return std::nullopt;
+}
+
+std::vector<Case> cases_for(const ExplicitCase& given, const AnyOp& op) {
+  std::vector<Shape> shapes = {{}};
+  for (const auto& [axis, values] : listed_values(given, op)) shapes = crossed(shapes, axis, values);
+  std::vector<Case> cases;
+  for (Shape& shape : shapes) {
+    Case& c = cases.emplace_back(Case{.role = given.label, .shape = std::move(shape)});
+    if (c.find("tokens") != nullptr) {
+      c.tokens = c.size("tokens");
+      if (std::ranges::count(op.axes, "tokens", &Axis::name) == 0) c.shape.pop_back();
+    }
+    if (const auto calls = given.model ? calls_in(*given.model, op, c) : std::nullopt) {
+      c.model = given.model;
+      c.calls = *calls;
+    }
+  }
+  return cases;
 }
 
 /// A sweep up to a context of millions ends before sizes that would be an error if they were asked for by name.
-bool any_machine_holds(const AnyOp& op, Case c) {
+bool any_machine_holds(const AnyOp& op, Case c, const AxisSweeps& sweeps) {
   c.dtype = DType::kFp32;
-  try {
-    return op.problem(c).memory_bytes() >= 0;
-  } catch (const InputError&) {
-    return false;
-  }
+  return std::ranges::all_of(swept(c.shape, op.axes, sweeps), [&](const Shape& shape) {
+    c.shape = shape;
+    try {
+      return op.problem(c).memory_bytes() >= 0;
+    } catch (const InputError&) {
+      return false;
+    }
+  });
 }
 
 class Planner {
@@ -91,14 +126,14 @@ class Planner {
       count(sweep, models.back());
     }
     for (const ExplicitCase& given : suite_.cases) {
-      for (const AnyOp* op : ops_for(given))
-        count_cases(*op, static_cast<double>(std::max<std::size_t>(1, given.dtypes.size()) *
-                                             swept(given.shape, op->axes, given.axes).size()));
+      for (const AnyOp* op : ops_for(given)) count(given, *op);
     }
 
     for (std::size_t i = 0; i < models.size(); ++i) add_sweep(suite_.sweeps[i], models[i]);
     for (const ExplicitCase& given : suite_.cases) {
-      for (const AnyOp* op : ops_for(given)) add(*op, case_for(given, *op), given.dtypes, given.axes, given.place);
+      for (const AnyOp* op : ops_for(given)) {
+        for (const Case& c : cases_for(given, *op)) add(*op, c, given.dtypes, given.axes, given.place);
+      }
     }
     if (!matched_ && !example_.empty()) {
       throw InputError(fmt::format("--benchmark_filter: {} matches no case. Names look like {}; --plan lists them",
@@ -166,13 +201,20 @@ class Planner {
     }
   }
 
+  void count(const ExplicitCase& given, const AnyOp& op) {
+    auto cases = static_cast<double>(std::max<std::size_t>(1, given.dtypes.size()) *
+                                     swept(given.shape, op.axes, given.axes).size());
+    for (const auto& [axis, values] : listed_values(given, op)) cases *= static_cast<double>(values.size());
+    count_cases(op, cases);
+  }
+
   void count_cases(const AnyOp& op, double cases) {
     const auto runs_here = [&](const AnyImplementation& each) { return each.runs_on(suite_.settings.on_gpu()); };
-    counted_rows_ += cases * static_cast<double>(std::ranges::count_if(op.implementations, runs_here));
+    counted_rows_ += cases * std::max(1.0, static_cast<double>(std::ranges::count_if(op.implementations, runs_here)));
     if (counted_rows_ > kMaxCases) {
       throw InputError(
           fmt::format("the suite {} with these flags makes more than the limit of {} cases, counting "
-                      "each implementation; narrow --model, --tokens or --dtype",
+                      "each implementation; narrow --model, --tokens, --case or --dtype",
                       quote(suite_.name), kMaxCases));
     }
   }
@@ -195,12 +237,12 @@ class Planner {
   void add_model(const Sweep& sweep, const AnyOp& op, const std::shared_ptr<const Model>& model) {
     if (most_shapes(sweep, op, *model) == 0) return;
     std::vector<Case> cases;
-    for (const TokenRange& range : op.one_token ? std::vector<TokenRange>{{1, 1}} : sweep.tokens) {
+    for (const TokenRange& range : op.one_token ? std::vector<TokenRange>{{{1, 1}}} : sweep.tokens) {
       for (std::int64_t tokens = range.first; tokens <= range.last_for(*model); tokens = range.after(tokens)) {
         for (LayerShape& layer : selected_shapes(sweep, op, *model, tokens)) {
           Case c{model, std::move(layer.role), model->dtype, tokens, std::move(layer.shape), layer.calls};
           if (op.one_token) c.tokens.reset();
-          if (!range.to_context || any_machine_holds(op, c)) cases.push_back(std::move(c));
+          if (!range.to_context || any_machine_holds(op, c, sweep.axes)) cases.push_back(std::move(c));
         }
       }
     }
@@ -238,7 +280,7 @@ class Planner {
 
   void add_row(PlannedRow row) {
     if (example_.empty()) example_ = row.name;
-    if (!filter_.passes(row.name + std::string(kManualTimeSuffix))) return;
+    if (!filter_.passes(row.name)) return;
     matched_ = true;
     if (const Refusal refusal = row.implementation().refusal(*row.c)) {
       plan_.skipped.push_back({std::move(row.name), *refusal});

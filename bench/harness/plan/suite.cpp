@@ -4,7 +4,6 @@
 #include <fmt/ranges.h>
 
 #include <algorithm>
-#include <bit>
 
 #include "bench/model/builtin.h"
 #include "bench/model/text.h"
@@ -14,26 +13,18 @@ namespace {
 
 namespace fs = std::filesystem;
 
-/// Also "1..4096:doubling" and "1024..context:doubling".
+/// A Range, or "1024..context:doubling".
 TokenRange parse_token_range(const std::string& text) {
-  std::string range = lowercase(text);
-  const auto strip = [&](std::string_view suffix) {
-    if (!range.ends_with(suffix)) return false;
-    range.resize(range.size() - suffix.size());
-    return true;
-  };
-  const bool doubling = strip(":doubling");
-  if (strip("..context")) {
-    if (!doubling)
-      throw InputError(fmt::format("a range up to the context doubles: write {}", quote(text + ":doubling")));
-    return {.first = parse_size(range), .last = kMaxSize, .doubling = true, .to_context = true};
-  }
-  const auto [first, last] = parse_range(range, 1, kMaxSize);
-  return {first, last, doubling};
+  const std::size_t context = lowercase(text).find("..context");
+  const std::string rest = context == std::string::npos ? "" : lowercase(text.substr(context));
+  if (rest == "..context")
+    throw InputError(fmt::format("a range up to the context doubles: write {}", quote(text + ":doubling")));
+  if (rest != "..context:doubling") return {Range::parse(text, 1, kMaxSize)};
+  return {{.first = parse_size(text.substr(0, context)), .last = kMaxSize, .doubling = true}, /*to_context=*/true};
 }
 
-std::vector<std::string> with_swept_axes(std::vector<std::string> keys) {
-  for (const SweptAxis& axis : swept_axes()) keys.push_back(axis.name);
+std::vector<std::string> with_swept_axes(std::vector<std::string> keys, const Catalog& catalog) {
+  for (const Axis& axis : swept_axes(catalog)) keys.push_back(axis.name);
   return keys;
 }
 
@@ -61,8 +52,8 @@ class SuiteReader {
   }
 
   [[nodiscard]] Sweep read_sweep(const Node& map, Sweep sweep) const {
-    for (const std::string& key : with_swept_axes({"tokens", "tp", "dtype"})) {
-      if (const Node* node = map.find(key)) sweep.set(key, as_flag(*node), node->place());
+    for (const std::string& key : with_swept_axes({"tokens", "tp", "dtype"}, catalog_)) {
+      if (const Node* node = map.find(key)) sweep.set(key, as_flag(*node), node->place(), catalog_);
     }
     if (const Node* models = map.find("models")) sweep.models = read_models(*models);
     if (const Node* ops = map.find("ops")) sweep.ops = read_names(*ops, "op", ops_);
@@ -73,7 +64,7 @@ class SuiteReader {
   /// A shape, or a map that gives shapes their own ops, dtype and swept axes.
   [[nodiscard]] std::vector<ExplicitCase> read_cases(const Node& entry, const Sweep& defaults) const {
     if (entry.kind != Node::Kind::kMap) return {make_case(entry.scalar(), entry, defaults)};
-    entry.allow_only(with_swept_axes({"shapes", "ops", "dtype"}));
+    entry.allow_only(with_swept_axes({"shapes", "ops", "dtype"}, catalog_));
     const Sweep own = read_sweep(entry, defaults);
     if (entry.find("shapes") == nullptr && entry.find("ops") != nullptr) return {make_case("case", entry, own)};
     std::vector<ExplicitCase> cases;
@@ -104,11 +95,7 @@ class SuiteReader {
     c.dtypes = scope.dtypes;
     c.ops = scope.ops;
     c.axes = scope.axes;
-    Catalog candidates = catalog_;
-    std::erase_if(candidates, [&](const CatalogEntry& entry) {
-      return c.ops.empty() ? entry.axes.empty() : std::ranges::count(c.ops, entry.op) == 0;
-    });
-    located(c.place, [&] { require_known_axes(c.shape, candidates); });
+    located(c.place, [&] { require_known_axes(c.shape, candidates(catalog_, c.ops)); });
     return c;
   }
 
@@ -120,7 +107,7 @@ class SuiteReader {
 
 }  // namespace
 
-void Sweep::set(std::string_view key, const std::string& text, const std::string& place) {
+void Sweep::set(std::string_view key, const std::string& text, const std::string& place, const Catalog& catalog) {
   located(place, [&] {
     if (key == "tp") {
       tp = parse_size(text);
@@ -128,57 +115,55 @@ void Sweep::set(std::string_view key, const std::string& text, const std::string
     } else if (key == "dtype") {
       dtypes.clear();
       for (const std::string& item : split(text, ',')) dtypes.push_back(parse_dtype(item));
-    } else if (const SweptAxis* axis = find_swept_axis(key)) {
-      axes[axis->name] = axis->parse(text);
-    } else {
+    } else if (key == "tokens") {
       names_tokens = true;
       tokens.clear();
-      for (const std::string& item : split(text, ',')) {
-        // 1,024 is no sweep over 1 and 24.
-        if (item.size() == 3 && item.starts_with('0') && !tokens.empty() && item.find('.') == std::string::npos) {
-          throw InputError(
-              fmt::format("{} has a leading zero; write numbers without thousands separators", quote(item)));
-        }
-        tokens.push_back(parse_token_range(item));
-      }
+      for (const std::string& item : split_numbers(text)) tokens.push_back(parse_token_range(item));
       if (token_count() > kMaxCases) throw InputError(fmt::format("more than the limit of {} cases", kMaxCases));
+    } else {
+      for (const Axis& axis : swept_axes(catalog)) {
+        if (axis.name == key) axes[axis.name] = parse_values(axis, text);
+      }
     }
   });
 }
 
 std::int64_t Sweep::token_count() const {
   std::int64_t count = 0;
-  for (const TokenRange& range : tokens) {
-    const auto doublings =
-        static_cast<std::int64_t>(std::bit_width(static_cast<std::uint64_t>(range.last / range.first)));
-    count += range.doubling ? doublings : range.last - range.first + 1;
-  }
+  for (const TokenRange& range : tokens) count += range.count();
   return count;
 }
 
+void Suite::add_input_files(const std::vector<ModelSource>& models) {
+  for (const ModelSource& model : models) {
+    if (const auto file = model_file(model)) input_files.push_back({model.place, *file});
+  }
+}
+
 ExplicitCase parse_explicit_case(std::string_view text, const std::string& place) {
-  ExplicitCase c{.place = place};
+  ExplicitCase c{.place = place, .text = std::string(text)};
   const std::vector<std::string> parts = split(text, '/');
   located(place, [&] {
     for (const std::string& part : parts) {
-      const std::vector<std::string> pair = split(part, ':');
-      if (pair.size() == 1 && &part == &parts.front() && !part.empty()) {
+      const std::size_t colon = part.find(':');
+      if (colon == std::string::npos && &part == &parts.front() && !part.empty()) {
         c.label = name_part(part);
         continue;
       }
-      if (pair.size() != 2) throw InputError(fmt::format("expected axis:value, not {}", quote(part)));
-      const std::string axis = lowercase(pair[0]);
+      if (colon == std::string::npos) throw InputError(fmt::format("expected axis:value, not {}", quote(part)));
+      const std::string axis = lowercase(trim(part.substr(0, colon)));
       if (std::ranges::count(c.shape, axis, &AxisValue::axis) > 0) {
         throw InputError(fmt::format("the axis {} appears twice", quote(axis)));
       }
-      c.shape.emplace_back(axis, pair[1]);
+      c.shape.emplace_back(axis, part.substr(colon + 1));
     }
   });
   return c;
 }
 
 Suite read_suite(const Node& root, const fs::path& folder, const Catalog& catalog) {
-  const std::vector<std::string> sweep_keys = with_swept_axes({"models", "tokens", "tp", "dtype", "ops", "roles"});
+  const std::vector<std::string> sweep_keys =
+      with_swept_axes({"models", "tokens", "tp", "dtype", "ops", "roles"}, catalog);
   const std::vector<std::string> setting_keys = {"cache", "timer", "power", "pdl", "seed"};
   std::vector<std::string> keys = {"version", "description", "sweeps", "cases"};
   keys.insert(keys.end(), sweep_keys.begin(), sweep_keys.end());
@@ -192,11 +177,13 @@ Suite read_suite(const Node& root, const fs::path& folder, const Catalog& catalo
   }
   const SuiteReader reader(folder, catalog);
   suite.defaults = reader.read_sweep(root, {});
+  suite.add_input_files(suite.defaults.models);
   const Node* cases = root.find("cases");
   if (const Node* sweeps = root.find("sweeps")) {
     for (const Node* sweep : sweeps->items()) {
       sweep->allow_only(sweep_keys);
       suite.sweeps.push_back(reader.read_sweep(*sweep, suite.defaults));
+      if (sweep->find("models") != nullptr) suite.add_input_files(suite.sweeps.back().models);
     }
   } else if (cases == nullptr || root.find("models") != nullptr || root.find("tokens") != nullptr) {
     suite.sweeps.push_back(suite.defaults);
@@ -218,6 +205,7 @@ Suite load_suite(const std::string& name_or_path, const Catalog& catalog) {
   }
   Suite suite = read_suite(builtin ? *builtin : read_document(path), path.parent_path(), catalog);
   suite.name = name_or_path;
+  if (!builtin) suite.input_files.push_back({"--suite", path});
   return suite;
 }
 

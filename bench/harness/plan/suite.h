@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "bench/harness/case.h"
+#include "bench/harness/plan/axis_values.h"
 #include "bench/harness/plan/catalog.h"
 #include "bench/harness/plan/swept_axes.h"
 #include "bench/harness/settings.h"
@@ -15,20 +16,12 @@
 
 namespace kernelmark::bench {
 
-/// Rows in one run: each implementation of each case counts.
-inline constexpr std::int64_t kMaxCases = 1'000'000;
-
-/// Token counts, ends included. Ranges stay folded until the plan has counted them.
-struct TokenRange {
+/// Token counts.
+struct TokenRange : Range {
   /// What a model whose config gives no context is taken to have.
   static constexpr std::int64_t kUsualContext = 1 << 17;
 
-  std::int64_t first;
-  std::int64_t last;
-  bool doubling = false;    ///< Else every count.
   bool to_context = false;  ///< It ends with the model's context. Only with `doubling`.
-
-  [[nodiscard]] std::int64_t after(std::int64_t tokens) const { return doubling ? 2 * tokens : tokens + 1; }
 
   [[nodiscard]] std::int64_t last_for(const Model& model) const {
     return to_context ? model.max_context.value_or(kUsualContext) : last;
@@ -37,7 +30,7 @@ struct TokenRange {
 
 struct Sweep {
   std::vector<ModelSource> models{};  ///< Empty: every built-in model that can run at `tp`.
-  std::vector<TokenRange> tokens = {{1, 1}, {16, 16}, {128, 128}, {1024, 1024}, {4096, 4096}};
+  std::vector<TokenRange> tokens = {{{1, 1}}, {{16, 16}}, {{128, 128}}, {{1024, 1024}}, {{4096, 4096}}};
   std::int64_t tp = 1;
   std::string tp_place{};
   std::vector<DType> dtypes{};       ///< Empty: each model's own.
@@ -47,7 +40,7 @@ struct Sweep {
   bool names_tokens = false;
 
   /// Sets tokens, tp, dtype or a swept axis, from a flag or a file at `place`. Lists are separated by commas.
-  void set(std::string_view key, const std::string& text, const std::string& place);
+  void set(std::string_view key, const std::string& text, const std::string& place, const Catalog& catalog);
 
   /// At most, for any model.
   [[nodiscard]] std::int64_t token_count() const;
@@ -56,14 +49,21 @@ struct Sweep {
 struct ExplicitCase {
   std::string place;
   std::string label = "case";
-  Shape shape{};                   ///< As written; each op checks the values.
+  Shape shape{};                   ///< As written, with lists and ranges; each op checks the values.
   std::vector<DType> dtypes{};     ///< Empty: bf16.
   std::vector<std::string> ops{};  ///< Empty: all that have these axes.
   AxisSweeps axes{};
+  std::string text{};
+  std::shared_ptr<const Model> model{};  ///< Of a row's name. The cases that the model really has are named for it.
 };
 
-/// "[LABEL/]rows:7/cols:769"
+/// "[LABEL/]rows:1,16/cols:769"
 ExplicitCase parse_explicit_case(std::string_view text, const std::string& place);
+
+struct InputFile {
+  std::string place;  ///< What names it.
+  std::filesystem::path path;
+};
 
 struct Suite {
   std::string name;
@@ -71,6 +71,9 @@ struct Suite {
   Sweep defaults;  ///< The top-level keys, which every sweep starts from.
   std::vector<Sweep> sweeps;
   std::vector<ExplicitCase> cases;
+  std::vector<InputFile> input_files;  ///< Its own, and of every model that it or a flag names.
+
+  void add_input_files(const std::vector<ModelSource>& models);
 };
 
 /// Relative paths of models start from `folder`.

@@ -3,31 +3,26 @@
 
 #include <map>
 #include <string>
-#include <string_view>
 #include <vector>
 
-#include "bench/harness/any_op.h"
+#include "bench/harness/plan/catalog.h"
 
 namespace kernelmark::bench {
 
-struct SweptAxis {
-  std::string name;
-  std::string help;
-  std::vector<std::string> words{};  ///< Without any, it takes percentages and their ranges.
+/// The axes in `catalog` that have a flag, each name once.
+std::vector<Axis> swept_axes(const Catalog& catalog);
 
-  /// A list with commas, as the values that names would hold, each once. Throws an InputError.
-  [[nodiscard]] std::vector<std::string> parse(const std::string& text) const;
-};
-
-const std::vector<SweptAxis>& swept_axes();
-
-/// Null for any other key.
-const SweptAxis* find_swept_axis(std::string_view name);
+/// The axis's help, with its words and its default.
+std::string describe_flag(const Axis& axis);
 
 /// By an axis's name, what replaces its own Axis::sweep.
 using AxisSweeps = std::map<std::string, std::vector<std::string>>;
 
 /// `shape` at every value of the swept axes that it lacks, and without the values that go unnamed.
 std::vector<Shape> swept(const Shape& shape, const std::vector<Axis>& axes, const AxisSweeps& sweeps);
+
+/// Each of `shapes` with each of the axis's `values`.
+std::vector<Shape> crossed(const std::vector<Shape>& shapes, const std::string& axis,
+                           const std::vector<std::string>& values);
 
 }  // namespace kernelmark::bench

@@ -11,7 +11,7 @@ namespace {
 
 constexpr std::size_t kLineWidth = 160;
 constexpr std::string_view kFigures = " {:>11} {:>8} {:>8} {:>8} {:>6} {:>8}";
-constexpr std::string_view kFormatFigure = " {:>8}";
+constexpr std::string_view kErrorFigure = " {:>8.8}";
 
 /// Continues on indented lines, broken at spaces where there are any.
 std::string wrap(std::string text, std::size_t first_width) {
@@ -27,11 +27,11 @@ std::string wrap(std::string text, std::size_t first_width) {
 
 class ConsoleFormat final : public Format {
  public:
-  ConsoleFormat(TimeUnit unit, std::size_t longest_name, bool color, bool with_format_error)
+  ConsoleFormat(TimeUnit unit, std::size_t longest_name, bool color, std::vector<std::string> errors)
       : unit_(std::move(unit)),
-        with_format_error_(with_format_error),
+        errors_(std::move(errors)),
         figures_width_(titles().size()),
-        name_width_(std::clamp<std::size_t>(longest_name, 4, kLineWidth - figures_width_)),
+        name_width_(std::clamp<std::size_t>(longest_name, 4, kLineWidth - std::min(figures_width_, kLineWidth / 2))),
         color_(color) {}
 
   std::string header(const Json& /*context*/) override {
@@ -52,8 +52,9 @@ class ConsoleFormat final : public Format {
 
  private:
   [[nodiscard]] std::string titles() const {
-    return fmt::format(kFigures, "time " + unit_.name, "GB/s", "TFLOPs", "speedup", "sol", "error") +
-           (with_format_error_ ? fmt::format(kFormatFigure, "format") : "");
+    std::string line = fmt::format(kFigures, "time " + unit_.name, "GB/s", "TFLOPs", "speedup", "sol", "error");
+    for (const std::string& name : errors_) line += fmt::format(kErrorFigure, name.substr(0, name.rfind("_err")));
+    return line;
   }
 
   /// A name that is too long gets lines of its own.
@@ -72,14 +73,15 @@ class ConsoleFormat final : public Format {
     };
     const double time = unit_.convert(row, row.real_seconds);
     const std::string_view time_format = time < 0.01 && time > 0 ? "{:.2e}" : time < 1e6 ? "{:.3f}" : "{:.0f}";
-    return fmt::format(kFigures, row.type == Row::Type::kCheck ? "-" : cell(time, time_format),
-                       counter("GB/s", "{:.1f}"), counter("TFLOPs", "{:.2f}"), counter("speedup", "{:.2f}"),
-                       counter("sol", "{:.2f}"), counter("rel_err", "{:.1e}")) +
-           (with_format_error_ ? fmt::format(kFormatFigure, counter(kFormatError, "{:.1e}")) : "");
+    std::string line = fmt::format(kFigures, row.type == Row::Type::kCheck ? "-" : cell(time, time_format),
+                                   counter("GB/s", "{:.1f}"), counter("TFLOPs", "{:.2f}"), counter("speedup", "{:.2f}"),
+                                   counter("sol", "{:.2f}"), counter("rel_err", "{:.1e}"));
+    for (const std::string& name : errors_) line += fmt::format(kErrorFigure, counter(name, "{:.1e}"));
+    return line;
   }
 
   TimeUnit unit_;
-  bool with_format_error_;
+  std::vector<std::string> errors_;
   std::size_t figures_width_;
   std::size_t name_width_;
   bool color_;
@@ -88,8 +90,8 @@ class ConsoleFormat final : public Format {
 }  // namespace
 
 std::unique_ptr<Format> console_format(const TimeUnit& unit, std::size_t longest_name, bool color,
-                                       const std::vector<std::string>& own_counters) {
-  return std::make_unique<ConsoleFormat>(unit, longest_name, color, std::ranges::count(own_counters, kFormatError) > 0);
+                                       const std::vector<std::string>& errors) {
+  return std::make_unique<ConsoleFormat>(unit, longest_name, color, errors);
 }
 
 }  // namespace kernelmark::bench

@@ -6,6 +6,7 @@
 
 #include <ctime>
 #include <nlohmann/json.hpp>
+#include <sstream>
 
 #include "baselines/matmul/matmul.h"
 #include "bench/harness/build_info.h"
@@ -15,6 +16,21 @@ namespace kernelmark::bench {
 namespace {
 
 std::string cuda_version() { return fmt::format("{}.{}", CUDART_VERSION / 1000, CUDART_VERSION % 1000 / 10); }
+
+#ifdef NDEBUG
+constexpr const char* kBuildType = "release";
+#else
+constexpr const char* kBuildType = "debug";
+#endif
+
+/// How Google Benchmark itself was compiled, which it tells only in its own reports.
+std::string library_build_type() {
+  std::ostringstream report;
+  benchmark::JSONReporter reporter;
+  reporter.SetOutputStream(&report);
+  reporter.ReportContext({});
+  return report.str().find(R"("library_build_type": "debug")") == std::string::npos ? "release" : "debug";
+}
 
 Json host_context(const std::string& executable) {
   const benchmark::CPUInfo& cpu = benchmark::CPUInfo::Get();
@@ -32,11 +48,8 @@ Json host_context(const std::string& executable) {
           {"caches", caches},
           {"load_avg", cpu.load_avg},
           {"library_version", KERNELMARK_BENCHMARK_VERSION},
-#ifdef NDEBUG
-          {"library_build_type", "release"}};
-#else
-          {"library_build_type", "debug"}};
-#endif
+          {"library_build_type", library_build_type()},
+          {"kernelmark_build_type", kBuildType}};
 }
 
 /// So that a report can say what the results leave out.
@@ -47,6 +60,28 @@ Json forward_passes(const Plan& plan) {
     if (model && !passes.contains(model->name)) passes[model->name] = forward_pass(*model);
   }
   return passes;
+}
+
+/// So that a report can put rows into passes without knowing any op.
+Json pass_membership(const Plan& plan) {
+  Json ops = Json::object();
+  for (const PlannedRow& row : plan.rows) {
+    if (ops.contains(row.op->name)) continue;
+    const PassMembership& pass = row.op->pass;
+    Json& entry = ops[row.op->name] = Json::object();
+    if (!pass.counts_as.empty()) entry["counts_as"] = pass.counts_as;
+    if (!pass.variant.empty()) entry.update({{"variant", pass.variant}, {"variant_axis", pass.variant_axis}});
+    if (!pass.replaces.empty()) entry["replaces"] = pass.replaces;
+    if (!pass.not_with.empty()) entry["not_with"] = pass.not_with;
+  }
+  return ops;
+}
+
+/// So that the tools can refuse to write over one.
+Json input_files(const Suite& suite) {
+  Json paths = Json::array();
+  for (const InputFile& input : suite.input_files) paths.push_back(std::filesystem::absolute(input.path).string());
+  return paths;
 }
 
 }  // namespace
@@ -68,6 +103,8 @@ Json plan_context(const Suite& suite, const Plan& plan) {
           {"seed", settings.seed},
           {"shard", plan.shard.to_string()},
           {"forward_pass", forward_passes(plan)},
+          {"pass_membership", pass_membership(plan)},
+          {"input_files", input_files(suite)},
           {"skipped", skipped}};
 }
 
@@ -76,6 +113,7 @@ Json run_context(const std::string& executable, const DeviceInfo& device, const 
   context.update({{"gpu_name", device.name},
                   {"gpu_uuid", device.uuid},
                   {"compute_capability", device.compute_capability},
+                  {"kernel_architecture", device.kernel_architecture},
                   {"sm_count", device.sm_count},
                   {"l2_bytes", device.l2_bytes},
                   {"pin_bytes_per_second", device.pin_bytes_per_second},
@@ -101,6 +139,13 @@ std::string describe_run(const DeviceInfo& device, const Settings& settings) {
   return fmt::format("kernelmark {} on {}; cache {}, timer {}, power {}, pdl {}", kernelmark_version(), where,
                      to_string(settings.cache), to_string(settings.timer), to_string(settings.power),
                      settings.pdl ? "on" : "off");
+}
+
+std::optional<std::string> warn_of_portable_code(const DeviceInfo& device) {
+  if (device.compute_capability != "9.0" || device.kernel_architecture == "sm_90a") return std::nullopt;
+  return fmt::format(
+      "{} runs kernels built for {}, without wgmma, which are far slower; build with 90 in CMAKE_CUDA_ARCHITECTURES",
+      device.name, device.kernel_architecture);
 }
 
 }  // namespace kernelmark::bench

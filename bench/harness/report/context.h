@@ -1,5 +1,6 @@
 #pragma once
 
+#include <optional>
 #include <string>
 
 #include "bench/harness/device/device.h"
@@ -19,5 +20,8 @@ Json run_context(const std::string& executable, const DeviceInfo& device, const 
 
 /// The same in a line, for people.
 std::string describe_run(const DeviceInfo& device, const Settings& settings);
+
+/// A warning where a Hopper card runs code that was built without wgmma.
+std::optional<std::string> warn_of_portable_code(const DeviceInfo& device);
 
 }  // namespace kernelmark::bench

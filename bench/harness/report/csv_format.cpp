@@ -9,13 +9,6 @@
 namespace kernelmark::bench {
 namespace {
 
-std::string text_cell(const std::string& text) {
-  if (text.empty()) return "";
-  std::string out = "\"";
-  for (const char c : text) out.append(c == '"' ? 2 : 1, c);
-  return out + '"';
-}
-
 class CsvFormat final : public Format {
  public:
   CsvFormat(TimeUnit unit, const std::vector<std::string>& own_counters)
@@ -39,8 +32,8 @@ class CsvFormat final : public Format {
                                   ? ",,,"
                                   : fmt::format("{},{},{},{}", row.iterations, unit_.convert(row, row.real_seconds),
                                                 unit_.convert(row, row.cpu_seconds), unit_.name);
-    std::string line = fmt::format("{},{},{},,{},{},{}", text_cell(row.full_name()), times, counter("bytes_per_second"),
-                                   text_cell(row.label), row.error ? "true" : "", text_cell(row.error.value_or("")));
+    std::string line = fmt::format("{},{},{},,{},{},{}", csv_text(row.full_name()), times, counter("bytes_per_second"),
+                                   csv_text(row.label), row.error ? "true" : "", csv_text(row.error.value_or("")));
     for (const std::string& name : counters_) line += "," + counter(name);
     return line + "\n";
   }
@@ -51,6 +44,13 @@ class CsvFormat final : public Format {
 };
 
 }  // namespace
+
+std::string csv_text(const std::string& text) {
+  if (text.empty()) return "";
+  std::string out = "\"";
+  for (const char c : text) out.append(c == '"' ? 2 : 1, c);
+  return out + '"';
+}
 
 std::unique_ptr<Format> csv_format(const TimeUnit& unit, const std::vector<std::string>& own_counters) {
   return std::make_unique<CsvFormat>(unit, own_counters);

@@ -33,13 +33,16 @@ class Format {
   [[nodiscard]] virtual std::string footer() const { return ""; }
 };
 
-/// `longest_name` includes any aggregate's suffix.
+/// `longest_name` includes any aggregate's suffix. Each counter in `errors` gets a column.
 std::unique_ptr<Format> console_format(const TimeUnit& unit, std::size_t longest_name, bool color,
-                                       const std::vector<std::string>& own_counters);
+                                       const std::vector<std::string>& errors);
 
 std::unique_ptr<Format> json_format(const TimeUnit& unit);
 
 std::unique_ptr<Format> csv_format(const TimeUnit& unit, const std::vector<std::string>& own_counters = {});
+
+/// In quotes, unless it is empty.
+std::string csv_text(const std::string& text);
 
 /// Indented by `depth` levels after its first line. Bytes that are not UTF-8 are replaced.
 std::string dump(const Json& json, int depth = 0);

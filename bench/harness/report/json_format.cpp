@@ -32,6 +32,7 @@ class JsonFormat final : public Format {
                  {"repetitions", row.repetitions}};
     if (!is_aggregate) json["repetition_index"] = row.repetition_index;
     json["threads"] = 1;
+    json["origin"] = row.origin;
     if (is_aggregate) {
       json["aggregate_name"] = row.aggregate;
       json["aggregate_unit"] = row.is_ratio ? "percentage" : "time";

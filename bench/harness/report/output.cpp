@@ -13,10 +13,6 @@
 namespace kernelmark::bench {
 namespace {
 
-std::string cannot_write(const std::string& name) {
-  return fmt::format("cannot write {}: {}", name, std::strerror(errno));
-}
-
 /// Whether the footer can be written after every row and then written over.
 bool is_rewritable(std::FILE* file) {
   struct stat own {};
@@ -28,6 +24,10 @@ bool is_rewritable(std::FILE* file) {
 }
 
 }  // namespace
+
+std::string cannot_write(const std::string& name) {
+  return fmt::format("cannot write {}: {}", name, std::strerror(errno));
+}
 
 Output::Output(const std::string& path, std::unique_ptr<Format> format, const Json& context)
     : name_(path.empty() ? "standard output" : path),

@@ -9,6 +9,9 @@
 
 namespace kernelmark::bench {
 
+/// The message for a write that has just failed, with the cause from errno.
+std::string cannot_write(const std::string& name);
+
 /// A document on its way to standard output or to a file. A file is whole after every row, so that even a crash costs
 /// only the row in progress.
 class Output {

@@ -15,10 +15,14 @@ namespace {
 
 Json values_of(const Operand& operand) {
   const Values& v = operand.values;
+  if (operand.generator) {
+    Json described = {{"kind", operand.generator->kind}};
+    for (const auto& [name, value] : operand.generator->parameters)
+      described[name] = std::visit([](auto number) { return Json(number); }, value);
+    return described;
+  }
   if (!operand.given.empty()) return {{"kind", "given"}, {"given", operand.given}};
   if (v.kind == Values::Kind::kShuffle) return {{"kind", "shuffle"}};
-  if (v.kind == Values::Kind::kAngles) return {{"kind", "angles"}, {"theta", v.theta}};
-  if (v.kind == Values::Kind::kSplit) return {{"kind", "split"}, {"low", v.low}, {"high", v.high}, {"small", v.small}};
   return {{"kind", "uniform"}, {"low", v.low}, {"high", v.high}, {"row_halvings", v.row_halvings}};
 }
 
@@ -50,6 +54,7 @@ Json to_json(const PlannedRow& row) {
           {"axes", axes},
           {"tp", c.model ? c.model->tp : 1},
           {"implementation", row.tuned ? row.implementation().tuned_name() : row.implementation().name},
+          {"origin", to_string(row.implementation().origin)},
           {"calls", c.calls},
           {"bytes", problem.traffic_bytes()},
           {"flops", problem.flops},
@@ -96,6 +101,19 @@ void print_plan(std::ostream& out, const Suite& suite, const Plan& plan, OutputF
     case OutputFormat::kCsv:
       return print_csv(out, plan);
   }
+}
+
+void print_names(std::ostream& out, const Plan& plan, OutputFormat format) {
+  const auto name_of = [](const PlannedRow& row) { return row.name + std::string(kManualTimeSuffix); };
+  if (format == OutputFormat::kJson) {
+    Json names = Json::array();
+    for (const PlannedRow& row : plan.rows) names.push_back({{"name", name_of(row)}});
+    out << dump({{"benchmarks", names}}) << '\n';
+    return;
+  }
+  if (format == OutputFormat::kCsv) out << "name\n";
+  for (const PlannedRow& row : plan.rows)
+    out << (format == OutputFormat::kCsv ? csv_text(name_of(row)) : name_of(row)) << '\n';
 }
 
 }  // namespace kernelmark::bench

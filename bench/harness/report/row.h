@@ -12,6 +12,7 @@ struct Row {
   enum class Type { kIteration, kAggregate, kCheck };
 
   std::string name;  ///< Without "/manual_time" or an aggregate's suffix.
+  std::string origin{};
   Type type = Type::kIteration;
   std::int64_t index = 0;  ///< In the plan.
   std::int64_t repetitions = 1;

@@ -48,7 +48,7 @@ Names names(const std::string& yaml, const std::string& filter = "") {
   return out;
 }
 
-testing::AssertionResult refuses(const std::string& yaml, const std::string& message) {
+testing::AssertionResult refuses_suite(const std::string& yaml, const std::string& message) {
   return test::refuses([&] { plan(yaml); }, message);
 }
 
@@ -84,8 +84,8 @@ TEST(Plan, ARangeMayDoubleUpToANumberOrToEachModelsContext) {
   EXPECT_EQ(names("{models: llama7b, tokens: '3..24:doubling'}"), names("{models: llama7b, tokens: [3, 6, 12, 24]}"));
   EXPECT_EQ(names("{models: [llama7b, llama3_8b], tokens: '1024..context:doubling'}").size(), 3U + 8U);
   EXPECT_EQ(names("{models: llama7b, tokens: '8192..context:doubling'}"), Names{});
-  EXPECT_TRUE(refuses("tokens: 1024..context", "write '1024..context:doubling'"));
-  EXPECT_TRUE(refuses("tokens: 0..8:doubling", "must be at least 1"));
+  EXPECT_TRUE(refuses_suite("tokens: 1024..context", "write '1024..context:doubling'"));
+  EXPECT_TRUE(refuses_suite("tokens: 0..8:doubling", "must be at least 1"));
 }
 
 TEST(Plan, PassesOverOtherProgramsShares) {
@@ -105,7 +105,7 @@ TEST(Plan, AModelThatDoesNotDivideIsSkippedUnlessNamed) {
   EXPECT_EQ(all.rows.size(), 12U);
   ASSERT_EQ(all.skipped.size(), 2U);
   EXPECT_EQ(all.skipped[0].name, "qwen2.5_0.5b");
-  EXPECT_TRUE(refuses("models: qwen2.5_0.5b\ntp: 8", "s.yaml:2: tp: qwen2.5_0.5b cannot run at tp 8"));
+  EXPECT_TRUE(refuses_suite("models: qwen2.5_0.5b\ntp: 8", "s.yaml:2: tp: qwen2.5_0.5b cannot run at tp 8"));
 }
 
 TEST(Plan, FiltersAsGoogleBenchmarkDoes) {
@@ -118,26 +118,26 @@ TEST(Plan, FiltersAsGoogleBenchmarkDoes) {
 }
 
 TEST(Plan, MistakesInASuiteAreLocated) {
-  EXPECT_TRUE(refuses("\ntoken: 1", "s.yaml:2: unknown key 'token' (did you mean tokens?)"));
-  EXPECT_TRUE(refuses("ops:\n- spin\n- rmsnrom", "s.yaml:3: ops: unknown op 'rmsnrom'"));
-  EXPECT_TRUE(refuses("roles: hiden", "unknown role 'hiden'"));
-  EXPECT_TRUE(refuses("models:\n- llama9", "s.yaml:2: models: no such file, and an unknown model 'llama9'"));
-  EXPECT_TRUE(refuses("models: []", "the list is empty"));
-  EXPECT_TRUE(refuses("tokens: 9..2", "runs backwards"));
-  EXPECT_TRUE(refuses("tokens: 1,024", "thousands separators"));
-  EXPECT_TRUE(refuses("cache: hot", "s.yaml:1: cache: unknown cache 'hot'; valid: cold, warm, weights"));
-  EXPECT_TRUE(refuses("cases:\n- rows:1/colz:2", "s.yaml:2: cases: unknown axis 'colz'"));
-  EXPECT_TRUE(refuses("cases: [rows:1]", "missing axis 'cols'"));
-  EXPECT_TRUE(refuses("cases: [{ops: spin, shapes: rows:1/cols:2}]", "unknown axis 'rows'"));
-  EXPECT_TRUE(refuses("cases: [tokens:1/tokens:2]", "appears twice"));
-  EXPECT_TRUE(refuses("cases: [tokens:0/skip:1]", "tokens: must be at least 1"));
-  EXPECT_TRUE(refuses("cases: [tokens:1/skip:1/style:c]", "valid: a, b"));
-  EXPECT_TRUE(refuses("cases: [tokens:1e10/skip:1e10]", "overflows"));
+  EXPECT_TRUE(refuses_suite("\ntoken: 1", "s.yaml:2: unknown key 'token' (did you mean tokens?)"));
+  EXPECT_TRUE(refuses_suite("ops:\n- spin\n- rmsnrom", "s.yaml:3: ops: unknown op 'rmsnrom'"));
+  EXPECT_TRUE(refuses_suite("roles: hiden", "unknown role 'hiden'"));
+  EXPECT_TRUE(refuses_suite("models:\n- llama9", "s.yaml:2: models: no such file, and an unknown model 'llama9'"));
+  EXPECT_TRUE(refuses_suite("models: []", "the list is empty"));
+  EXPECT_TRUE(refuses_suite("tokens: 9..2", "runs backwards"));
+  EXPECT_TRUE(refuses_suite("tokens: 1,024", "thousands separators"));
+  EXPECT_TRUE(refuses_suite("cache: hot", "s.yaml:1: cache: unknown cache 'hot'; valid: cold, warm, weights"));
+  EXPECT_TRUE(refuses_suite("cases:\n- rows:1/colz:2", "s.yaml:2: cases: unknown axis 'colz'"));
+  EXPECT_TRUE(refuses_suite("cases: [rows:1]", "missing axis 'cols'"));
+  EXPECT_TRUE(refuses_suite("cases: [{ops: spin, shapes: rows:1/cols:2}]", "unknown axis 'rows'"));
+  EXPECT_TRUE(refuses_suite("cases: [tokens:1/tokens:2]", "appears twice"));
+  EXPECT_TRUE(refuses_suite("cases: [tokens:0/skip:1]", "tokens: must be at least 1"));
+  EXPECT_TRUE(refuses_suite("cases: [tokens:1/skip:1/style:c]", "valid: a, b"));
+  EXPECT_TRUE(refuses_suite("cases: [tokens:1e10/skip:1e10]", "overflows"));
 }
 
 TEST(Plan, TooManyCasesAreRefusedBeforeAnyIsMade) {
-  EXPECT_TRUE(refuses("tokens: 1..2000000000", "limit of 1000000 cases"));
-  EXPECT_TRUE(refuses("tokens: 1..100000", "limit of 1000000 cases"));
+  EXPECT_TRUE(refuses_suite("tokens: 1..2000000000", "limit of 1000000 cases"));
+  EXPECT_TRUE(refuses_suite("tokens: 1..100000", "limit of 1000000 cases"));
 }
 
 }  // namespace

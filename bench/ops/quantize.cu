@@ -1,4 +1,4 @@
-// 16-bit activations to FP8, in front of every projection of a model.
+// The check and the implementations of quantize.
 #include <algorithm>
 
 #include "baselines/quantize/reference.cuh"
@@ -51,43 +51,9 @@ void expect_quantize(const QuantizeArgs& args, Checker& check) {
 
 // What is run.
 
-std::vector<LayerShape> model_shapes(const Model& model, std::int64_t tokens) {
-  std::vector<RowOp> inputs;
-  for (const Projection& projection : projections(model)) {
-    const Usage usage = usage_of(model, projection, tokens);
-    inputs.push_back({projection.role, usage.rows, projection.k, usage.calls});
-  }
-  return shapes_of(inputs);
-}
-
-DType format_of(const Case& c) {
-  const std::string* format = c.find("format");
-  return format != nullptr && *format == "e5m2" ? DType::kE5m2 : DType::kE4m3;
-}
-
-Problem problem(const Case& c) {
-  constexpr float kRange = 4;
-  const Scaling scaling = scaling_of(c);
-  const auto scales = [&](const char* name, OperandKind kind, Values values = {}) {
-    return activation_scales(name, kind, scaling, c.size("rows"), c.size("cols"), values);
-  };
-  std::vector<Operand> operands = {
-      matrix(c, "x", OperandKind::kInput, {.low = -kRange, .high = kRange, .row_halvings = 3}),
-      {"q", OperandKind::kOutput, format_of(c), c.size("rows"), c.size("cols")}};
-  if (scaling == Scaling::kTensor) {
-    // The last step's maximum was a little smaller, so some elements saturate.
-    const float fitting = kRange / largest_value(format_of(c));
-    operands.push_back(scales("scale", OperandKind::kInput, {.low = 0.9F * fitting, .high = 0.97F * fitting}));
-    operands.push_back(scales("amax", OperandKind::kInOut, {.low = 0, .high = kRange / 16}));
-  } else {
-    operands.push_back(scales("scale", OperandKind::kOutput));
-  }
-  return {operands, 2 * elements(c)};
-}
-
 QuantizeArgs make_args(const Case& c, const OperandSet& set) {
   return {.dtype = c.dtype,
-          .format = format_of(c),
+          .format = set.operand("q").dtype,
           .scaling = scaling_of(c),
           .rows = c.size("rows"),
           .cols = c.size("cols"),
@@ -103,24 +69,16 @@ QuantizeArgs make_args(const Case& c, const OperandSet& set) {
 }  // namespace
 
 Op<QuantizeArgs>& quantize_op() {
-  static Op<QuantizeArgs> op({
-      .name = "quantize",
-      .axes = {{"rows"},
-               {"cols"},
-               scaling_axis(),
-               {.name = "format", .words = {"e4m3", "e5m2"}, .sweep = {0}, .unnamed = "e4m3"}},
-      .roles = projection_roles(),
-      .model_shapes = model_shapes,
-      .problem = problem,
-      .make_args = make_args,
-      .expect = expect_quantize,
-      .references = {"thrust"},
-      .implementations = {{.name = "kernelmark", .launch = quantize},
-                          thrust_implementation(baselines::thrust_quantize,
-                                                by_rows_and_cols(baselines::thrust_quantize_workspace))},
-      .counters = {{kFormatError}},
-      .decline = only_16_bits,
-  });
+  static Op<QuantizeArgs> op(
+      quantize_spec(),
+      {
+          .make_args = make_args,
+          .expect = expect_quantize,
+          .references = {"thrust"},
+          .implementations = {{.name = "kernelmark", .launch = quantize},
+                              thrust_implementation(baselines::thrust_quantize,
+                                                    by_rows_and_cols(baselines::thrust_quantize_workspace))},
+      });
   return op;
 }
 

@@ -1,4 +1,4 @@
-// Y[m, n] = X[m, k] W[n, k]^T from scaled e4m3 factors, for every projection of a model.
+// The implementations of gemm_fp8. bench/fp8/gemm_check.cu has the check.
 #include "bench/bench_fp8.h"
 #include "bench/family.h"
 #include "bench/fp8/gemm_check.h"
@@ -9,30 +9,6 @@
 
 namespace kernelmark::bench {
 namespace {
-
-Problem problem_with_rows(const Case& c, std::int64_t m) {
-  constexpr float kLargest = largest_value(DType::kE4m3);
-  constexpr Values kElements{.low = -kLargest, .high = kLargest};
-  // Far enough apart that a kernel which takes its neighbour's scale is wrong.
-  constexpr Values kScales{.low = 0.25F / kLargest, .high = 1.75F / kLargest};
-  const std::int64_t n = c.size("n");
-  const std::int64_t k = c.size("k");
-  const Scaling scaling = scaling_of(c);
-  Operand w_scale = activation_scales("w_scale", OperandKind::kWeight, scaling, n, k, kScales);
-  if (scaling == Scaling::kBlock) {
-    w_scale.rows = scale_blocks(n);
-    w_scale.cols = weight_scale_stride(k);
-  }
-  return {.operands = {{"x", OperandKind::kInput, DType::kE4m3, m, k, kElements},
-                       activation_scales("x_scale", OperandKind::kInput, scaling, m, k, kScales),
-                       {"w", OperandKind::kWeight, DType::kE4m3, n, k, kElements},
-                       w_scale,
-                       {"y", OperandKind::kOutput, c.dtype, m, n}},
-          .flops = product_problem(c).flops,
-          .factors = DType::kE4m3};
-}
-
-Problem problem(const Case& c) { return problem_with_rows(c, c.size("m")); }
 
 GemmFp8Args make_args(const Case& c, const OperandSet& set) {
   const GemmArgs plain = matmul_args(set);
@@ -71,7 +47,9 @@ std::int64_t rows_for_cublaslt(const Case& c) {
 
 std::vector<Operand> padded_operands(const Case& c) {
   if (rows_for_cublaslt(c) == c.size("m")) return {};
-  std::vector<Operand> operands = problem_with_rows(c, rows_for_cublaslt(c)).operands;
+  Case padded = c;
+  *std::ranges::find(padded.shape, "m", &AxisValue::axis) = {"m", rows_for_cublaslt(c)};
+  std::vector<Operand> operands = gemm_fp8_spec().problem(padded).operands;
   std::erase_if(operands, [](const Operand& operand) { return operand.kind == OperandKind::kWeight; });
   return operands;
 }
@@ -103,7 +81,7 @@ Implementation<GemmFp8Args> cublaslt() {
 Implementation<GemmFp8Args> loop() {
   return {.name = "loop",
           .run_on_host = [](const GemmFp8Args& args) { baselines::multiply_on_host(baselines::as_product(args)); },
-          .decline = too_slow_for_a_loop(problem)};
+          .decline = too_slow_for_a_loop(product_problem)};
 }
 
 // What FP8 buys: gemm's baselines, on bf16 operands of their own.
@@ -138,24 +116,18 @@ Implementation<GemmFp8Args> in_bf16(const Implementation<GemmArgs>& plain) {
 }  // namespace
 
 Op<GemmFp8Args>& gemm_fp8_op() {
-  static Op<GemmFp8Args> op({
-      .name = "gemm_fp8",
-      .axes = {{"m"}, {"n"}, {"k"}, scaling_axis()},
-      .roles = projection_roles(),
-      .model_shapes = projection_shapes,
-      .problem = problem,
-      .make_args = make_args,
-      .expect = expect_gemm_fp8,
-      .references = {"cublaslt", "loop"},
-      .implementations = {{.name = "kernelmark", .launch = gemm_fp8, .configs = gemm_fp8_configs},
-                          cublaslt(),
-                          in_bf16(cublaslt_best()),
-                          loop(),
-                          in_bf16(product_loop())},
-      .counters = {{kFormatError}},
-      .decline = only_16_bits,
-      .decline_on_gpu = card_lacks_fp8,
-  });
+  static Op<GemmFp8Args> op(
+      gemm_fp8_spec(), {
+                           .make_args = make_args,
+                           .expect = expect_gemm_fp8,
+                           .references = {"cublaslt", "loop"},
+                           .implementations = {{.name = "kernelmark", .launch = gemm_fp8, .configs = gemm_fp8_configs},
+                                               cublaslt(),
+                                               in_bf16(cublaslt_best()),
+                                               loop(),
+                                               in_bf16(product_loop())},
+                           .decline_on_gpu = card_lacks_fp8,
+                       });
   return op;
 }
 

@@ -1,6 +1,5 @@
-// FP8 as it is served: activations are quantized, and multiplied with quantized weights. The ops are in fp8/.
+// The program bench_fp8. Its ops are in quantize.cu and gemm_fp8.cpp.
 #include "bench/bench_fp8.h"
-
 #include "bench/harness/program.h"
 
 int main(int argc, char** argv) {

@@ -1,8 +1,7 @@
-// y = e^x / sum(e^x) along each row (softmax), its gradient (softmax_bwd), and both in turn (softmax_full).
-#include "bench/bench_softmax.h"
-
+// The checks and the implementations of bench_softmax.
 #include "baselines/softmax/reference.cuh"
 #include "baselines/softmax/softmax.h"
+#include "bench/bench_softmax.h"
 #include "bench/family.h"
 #include "bench/harness/expect.cuh"
 #include "bench/harness/program.h"
@@ -39,27 +38,6 @@ void expect_full(const SoftmaxFullArgs& args, Checker& check) {
 
 // What is run.
 
-Operand logits(const Case& c) { return matrix(c, "x", OperandKind::kInput, {.low = -8, .high = 8, .row_halvings = 2}); }
-
-/// Its mean is not 0, or a wrong sum(y * dy) would hardly show.
-Operand gradient(const Case& c) {
-  return matrix(c, "dy", OperandKind::kInput, {.low = -8, .high = 24, .row_halvings = 2});
-}
-
-Problem forward_problem(const Case& c) { return {{logits(c), matrix(c, "y", OperandKind::kOutput)}, 5 * elements(c)}; }
-
-Problem backward_problem(const Case& c) {
-  const Values shares{.low = 0, .high = 2 / static_cast<float>(c.size("cols"))};
-  return {{matrix(c, "y", OperandKind::kInput, shares), gradient(c), matrix(c, "dx", OperandKind::kOutput)},
-          4 * elements(c)};
-}
-
-/// Reading y back does not count: the L2 may serve that.
-Problem full_problem(const Case& c) {
-  return {{logits(c), gradient(c), matrix(c, "y", OperandKind::kOutput), matrix(c, "dx", OperandKind::kOutput)},
-          9 * elements(c)};
-}
-
 SoftmaxArgs forward_args(const Case& c, const OperandSet& set) {
   const std::int64_t cols = c.size("cols");
   return {c.dtype, c.size("rows"), cols, set["x"], cols, set["y"], cols, set.options};
@@ -81,17 +59,11 @@ cudaError_t in_turn(const SoftmaxFullArgs& args, Where where) {
 }
 
 template <class Args>
-OpDefinition<Args> define(std::string name, Problem (*problem)(const Case&),
-                          Args (*make_args)(const Case&, const OperandSet&), void (*expect)(const Args&, Checker&),
-                          cudaError_t (*ours)(const Args&, cudaStream_t), cudaError_t (*cub)(const Args&, cudaStream_t),
-                          cudaError_t (*thrust)(const Args&, Executor),
-                          std::vector<LaunchConfig> (*configs)(const Args&) = nullptr) {
+OpCode<Args> code(Args (*make_args)(const Case&, const OperandSet&), void (*expect)(const Args&, Checker&),
+                  cudaError_t (*ours)(const Args&, cudaStream_t), cudaError_t (*cub)(const Args&, cudaStream_t),
+                  cudaError_t (*thrust)(const Args&, Executor),
+                  std::vector<LaunchConfig> (*configs)(const Args&) = nullptr) {
   return {
-      .name = std::move(name),
-      .axes = {{"rows"}, {"cols"}},
-      .roles = {"hidden", "scores", "logits"},
-      .model_shapes = [](const Model& model, std::int64_t tokens) { return shapes_of(softmaxes(model, tokens)); },
-      .problem = problem,
       .make_args = make_args,
       .expect = expect,
       .references = {"cub", "thrust"},
@@ -104,22 +76,22 @@ OpDefinition<Args> define(std::string name, Problem (*problem)(const Case&),
 }  // namespace
 
 Op<SoftmaxArgs>& softmax_op() {
-  static Op op(define("softmax", forward_problem, forward_args, expect_forward, softmax, baselines::cub_softmax,
-                      baselines::thrust_softmax, softmax_configs));
+  static Op op(softmax_spec(), code(forward_args, expect_forward, softmax, baselines::cub_softmax,
+                                    baselines::thrust_softmax, softmax_configs));
   return op;
 }
 
 Op<SoftmaxBwdArgs>& softmax_bwd_op() {
-  static Op op(define("softmax_bwd", backward_problem, backward_args, expect_backward, softmax_bwd,
-                      baselines::cub_softmax_bwd, baselines::thrust_softmax_bwd, softmax_bwd_configs));
+  static Op op(softmax_bwd_spec(), code(backward_args, expect_backward, softmax_bwd, baselines::cub_softmax_bwd,
+                                        baselines::thrust_softmax_bwd, softmax_bwd_configs));
   return op;
 }
 
 Op<SoftmaxFullArgs>& softmax_full_op() {
   using namespace baselines;
-  static Op op(define("softmax_full", full_problem, full_args, expect_full, in_turn<softmax, softmax_bwd, cudaStream_t>,
-                      in_turn<cub_softmax, cub_softmax_bwd, cudaStream_t>,
-                      in_turn<thrust_softmax, thrust_softmax_bwd, Executor>));
+  static Op op(softmax_full_spec(), code(full_args, expect_full, in_turn<softmax, softmax_bwd, cudaStream_t>,
+                                         in_turn<cub_softmax, cub_softmax_bwd, cudaStream_t>,
+                                         in_turn<thrust_softmax, thrust_softmax_bwd, Executor>));
   return op;
 }
 

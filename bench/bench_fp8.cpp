@@ -1,0 +1,97 @@
+// FP8 as it is served: 16-bit activations are quantized in front of every projection of a model (quantize), and then
+// Y[m, n] = X[m, k] W[n, k]^T is computed from scaled e4m3 operands (gemm_fp8).
+#include "bench/bench_fp8.h"
+
+#include "bench/bench_gemm.h"
+#include "bench/family.h"
+#include "bench/fp8/scaling.h"
+
+namespace kernelmark::bench {
+namespace {
+
+std::vector<LayerShape> quantize_shapes(const Model& model, std::int64_t tokens) {
+  std::vector<RowOp> inputs;
+  for (const Projection& projection : projections(model)) {
+    const Usage usage = usage_of(model, projection, tokens);
+    inputs.push_back({projection.role, usage.rows, projection.k, usage.calls});
+  }
+  return shapes_of(inputs);
+}
+
+DType format_of(const Case& c) {
+  const std::string* format = c.find("format");
+  return format != nullptr && *format == "e5m2" ? DType::kE5m2 : DType::kE4m3;
+}
+
+Problem quantize_problem(const Case& c) {
+  constexpr float kRange = 4;
+  const Scaling scaling = scaling_of(c);
+  const auto scales = [&](const char* name, OperandKind kind, Values values = {}) {
+    return activation_scales(name, kind, scaling, c.size("rows"), c.size("cols"), values);
+  };
+  std::vector<Operand> operands = {
+      matrix(c, "x", OperandKind::kInput, {.low = -kRange, .high = kRange, .row_halvings = 3}),
+      {"q", OperandKind::kOutput, format_of(c), c.size("rows"), c.size("cols")}};
+  if (scaling == Scaling::kTensor) {
+    // The last step's maximum was a little smaller, so some elements saturate.
+    const float fitting = kRange / largest_value(format_of(c));
+    operands.push_back(scales("scale", OperandKind::kInput, {.low = 0.9F * fitting, .high = 0.97F * fitting}));
+    operands.push_back(scales("amax", OperandKind::kInOut, {.low = 0, .high = kRange / 16}));
+  } else {
+    operands.push_back(scales("scale", OperandKind::kOutput));
+  }
+  return {operands, 2 * elements(c)};
+}
+
+Problem gemm_problem(const Case& c) {
+  constexpr float kLargest = largest_value(DType::kE4m3);
+  constexpr Values kElements{.low = -kLargest, .high = kLargest};
+  // Far enough apart that a kernel which takes its neighbour's scale is wrong.
+  constexpr Values kScales{.low = 0.25F / kLargest, .high = 1.75F / kLargest};
+  const std::int64_t m = c.size("m");
+  const std::int64_t n = c.size("n");
+  const std::int64_t k = c.size("k");
+  const Scaling scaling = scaling_of(c);
+  Operand w_scale = activation_scales("w_scale", OperandKind::kWeight, scaling, n, k, kScales);
+  if (scaling == Scaling::kBlock) {
+    w_scale.rows = scale_blocks(n);
+    w_scale.cols = weight_scale_stride(k);
+  }
+  return {.operands = {{"x", OperandKind::kInput, DType::kE4m3, m, k, kElements},
+                       activation_scales("x_scale", OperandKind::kInput, scaling, m, k, kScales),
+                       {"w", OperandKind::kWeight, DType::kE4m3, n, k, kElements},
+                       w_scale,
+                       {"y", OperandKind::kOutput, c.dtype, m, n}},
+          .flops = product_problem(c).flops,
+          .factors = DType::kE4m3};
+}
+
+}  // namespace
+
+OpSpec quantize_spec() {
+  const Axis format{
+      .name = "format", .words = {"e4m3", "e5m2"}, .sweep = {0}, .unnamed = "e4m3", .help = "What quantize makes"};
+  return {.name = "quantize",
+          .axes = {{"rows"}, {"cols"}, scaling_axis(), format},
+          .roles = projection_roles(),
+          .model_shapes = quantize_shapes,
+          .problem = quantize_problem,
+          .decline = only_16_bits,
+          .counters = {{kFormatError}},
+          .pass = {.variant = "FP8", .variant_axis = "scaling", .not_with = {"format"}}};
+}
+
+OpSpec gemm_fp8_spec() {
+  return {.name = "gemm_fp8",
+          .axes = {{"m"}, {"n"}, {"k"}, scaling_axis()},
+          .roles = projection_roles(),
+          .model_shapes = projection_shapes,
+          .problem = gemm_problem,
+          .decline = only_16_bits,
+          .counters = {{kFormatError}},
+          .pass = {.variant = "FP8", .variant_axis = "scaling", .replaces = "gemm"}};
+}
+
+std::vector<OpSpec> fp8_family() { return {quantize_spec(), gemm_fp8_spec()}; }
+
+}  // namespace kernelmark::bench

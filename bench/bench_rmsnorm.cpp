@@ -1,0 +1,86 @@
+// y = x / sqrt(mean(x^2) + eps) * weight, alone (rmsnorm) or after residual += x and in place (add_rmsnorm),
+// and its gradients (rmsnorm_bwd).
+#include "bench/bench_rmsnorm.h"
+
+#include "bench/family.h"
+
+namespace kernelmark::bench {
+namespace {
+
+template <bool kAddsResidual>
+std::vector<LayerShape> norm_shapes(const Model& model, std::int64_t tokens) {
+  std::vector<LayerShape> shapes;
+  for (const Norm& norm : norms(model, tokens)) {
+    if (norm.adds_residual == kAddsResidual) {
+      shapes.push_back({norm.role, {{"rows", norm.rows}, {"cols", norm.cols}}, norm.calls});
+    }
+  }
+  return shapes;
+}
+
+/// A forward pass calls none of these.
+std::vector<LayerShape> bwd_shapes(const Model& model, std::int64_t tokens) {
+  std::vector<LayerShape> shapes = norm_shapes<false>(model, tokens);
+  for (LayerShape& shape : shapes) shape.calls = 0;
+  return shapes;
+}
+
+Operand rows_of(const Case& c, std::string name, OperandKind kind) {
+  return matrix(c, std::move(name), kind, {.row_halvings = 8});
+}
+
+Operand weight(const Case& c) {
+  return {"weight", OperandKind::kWeight, c.dtype, 1, c.size("cols"), {.low = 0.5, .high = 1.5}};
+}
+
+float eps(const Case& c) { return c.model ? static_cast<float>(c.model->norm_eps) : RmsNormArgs{}.eps; }
+
+Problem rmsnorm_problem(const Case& c) {
+  return {{rows_of(c, "x", OperandKind::kInput), weight(c), rows_of(c, "y", OperandKind::kOutput)},
+          4 * elements(c),
+          {{"eps", eps(c)}}};
+}
+
+Problem add_rmsnorm_problem(const Case& c) {
+  return {{rows_of(c, "x", OperandKind::kInOut), rows_of(c, "residual", OperandKind::kInOut), weight(c)},
+          5 * elements(c),
+          {{"eps", eps(c)}}};
+}
+
+Problem rmsnorm_bwd_problem(const Case& c) {
+  const Operand dy = matrix(c, "dy", OperandKind::kInput);
+  const Operand dw{"dw", OperandKind::kOutput, c.dtype, 1, c.size("cols")};
+  return {{rows_of(c, "x", OperandKind::kInput), weight(c), dy, rows_of(c, "dx", OperandKind::kOutput), dw},
+          11 * elements(c),
+          {{"eps", eps(c)}}};
+}
+
+}  // namespace
+
+OpSpec rmsnorm_spec() {
+  return {.name = "rmsnorm",
+          .axes = {{"rows"}, {"cols"}},
+          .roles = {"hidden", "q_norm", "k_norm", "q_latent", "kv_latent"},
+          .model_shapes = norm_shapes<false>,
+          .problem = rmsnorm_problem};
+}
+
+OpSpec add_rmsnorm_spec() {
+  return {.name = "add_rmsnorm",
+          .axes = {{"rows"}, {"cols"}},
+          .roles = {"hidden"},
+          .model_shapes = norm_shapes<true>,
+          .problem = add_rmsnorm_problem};
+}
+
+OpSpec rmsnorm_bwd_spec() {
+  return {.name = "rmsnorm_bwd",
+          .axes = {{"rows"}, {"cols"}},
+          .roles = rmsnorm_spec().roles,
+          .model_shapes = bwd_shapes,
+          .problem = rmsnorm_bwd_problem};
+}
+
+std::vector<OpSpec> rmsnorm_family() { return {rmsnorm_spec(), add_rmsnorm_spec(), rmsnorm_bwd_spec()}; }
+
+}  // namespace kernelmark::bench

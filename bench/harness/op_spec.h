@@ -1,0 +1,97 @@
+// What an op is, apart from how it is checked and run: its axes, its shapes in a model and its operands. A spec has no
+// device code, so every program links those of all families, and can read any suite.
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "bench/harness/case.h"
+#include "bench/harness/problem.h"
+
+namespace kernelmark::bench {
+
+struct Axis {
+  std::string name;
+  std::int64_t min = 1;
+  std::vector<std::string> words{};  ///< If any, the axis takes one of these instead of a number.
+  bool optional = false;
+  std::int64_t max = std::int64_t{1} << 50;
+  /// If any, a shape that lacks the axis runs at each of these, or at those of the flag and suite key of its name.
+  /// With `words`, these are places in it.
+  std::vector<std::int64_t> sweep{};
+  std::string unnamed{};  ///< A value that names and shapes leave out.
+  std::string help{};     ///< If not empty, a swept axis gets a flag and a suite key, and --help says this of it.
+};
+
+/// A shape that a model runs.
+struct LayerShape {
+  std::string role;
+  Shape shape;
+  std::int64_t calls;
+};
+
+/// Why an implementation cannot serve a case; nothing if it can.
+using Refusal = std::optional<std::string>;
+
+/// A counter that only some ops have.
+struct OwnCounter {
+  std::string name;
+  /// `reference_us` is 0 where there is no reference. Empty for an error that the check reports, which the console
+  /// shows too, under the name less "_err".
+  std::function<double(const Case&, double reference_us)> value{};
+};
+
+/// How an op's rows count in a forward pass. By default each role is a part of its own, "<op>/<role>", of every pass.
+struct PassMembership {
+  std::string counts_as{};  ///< In place of the op's name, for ops that take turns, as a decode and a prefill do.
+  /// If not empty, the op belongs only to passes of this name, of which there is one for each value of `variant_axis`.
+  std::string variant{};
+  std::string variant_axis{};
+  std::string replaces{};               ///< The op whose place it takes in those passes.
+  std::vector<std::string> not_with{};  ///< A case that names one of these axes belongs to no pass.
+};
+
+struct OpSpec {
+  std::string name;
+  std::vector<Axis> axes;  ///< In the order of a case's name.
+  std::vector<std::string> roles{};
+
+  /// The shapes that a model gives this op at a token count.
+  std::function<std::vector<LayerShape>(const Model&, std::int64_t tokens)> model_shapes{};
+
+  /// Shapes that a model gives it whatever the tokens. They run in each sweep that names no token counts.
+  std::function<std::vector<LayerShape>(const Model&)> usual_shapes{};
+
+  /// Shapes that every sweep runs, whatever its models.
+  std::vector<Shape> fixed_shapes{};
+
+  /// May throw an InputError for a shape that makes no sense.
+  std::function<Problem(const Case&)> problem;
+
+  /// A case that it declines is skipped for every implementation, with the reason.
+  std::function<Refusal(const Case&)> decline{};
+
+  /// The op has no token count: a model's shapes run once, in each sweep that includes one token.
+  bool one_token = false;
+
+  /// It measures the card, and not a kernel.
+  bool ceiling = false;
+
+  std::vector<OwnCounter> counters{};
+
+  PassMembership pass{};
+};
+
+/// The ops of one program.
+struct Family {
+  std::string program;
+  std::vector<OpSpec> ops;
+};
+
+/// Those that bench/CMakeLists.txt names, in its order. Defined in a file that the build generates.
+const std::vector<Family>& builtin_families();
+
+}  // namespace kernelmark::bench

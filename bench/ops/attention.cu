@@ -1,0 +1,131 @@
+// The check and the implementations of bench_attention.
+#include <memory>
+#include <numeric>
+
+#include "baselines/attention/reference.cuh"
+#include "baselines/attention/unfused.h"
+#include "bench/bench_attention.h"
+#include "bench/family.h"
+#include "bench/harness/device/cuda_check.h"
+#include "bench/harness/expect.cuh"
+#include "bench/harness/program.h"
+
+namespace kernelmark::bench {
+namespace {
+
+using baselines::AttentionReference;
+using baselines::UnfusedAttention;
+
+// What is right.
+
+const float* attend_in_fp32(AttentionArgs args, Checker& check) {
+  UnfusedAttention unfused(DType::kFp32);
+  args.y_stride = args.q_heads * args.dim;
+  args.y = check.scratch<float>(args.q_rows * args.y_stride);
+  const std::int64_t bytes = unfused.workspace_bytes(args);
+  args.options = {.workspace = check.scratch<std::byte>(bytes), .workspace_bytes = static_cast<std::size_t>(bytes)};
+  KERNELMARK_CUDA(unfused(args, check.executor()));
+  return static_cast<const float*>(args.y);
+}
+
+/// Float64 for as many queries as its budget allows, spread over rows and heads, and the unfused form for the rest.
+void expect_attention(const AttentionArgs& args, Checker& check) {
+  const AttentionReference reference(args);
+  const std::int64_t queries = args.q_rows * args.q_heads;
+  const std::int64_t context = args.context;
+  const std::int64_t dim = args.dim;
+  const double work = static_cast<double>(queries * dim) * static_cast<double>(context);
+  std::int64_t period = static_cast<std::int64_t>(work / float64_budget(check)) | 1;
+  while (std::gcd(period, args.q_heads) > 1) period += 2;
+  const float* wide = period > 1 ? attend_in_fp32(args, check) : nullptr;
+
+  const std::int64_t samples = (queries + period - 1) / period;
+  const double* scores = tabulate(check, samples * context, [=] __host__ __device__(std::int64_t i) {
+    const AttentionReference::Query query = reference.query(i / context * period);
+    return i % context < query.keys ? reference.score(query, i % context) : 0;
+  });
+  const double* log_sums = tabulate(check, samples, [=] __host__ __device__(std::int64_t i) {
+    return AttentionReference::log_sum_exp(reference.query(i * period), scores + i * context);
+  });
+  const double* largest = tabulate(check, args.batch * args.kv_heads * dim, [=] __host__ __device__(std::int64_t i) {
+    return reference.largest_value(i / dim / args.kv_heads, i / dim % args.kv_heads, i % dim);
+  });
+
+  // Tensor cores take the weights in the operands' dtype.
+  check.allow_term_error(unit_roundoff(args.dtype));
+  expect(check, "y", context, [=] __host__ __device__(std::int64_t row, std::int64_t col) {
+    const std::int64_t number = row * args.q_heads + col / dim;
+    const std::int64_t sample = number / period;
+    const AttentionReference::Query query = reference.query(number);
+    const double value = number % period == 0
+                             ? reference.output(query, scores + sample * context, log_sums[sample], col % dim)
+                             : wide[number * dim + col % dim];
+    return Expected{value, largest[(query.sequence * args.kv_heads + query.kv_head) * dim + col % dim]};
+  });
+}
+
+// What is run.
+
+template <AttentionPhase kPhase>
+AttentionArgs make_args(const Case& c, const OperandSet& set) {
+  AttentionArgs a = attention_sizes(c, kPhase);
+  a.q_rows = set.operand("q").rows;
+  a.q = set["q"];
+  a.cache.k = set["k"];
+  a.cache.v = set["v"];
+  a.y = set["y"];
+  a.options = set.options;
+  if (c.find("page") != nullptr) {
+    a.cache.page_table = static_cast<const std::int32_t*>(set["page_table"]);
+    a.lengths = static_cast<const std::int32_t*>(set["lengths"]);
+    if (a.prefill) a.q_starts = static_cast<const std::int32_t*>(set["q_starts"]);
+  }
+  return a;
+}
+
+Launch<AttentionArgs> prepare_unfused(const AttentionArgs& shape) {
+  return [unfused = std::make_shared<UnfusedAttention>(shape.dtype)](const AttentionArgs& args, cudaStream_t stream) {
+    return (*unfused)(args, Executor::gpu(stream));
+  };
+}
+
+void run_unfused_on_host(const AttentionArgs& args) {
+  KERNELMARK_CUDA(UnfusedAttention(args.dtype)(args, Executor::host()));
+}
+
+template <AttentionPhase kPhase>
+Op<AttentionArgs> make_op(const OpSpec& spec) {
+  const auto own_workspace = [](const Case& c) { return attention_workspace_bytes(attention_sizes(c, kPhase)); };
+  const auto workspace = [](const Case& c) {
+    return UnfusedAttention(c.dtype).workspace_bytes(attention_sizes(c, kPhase));
+  };
+  return {spec,
+          {.make_args = make_args<kPhase>,
+           .expect = expect_attention,
+           .references = {"cublaslt", "loop"},
+           .implementations = {{.name = "kernelmark", .launch = attention, .workspace = own_workspace},
+                               {.name = "cublaslt", .workspace = workspace, .prepare = prepare_unfused},
+                               {.name = "loop",
+                                .run_on_host = run_unfused_on_host,
+                                .workspace = workspace,
+                                .decline = too_slow_for_a_loop(spec.problem)}}}};
+}
+
+}  // namespace
+
+Op<AttentionArgs>& attention_decode_op() {
+  static Op<AttentionArgs> op = make_op<AttentionPhase::kDecode>(attention_decode_spec());
+  return op;
+}
+
+Op<AttentionArgs>& attention_prefill_op() {
+  static Op<AttentionArgs> op = make_op<AttentionPhase::kPrefill>(attention_prefill_spec());
+  return op;
+}
+
+}  // namespace kernelmark::bench
+
+int main(int argc, char** argv) {
+  using namespace kernelmark::bench;
+  return run_program(argc, argv, {attention_decode_op().any(), attention_prefill_op().any()});
+}
