@@ -15,7 +15,8 @@ from typing import Any
 import torch
 
 from kernelmark import files, reader
-from kernelmark.names import MANUAL_TIME
+from kernelmark.names import MANUAL_TIME, Origin, matches
+from kernelmark.results import Run
 from kernelmark.tool import Exit, ToolError, add_version, positive_integer, regex_of, say
 from kernelmark_torch import own_function, plan, rows
 from kernelmark_torch.check import describe
@@ -34,7 +35,7 @@ def main(arguments: Sequence[str]) -> int:
         implementations = _implementations(options.impl, planned)
     chosen = _choose(planned, implementations, options.benchmark_filter)
     out: Path | None = options.benchmark_out
-    files.refuse_to_overwrite([out] if out else [], [options.plan, options.beside or options.plan])
+    files.refuse_to_overwrite([out] if out else [], _files_read(options, planned, implementations))
     device = open_device(planned.settings.device)
     context = _context(planned, device)
     yardsticks = _yardsticks(options.beside, context["gpu_name"], [case for case, _ in chosen])
@@ -72,6 +73,9 @@ class _Run:
     def add(self, index: int, case: Case, implementation: str) -> list[rows.Entry]:
         with redirect_stdout(sys.stderr):
             new = self._measure(index, case, implementation)
+        is_own = isinstance(self.implementations[implementation], OwnFunction)
+        for entry in new:
+            entry["origin"] = Origin.CEILING if case.is_ceiling else Origin.USER if is_own else Origin.BASELINE
         self.entries += new
         if not self.abandoned:
             gc.collect()
@@ -137,6 +141,13 @@ def _implementations(texts: list[str], planned: Plan) -> dict[str, Implementatio
     return implementations
 
 
+def _files_read(options: argparse.Namespace, planned: Plan, implementations: dict[str, Implementation]) -> list[Path]:
+    sources = [how.file for how in implementations.values() if isinstance(how, OwnFunction) and how.file]
+    beside = reader.result_files(options.beside) if options.beside else []
+    plan_file = Path("/dev/stdin") if options.plan == plan.STANDARD_INPUT else options.plan
+    return Run(plan_file, planned.context).files + beside + sources
+
+
 def _choose(planned: Plan, implementations: dict[str, Implementation], pattern: str) -> list[tuple[Case, str]]:
     negated = pattern.startswith("-")
     regex = regex_of("--benchmark_filter", "" if pattern == "all" else pattern.removeprefix("-"))
@@ -146,7 +157,7 @@ def _choose(planned: Plan, implementations: dict[str, Implementation], pattern: 
         for name, how in implementations.items()
         if (how.serves(case) if isinstance(how, OwnFunction) else name in _built_in(case))
     ]
-    chosen = [(case, each) for case, each in every if bool(regex.search(f"{case.name}/{each}{MANUAL_TIME}")) != negated]
+    chosen = [(case, each) for case, each in every if matches(regex, f"{case.name}/{each}{MANUAL_TIME}") != negated]
     if every and not chosen:
         raise ToolError(f"--benchmark_filter: {pattern!r} matches no case. Names look like {every[0][0].name}/torch")
     return chosen

@@ -20,6 +20,10 @@ Bind = Callable[[Tensors], Launch]
 
 USUAL_IMPLEMENTATIONS = ("torch", "torch_compile")
 
+# Eager PyTorch rounds between steps that a fused kernel keeps in fp32.
+TWO_STEPS = Precision(roundings=2)
+ROUNDED_TERMS = Precision(roundings=2, sums_in_output=4)
+
 
 @dataclass(frozen=True)
 class Op:

@@ -28,6 +28,7 @@ class OwnFunction:
     name: str
     function: Callable[..., Any]
     parameters: Mapping[str, inspect.Parameter]
+    file: Path | None = None  # Of its module.
 
     def serves(self, case: Case) -> bool:
         """It names every operand that the op reads, and needs nothing that the op lacks."""
@@ -75,13 +76,14 @@ def load(text: str) -> OwnFunction:
         function: Any = importlib.import_module(path.stem if is_file else form["module"])
         if is_file and not path.samefile(function.__file__):
             raise ImportError(f"another module is already called {path.stem}; rename the file")
+        source = getattr(function, "__file__", None)
         for attribute in form["function"].split("."):
             function = getattr(function, attribute)
         parameters = inspect.signature(function).parameters
     except Exception as error:  # Importing runs the user's code.
         raise ToolError(f"--impl={text}: {describe(error)}") from error
     by_name = {name: p for name, p in parameters.items() if p.kind not in (p.VAR_POSITIONAL, p.VAR_KEYWORD)}
-    return OwnFunction(form["name"], function, by_name)
+    return OwnFunction(form["name"], function, by_name, Path(source) if source else None)
 
 
 def _numbers(case: Case) -> dict[str, Any]:

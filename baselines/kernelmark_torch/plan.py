@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from kernelmark.names import case_of
+from kernelmark.names import Origin, case_of, parse
 from kernelmark.reader import SCHEMA
 from kernelmark.tool import ToolError
 
@@ -45,6 +45,7 @@ class Case:
     bytes: int
     flops: float
     calls: int
+    is_ceiling: bool
 
 
 @dataclass(frozen=True)
@@ -108,6 +109,7 @@ def _case(entry: dict[str, Any]) -> Case:
         bytes=int(entry["bytes"]),
         flops=float(entry["flops"]),
         calls=int(entry["calls"]),
+        is_ceiling=entry.get("origin", named.origin if (named := parse(entry["name"])) else "") == Origin.CEILING,
     )
 
 

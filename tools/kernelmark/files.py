@@ -3,6 +3,7 @@
 import os
 import re
 import secrets
+import stat
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -71,7 +72,27 @@ def slug(text: str) -> str:
 
 
 def refuse_to_overwrite(outputs: list[Path], inputs: list[Path]) -> None:
-    read = {path.resolve() for path in inputs}
+    """Refuses an output that is an input or another output, by whatever name or link."""
+    read = {_identity(path) for path in inputs if path != STANDARD_OUTPUT}
+    written = set()
     for output in outputs:
-        if output.resolve() in read:
+        if (identity := _identity(output)) is None:
+            continue
+        if identity in read:
             raise ToolError(f"{output} is an input, and would be overwritten")
+        if identity in written:
+            raise ToolError(f"{output} is named twice, but outputs each need a file of their own")
+        written.add(identity)
+
+
+def _identity(path: Path) -> tuple[int, int] | str | None:
+    """None for a pipe or a device, which holds nothing that could be lost."""
+    try:
+        status = os.fstat(sys.stdout.fileno()) if path == STANDARD_OUTPUT else path.stat()
+    except OSError:
+        return os.path.realpath(path)
+    except ValueError:  # A result file may list any text as a path.
+        return None
+    if stat.S_ISREG(status.st_mode):
+        return status.st_dev, status.st_ino
+    return str(STANDARD_OUTPUT) if path == STANDARD_OUTPUT else None

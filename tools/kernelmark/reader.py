@@ -22,7 +22,7 @@ _MICROSECONDS = {"ns": 1e-3, "us": 1.0, "ms": 1e3, "s": 1e6}
 # Before release 1.5, only a suffix marked an aggregate.
 _OLD_AGGREGATE = re.compile(r"(.*)_(mean|median|stddev|BigO|RMS)", re.DOTALL)
 
-_ROW_KEYS = ("name", "run_type", "aggregate_name", "real_time", "cpu_time", "time_unit", "label")
+_ROW_KEYS = ("name", "run_type", "aggregate_name", "real_time", "cpu_time", "time_unit", "label", "origin")
 
 Entry = dict[str, Any]
 
@@ -53,6 +53,8 @@ def read_file(path: Path, counters: Counters = None) -> Results:
     run = Run(path, document.get("context") or {})
     if (schema := run.get("kernelmark_schema")) and schema.removesuffix(".0") != str(SCHEMA):
         raise ToolError(f"{path}: has kernelmark_schema {schema}, and this release reads {SCHEMA}")
+    if schema and "kernelmark_build_type" not in run.context and "library_build_type" in run.context:
+        run.context["kernelmark_build_type"] = run.context.pop("library_build_type")  # As release 0.1 meant it.
 
     results = Results([run], skipped=_skipped(run))
     entries: dict[tuple[str, str], list[Entry]] = defaultdict(list)

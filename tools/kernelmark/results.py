@@ -4,6 +4,7 @@ import math
 import statistics
 from collections import defaultdict
 from collections.abc import Iterable
+from contextlib import suppress
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from functools import cached_property
@@ -32,6 +33,12 @@ class Run:
     @cached_property
     def gpu(self) -> str:
         return self.get("gpu_name")
+
+    @property
+    def files(self) -> list[Path]:
+        """Its own, and the suite and models that it read."""
+        listed = self.context.get("input_files")
+        return [self.path, *(Path(str(path)) for path in (listed if isinstance(listed, list) else []))]
 
     @cached_property
     def commit(self) -> str:
@@ -86,6 +93,13 @@ class Row:
     @property
     def case(self) -> names.CaseName | None:
         return names.parse(self.name)
+
+    @property
+    def origin(self) -> names.Origin:
+        """A row of some other Google Benchmark program is its user's."""
+        with suppress(ValueError):
+            return names.Origin(self.entries[0].get("origin", "") if self.entries else "")
+        return self.case.origin if self.case else names.Origin.USER
 
     def counter(self, name: str) -> float | None:
         """The median, where the row has that counter."""

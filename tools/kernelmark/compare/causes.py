@@ -17,7 +17,9 @@ _WATCHED = {
     "cublaslt_version": "cuBLASLt",
     "gpu_uuid": "card",
     "host_name": "host",
-    "library_build_type": "build type",
+    "kernelmark_build_type": "build type",
+    "library_build_type": "build type of Google Benchmark",
+    "kernel_architecture": "kernels' architecture",
     "seed": "seed",
 }
 

@@ -29,11 +29,14 @@ def main(arguments: Sequence[str]) -> int:
     rules = rules_from(options)
     files = [(options.markdown, markdown), (options.junit, junit), (options.dump_to_json, dump)]
     paths = [path for path, _ in files if path]
-    if len(set(paths)) < len(paths):
-        raise ToolError("--markdown, --junit and --dump_to_json each need a file of their own")
+    runs = _runs(options.mode, operands)
+    _check_flags(runs, flags)
+    programs = [run for run in runs if sources.is_program(run)]
+    outputs = paths + [out for _ in programs if (out := sources.asked_output(flags))]
+    refuse_to_overwrite(outputs, sources.files_read(runs, flags))
 
     baseline, contender = _load(options.mode, operands, flags)
-    refuse_to_overwrite(paths, [run.path for run in baseline.runs + contender.runs])
+    refuse_to_overwrite(paths, [file for run in baseline.runs + contender.runs for file in run.files])
     require_comparable(baseline, contender, allow_different_gpu=options.allow_different_gpu)
     comparison = compare(baseline, contender, rules)
 
@@ -79,16 +82,18 @@ def _parse(arguments: Sequence[str]) -> tuple[argparse.Namespace, list[str], lis
     return options, operands, [argument for argument in rest if argument.startswith("-") and argument != "--"]
 
 
-def _load(mode: str, operands: list[str], flags: list[str]) -> tuple[Results, Results]:
-    if mode == "benchmarks":
-        paths = [Path(operand) for operand in operands]
-        _check_flags(paths, flags)
-        return sources.load(paths[0], flags), sources.load(paths[1], flags)
+def _runs(mode: str, operands: list[str]) -> list[Path]:
+    """The baseline and the contender."""
+    contender = {"benchmarks": 1, "filters": 0, "benchmarksfiltered": 2}[mode]
+    return [Path(operands[0]), Path(operands[contender])]
 
-    if mode == "filters":
-        operands = [operands[0], operands[1], operands[0], operands[2]]
-    first, second, first_filter, second_filter = Path(operands[0]), Path(operands[2]), operands[1], operands[3]
-    _check_flags([first, second], flags)
+
+def _load(mode: str, operands: list[str], flags: list[str]) -> tuple[Results, Results]:
+    first, second = _runs(mode, operands)
+    if mode == "benchmarks":
+        return sources.load(first, flags), sources.load(second, flags)
+
+    first_filter, second_filter = operands[1], operands[-1]
     baseline = sources.load(first, flags, first_filter)
     read_once = first == second and not sources.is_program(first)  # It may be a pipe.
     contender = baseline if read_once else sources.load(second, flags, second_filter)

@@ -10,10 +10,13 @@ from pathlib import Path
 
 from kernelmark import reader
 from kernelmark.compare.causes import COUNTERS
+from kernelmark.names import MANUAL_TIME, matches
 from kernelmark.results import Results
 from kernelmark.tool import Exit, ToolError, regex_of
 
 FILTER_FLAG = "--benchmark_filter="
+_OUT_FLAG = "--benchmark_out="
+_FILE_FLAGS = ("--model=", "--suite=", "--tuning=", "--tune_log=", "--tune_from=")
 
 
 def is_program(path: Path) -> bool:
@@ -22,6 +25,22 @@ def is_program(path: Path) -> bool:
         return False
     with path.open("rb") as file:
         return file.read(4).startswith((b"\x7fELF", b"#!"))
+
+
+def asked_output(flags: Sequence[str]) -> Path | None:
+    """The file that a program would write with `flags`."""
+    asked = [_path_in(flag) for flag in flags if flag.startswith(_OUT_FLAG)]
+    return asked[-1] if asked else None
+
+
+def files_read(runs: list[Path], flags: Sequence[str]) -> list[Path]:
+    """As far as is known before any program has run: each run's files, and those that the programs' flags name."""
+    named = [_path_in(flag) for flag in flags if flag.startswith(_FILE_FLAGS)]
+    return named + [file for run in runs for file in reader.result_files(run)]
+
+
+def _path_in(flag: str) -> Path:
+    return Path(os.path.expanduser(flag.partition("=")[2]))
 
 
 def load(path: Path, flags: Sequence[str], pattern: str | None = None) -> Results:
@@ -34,15 +53,19 @@ def load(path: Path, flags: Sequence[str], pattern: str | None = None) -> Result
         return results
     negated = filters[-1].startswith("-")
     regex = regex_of("the filter", filters[-1].removeprefix("-"))
-    return _renamed(results, filters[-1], lambda name: name if bool(regex.search(name)) != negated else None)
+    return _renamed(results, filters[-1], lambda name: name if matches(regex, name) != negated else None)
 
 
 def family(results: Results, pattern: str, common_name: str) -> Results:
     """The rows that match, with the match replaced, so that they pair up with another family's."""
     regex = regex_of("the filter", pattern)
-    return _renamed(
-        results, pattern, lambda name: regex.sub(lambda _: common_name, name, 1) if regex.search(name) else None
-    )
+
+    def rename(name: str) -> str | None:
+        matched = name if regex.search(name) else name.removesuffix(MANUAL_TIME)
+        renamed, found = regex.subn(lambda _: common_name, matched, 1)
+        return renamed + name[len(matched) :] if found else None
+
+    return _renamed(results, pattern, rename)
 
 
 def _renamed(results: Results, pattern: str, rename: Callable[[str], str | None]) -> Results:
@@ -61,8 +84,7 @@ def _renamed(results: Results, pattern: str, rename: Callable[[str], str | None]
 def _run(program: Path, flags: Sequence[str]) -> Results:
     with tempfile.TemporaryDirectory() as folder:
         # A file that the user asked for is the one to read.
-        asked = [flag.partition("=")[2] for flag in flags if flag.startswith("--benchmark_out=")]
-        out = Path(asked[-1]) if asked else Path(folder, f"{program.name}.json")
+        out = asked_output(flags) or Path(folder, f"{program.name}.json")
         command = [str(program.absolute()), *flags, f"--benchmark_out={out}", "--benchmark_out_format=json"]
         code = subprocess.run(command, stdout=sys.stderr, check=False).returncode
         # With 1, the failed rows are in the file and speak for themselves.

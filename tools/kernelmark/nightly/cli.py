@@ -10,6 +10,7 @@ from pathlib import Path
 
 from kernelmark.compare.options import add_rules, rules_from
 from kernelmark.compare.sources import is_program
+from kernelmark.names import matches
 from kernelmark.nightly import history, local, slurm
 from kernelmark.nightly.card_watch import count_cards
 from kernelmark.nightly.night import Launcher, Night
@@ -124,6 +125,6 @@ def _devices(text: str) -> list[str]:
 
 def _gate(pattern: str | None) -> Callable[[Row], bool]:
     if pattern is None:
-        return lambda row: row.case is None or row.case.is_ours
+        return lambda row: row.origin.is_contender
     regex = regex_of("--gate:", pattern)
-    return lambda row: regex.search(row.title) is not None
+    return lambda row: matches(regex, row.name)

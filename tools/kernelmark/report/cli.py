@@ -19,9 +19,8 @@ def main(arguments: Sequence[str]) -> int:
     found = (file for path in options.results for file in reader.result_files(path, deep=True))
     paths = list({path.resolve(): path for path in found}.values())
     outputs = [path for path in (options.output, options.csv) if path]
-    refuse_to_overwrite(outputs, paths)
-
     files = [reader.read_file(path) for path in paths]
+    refuse_to_overwrite(outputs, [path for file in files for path in file.runs[0].files])
     if not any(file.rows for file in files):
         raise ToolError(f"{', '.join(map(str, options.results))}: holds no timed case")
     cards = cards_of(files)

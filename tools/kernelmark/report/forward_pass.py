@@ -3,19 +3,21 @@
 from collections import defaultdict
 from dataclasses import dataclass
 
-from kernelmark.names import OURS, case_of, spell
-from kernelmark.results import Results, Row
+from kernelmark.names import OLDER_BESIDE_FP8, OLDER_PASS_MEMBERSHIP, OLDER_PASS_OPS, OURS, CaseName, case_of, spell
+from kernelmark.results import Results, Row, Run
 
 COLUMNS = ("reference", "ours", "floor")
 
-# For a file whose context does not list the model's own parts.
-_USUAL_OPS = ("rmsnorm", "gemm", "rope", "attention", "swiglu")
-
-# Stored results of these may hold baselines alone. The fastest then stands in, so that the column "ours" has a sum.
-_MAY_LACK_OURS = ("attention/", "quantize/", "gemm_fp8/")
-_BESIDE_FP8 = {"cublaslt_bf16", "loop_bf16"}
-
 RowsByPart = dict[str, list[Row]]
+
+
+@dataclass(frozen=True)
+class Membership:
+    """How a row counts in a pass, from its file's `pass_membership`."""
+
+    part: str  # "op/role"
+    variant: str  # Such as "FP8 scaling:row". Empty for a part of every pass.
+    replaces: str  # The part whose place it takes in that variant.
 
 
 @dataclass(frozen=True)
@@ -48,31 +50,44 @@ class ForwardPass:
 
 
 def forward_passes(results: Results) -> list[ForwardPass]:
-    """One in 16 bits, and one for each scaling of FP8 that the results hold."""
+    """A plain one, and one for each variant that the results hold."""
     groups: dict[tuple[str, str, int, str], RowsByPart] = defaultdict(lambda: defaultdict(list))
+    replacing: dict[tuple[str, str, int, str], set[str]] = defaultdict(set)
     for row in results.rows.values():
-        axes = dict(row.case.axes) if row.case else {}
-        if row.case and axes.get("tokens", "").isdecimal() and row.counter("calls") and "format" not in axes:
+        tokens = dict(row.case.axes).get("tokens", "") if row.case else ""
+        if row.case and tokens.isdecimal() and row.counter("calls") and (member := _membership(row.case, row.run)):
             tp = tuple(pair for pair in row.case.axes if pair[0] == "tp")
             setup = f"{row.case.dtype} {spell(tp + row.case.settings)}".strip()
-            op = "attention" if row.case.op in ("attention_decode", "attention_prefill") else row.case.op
-            group = groups[row.case.model, setup, int(axes["tokens"]), axes.get("scaling", "")]
-            group[f"{op}/{row.case.role}"].append(row)
+            key = (row.case.model, setup, int(tokens), member.variant)
+            groups[key][member.part].append(row)
+            replacing[key].add(member.replaces)
 
     passes = []
-    for (model, setup, tokens, scaling), own in sorted(groups.items()):
-        replaced = {name.replace("gemm_fp8/", "gemm/") for name in own}
-        in_16_bits = groups.get((model, setup, tokens, ""), {})
-        by_part = {name: rows for name, rows in in_16_bits.items() if name not in replaced} | own
+    for (model, setup, count, variant), own in sorted(groups.items()):
+        replaced = replacing[model, setup, count, variant]
+        plain = groups.get((model, setup, count, ""), {})
+        by_part = {name: rows for name, rows in plain.items() if name not in replaced} | own
         parts = [_part(results, name, rows) for name, rows in by_part.items() if _is_one_case(rows)]
         parts.sort(key=lambda part: -max(total or 0 for total in part.totals.values()))
         swept = [f"{name} (several cases)" for name, rows in by_part.items() if not _is_one_case(rows)]
         present = by_part.keys() | replaced
         absent = [name for name in _expected(results, model, list(present)) if name not in present]
         if parts:
-            title = f"{model} {setup} tokens:{tokens}" + (f" FP8 scaling:{scaling}" if scaling else "")
-            passes.append(ForwardPass(title, parts, absent + swept))
+            passes.append(ForwardPass(f"{model} {setup} tokens:{count} {variant}".strip(), parts, absent + swept))
     return passes
+
+
+def _membership(case: CaseName, run: Run) -> Membership | None:
+    """None for a case that belongs to no pass."""
+    by_op = run.context.get("pass_membership", OLDER_PASS_MEMBERSHIP)
+    stated = by_op.get(case.op) if isinstance(by_op, dict) else None
+    facts, axes = stated if isinstance(stated, dict) else {}, dict(case.axes)
+    if isinstance(barred := facts.get("not_with"), list) and any(axis in barred for axis in axes):
+        return None
+    axis = str(facts.get("variant_axis"))
+    variant = [str(facts.get("variant", "")), f"{axis}:{axes[axis]}" if axis in axes else ""]
+    op = facts.get("counts_as", case.op)
+    return Membership(f"{op}/{case.role}", " ".join(variant).strip(), f"{facts.get('replaces', op)}/{case.role}")
 
 
 def _is_one_case(rows: list[Row]) -> bool:
@@ -82,9 +97,9 @@ def _is_one_case(rows: list[Row]) -> bool:
 def _part(results: Results, name: str, rows: list[Row]) -> Part:
     ours = next((row for row in rows if row.case and row.case.implementation == OURS), None)
     stand_in = ""
-    if ours is None and name.startswith(_MAY_LACK_OURS):
+    if ours is None and all(map(_predates_our_kernel, rows)):
         timed = {row.case.implementation: row for row in rows if row.case and row.time}
-        stand_in = min(sorted(timed.keys() - _BESIDE_FP8), key=lambda each: timed[each].time or 0, default="")
+        stand_in = min(sorted(timed.keys() - OLDER_BESIDE_FP8), key=lambda each: timed[each].time or 0, default="")
         ours = timed.get(stand_in)
     row = ours or rows[0]
     calls = row.counter("calls") or 0
@@ -93,9 +108,14 @@ def _part(results: Results, name: str, rows: list[Row]) -> Part:
     return Part(name, calls, totals, stand_in)
 
 
+def _predates_our_kernel(row: Row) -> bool:
+    """The fastest of such rows stands in, so that the column "ours" has a sum."""
+    return "pass_membership" not in row.run.context and row.case is not None and row.case.op in OLDER_PASS_MEMBERSHIP
+
+
 def _expected(results: Results, model: str, present: list[str]) -> list[str]:
     for run in reversed(results.runs):
         listed = run.context.get("forward_pass")
         if isinstance(listed, dict) and isinstance(listed.get(model), list):
             return [str(part) for part in listed[model]]
-    return [op for op in _USUAL_OPS if not any(part.startswith(op) for part in present)]
+    return [op for op in OLDER_PASS_OPS if not any(part.startswith(op) for part in present)]

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 
+from kernelmark.names import Origin
 from kernelmark.results import Results, Row, geometric_mean
 
 # Closer than this is a tie.
@@ -26,8 +27,8 @@ class Summary:
 
 
 def summarise(results: Results) -> Summary:
-    timed = [row for row in results.rows.values() if row.time and row.case and not row.case.is_ceiling]
-    ours = [row for row in timed if row.case and row.case.is_ours]
+    timed = [row for row in results.rows.values() if row.time and row.case and row.origin is not Origin.CEILING]
+    ours = [row for row in timed if row.origin.is_contender]
     contests = sorted(filter(None, (_contest(results, row) for row in ours)), key=lambda contest: contest.speedup)
     wins = [contest for contest in reversed(contests) if contest.speedup > MARGIN]
     losses = [contest for contest in contests if contest.speedup < 1 / MARGIN]
@@ -46,7 +47,7 @@ def _contest(results: Results, row: Row) -> Contest | None:
     speedups = {
         other.case.implementation: other.time / row.time
         for other in results.rows_beside(row)
-        if other.case and not other.case.is_ours and other.time and row.time
+        if other.case and not other.origin.is_contender and other.time and row.time
     }
     reference = results.reference_of(row)
     if (speedup := row.counter("speedup")) and reference is not row:  # From alternating batches, so the better figure.

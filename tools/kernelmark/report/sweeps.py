@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from kernelmark.names import CUSTOM_MODEL, CaseName, Pairs
+from kernelmark.names import CUSTOM_MODEL, CaseName, Origin, Pairs
 from kernelmark.results import Results, Row
 
 MODEL = "model"
@@ -33,7 +33,7 @@ def sweeps_by_op(results: Results) -> dict[str, list[Sweep]]:
     for row in results.rows.values():
         if row.case and row.time:
             by_op[row.case.op].append((row.case, row))
-    ceilings_last = sorted(by_op, key=lambda op: by_op[op][0][0].is_ceiling)
+    ceilings_last = sorted(by_op, key=lambda op: by_op[op][0][1].origin is Origin.CEILING)
     return {op: list(_sweeps(op, by_op[op])) for op in ceilings_last}
 
 

@@ -6,6 +6,7 @@ from collections import defaultdict
 
 from matplotlib.figure import Figure
 
+from kernelmark.names import Origin
 from kernelmark.report.charts.canvas import LIMIT_COLOR, MARKERS, legend_beside, legend_label, log_ticks, new_figure
 from kernelmark.results import Results
 
@@ -38,7 +39,7 @@ def _roofs(results: Results) -> list[tuple[str, float, float, str]]:
     """Label, GB/s, TFLOPs and line style. The roof is flat only where a product shows how high it is."""
     cold = [row for row in results.rows.values() if row.case and "cache" not in dict(row.case.settings)]
     gigabytes = max((row.counter("GB/s") or 0 for row in cold), default=0)
-    products = [row.counter("TFLOPs") or 0 for row in cold if row.case and row.case.op == "matmul"]
+    products = [rate for row in cold if row.origin is Origin.CEILING and (rate := row.counter("TFLOPs"))]
     teraflops = max(products, default=math.inf)
     roofs = []
     if gigabytes > 0 and teraflops > 0:

@@ -118,5 +118,7 @@ def _gemm_refusal(case: Case, implementation: str, where: torch.device) -> str |
     return _lacks_fp8(case, implementation, where)
 
 
-QUANTIZE = Op(_quantize, _quantize_reference, refusal=_lacks_fp8)
-GEMM = Op(_gemm, _gemm_reference, Precision(term_error=2.0**-11), refusal=_gemm_refusal)
+OPS = {
+    "quantize": Op(_quantize, _quantize_reference, refusal=_lacks_fp8),
+    "gemm_fp8": Op(_gemm, _gemm_reference, Precision(term_error=2.0**-11), refusal=_gemm_refusal),
+}

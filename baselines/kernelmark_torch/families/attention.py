@@ -81,10 +81,11 @@ def _refusal(case: Case, implementation: str, where: torch.device) -> str | None
 
 
 # The weights are rounded to 16 bits for the second product.
-ATTENTION = Op(
+_ATTENTION = Op(
     _attention,
     _reference,
     Precision(sums_in_output=1),
     implementations=("torch", "torch_cudnn", "torch_flash"),
     refusal=_refusal,
 )
+OPS = {"attention_decode": _ATTENTION, "attention_prefill": _ATTENTION}

@@ -1,0 +1,1 @@
+"""A module for each family, with its ops in `OPS`. ops.py finds them."""
