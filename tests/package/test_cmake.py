@@ -1,4 +1,4 @@
-"""FetchContent from a git URL gives the examples the targets that find_package does."""
+"""How CMake configures the project: alone, and through FetchContent from a git URL."""
 
 import os
 import re
@@ -6,7 +6,7 @@ import shutil
 
 import pytest
 
-from consumer import BENCHMARK_DEPENDENCIES, EXAMPLES, build, cmake, copy_example, without
+from consumer import BENCHMARK_DEPENDENCIES, EXAMPLES, PATIENCE, build, cmake, copy_example, without
 from programs import ROOT, names, results, run
 
 PARTS = ("CMakeLists.txt", "baselines", "bench", "cmake", "configs", "kernels")
@@ -56,6 +56,42 @@ def test_it_builds_for_those_of_the_projects_gpus_that_it_can_serve(theirs, ours
     assert re.search(f"^CMAKE_CUDA_ARCHITECTURES:.*={theirs}$", (tmp_path / "build/CMakeCache.txt").read_text(), re.M)
 
 
+@pytest.mark.parametrize(
+    ("asked", "built"),
+    [("90", "90a-real;90-virtual"), ("80;90-real", "80;90a-real"), ("86", "86")],
+)
+def test_alone_it_gives_hopper_wgmma_too(asked, built, tmp_path):
+    shown = cmake("-S", ROOT, "-B", tmp_path, "-DKERNELMARK_KERNELS_ONLY=ON", f"-DCMAKE_CUDA_ARCHITECTURES={asked}")
+    assert f"building for CUDA architectures {built}\n" in shown.stdout
+
+
+def test_an_older_cuda_is_refused_by_name(tmp_path):
+    flags = ("-S", ROOT, "-B", tmp_path / "build", "-DKERNELMARK_KERNELS_ONLY=ON")
+    cmake(*flags)
+    (found,) = tmp_path.glob("build/CMakeFiles/*/CMakeCUDACompiler.cmake")
+    found.write_text(found.read_text() + "set(CMAKE_CUDA_COMPILER_VERSION 12.2.140)\n")
+    assert "needs CUDA 12.4 or later" in cmake(*flags, code=1).stderr
+
+
+def test_native_builds_what_no_choice_would(tmp_path):
+    def chosen(folder, *flags):
+        shown = cmake("-S", ROOT, "-B", tmp_path / folder, "-DKERNELMARK_KERNELS_ONLY=ON", *flags).stdout
+        return re.search("building for CUDA architectures (.*)", shown)[1]
+
+    assert chosen("native", "-DCMAKE_CUDA_ARCHITECTURES=native") == chosen("default")
+
+
+def test_the_examples_own_sources_compile_and_would_link_only_their_family(url, tmp_path):
+    source, folder = project(tmp_path, url, "CXX CUDA", EXAMPLES), tmp_path / "build"
+    cmake("-S", source, "-B", folder, "-G", "Ninja", "-DCMAKE_CUDA_ARCHITECTURES=80")
+    commands = run("ninja", "-C", folder, "-t", "commands").stdout
+    assert "ops/rmsnorm.cu" in commands
+    assert "ops/gemm.cpp" not in commands
+    own = re.findall(rf"-o ((?:{'|'.join(EXAMPLES)})/\S+\.o)", commands)
+    assert len(own) == len(EXAMPLES)
+    run("ninja", "-C", folder, *own, timeout=PATIENCE)
+
+
 @pytest.mark.skipif(
     os.environ.get("KERNELMARK_SLOW_TESTS") != "1", reason="KERNELMARK_SLOW_TESTS=1 builds it all again"
 )
@@ -66,4 +102,4 @@ def test_every_example_builds_and_runs(url, tmp_path):
     for program in ("custom_kernel/bench_mine", "custom_family/bench_layernorm"):
         assert results(folder / program, case, "--device=cpu")["benchmarks"][0]["real_time"] > 0
     assert (folder / "use_kernels/use_kernels").is_file()
-    assert not list(folder.glob("**/bench_gemm*.o"))
+    assert not list(folder.glob("**/ops/gemm*.o"))
