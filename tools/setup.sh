@@ -11,6 +11,17 @@ die() {
   exit 1
 }
 
+print_time() { printf '[%2d:%02d] %s\n' $(($2 / 60)) $(($2 % 60)) "$1" >&2; }
+
+# step NAME COMMAND... runs the command, and then says how long it took.
+step() {
+  local start=$SECONDS
+  "${@:2}"
+  local status=$?
+  print_time "$1" $((SECONDS - start))
+  return "$status"
+}
+
 # Each need_* notes a Debian package unless what it brings is already there, from wherever.
 need_command() { command -v "$1" > /dev/null || missing+=("$2"); }
 
@@ -26,7 +37,7 @@ need_python() {
     "$python" -c "$imports" &> /dev/null && return
   done
   for module in "$@"; do
-    "$python" -c "import $module" &> /dev/null || missing+=("python3-$module")
+    "$python" -c "import $module" &> /dev/null || missing+=("python3-${module/#xdist/pytest-xdist}")
   done
 }
 
@@ -51,6 +62,12 @@ need_build_tools() {
   need_header yaml-cpp/yaml.h libyaml-cpp-dev
 }
 
+need_test_tools() {
+  need_build_tools
+  need_header gtest/gtest.h libgtest-dev
+  need_python pytest xdist jinja2 matplotlib numpy scipy
+}
+
 install_missing() {
   ((${#missing[@]} > 0)) || return 0
   command -v apt-get > /dev/null || die "install your system's equivalents of: ${missing[*]}"
@@ -70,4 +87,11 @@ build() {
   [[ -f $build_dir/CMakeCache.txt ]] && generator=()
   cmake -B "$build_dir" "${generator[@]}" "$@" >&2
   cmake --build "$build_dir" --parallel "$(nproc)" >&2
+}
+
+run_unit_tests() { "$build_dir/tests/unit_tests" --gtest_brief=1; }
+
+# A file's tests stay in one process, which makes their fixtures once. More processes would crowd a GPU's memory.
+run_pytest() {
+  KERNELMARK_BUILD_DIR=$build_dir "$python" -m pytest -q --numprocesses=auto --maxprocesses=6 --dist=loadfile "$@"
 }

@@ -1,0 +1,83 @@
+#!/usr/bin/env python3
+"""Prints what `.ci/run --quick` checks after a change: .cpp files to lint, and pytest files and folders to run."""
+
+import argparse
+import fnmatch
+import subprocess
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parents[1]
+
+# The first pattern that a changed file matches gives its tests. The GoogleTests always run, and cover kernels/.
+TESTS = {
+    "*.md": [],
+    "*CMake*": ["tests/package"],
+    "cmake/*": ["tests/package"],
+    "examples/*.py": ["tests/baselines"],
+    "examples/*": ["tests/package/test_install.py"],
+    "baselines/*.py": ["tests/baselines"],
+    "baselines/*": ["tests/programs"],
+    "bench/*": ["tests/programs", "tests/released"],
+    "configs/*": ["tests/programs", "tests/released"],
+    "tools/*compare*": ["tests/tools/test_compare*.py", "tests/tools/test_nightly.py"],
+    "tools/*report*": ["tests/tools/test_report*.py"],
+    "tools/*nightly*": ["tests/tools/test_nightly.py", "tests/tools/test_slurm.py"],
+    "tools/*.py": ["tests/tools", "tests/released"],
+    ".ci/*": ["tests/ci"],
+    "tests/data/*": ["tests/tools"],
+    "tests/released/*": ["tests/released"],
+    "tests/programs/*.cpp": ["tests/programs"],
+    "tests/baselines/*.py": ["tests/baselines"],
+    "tests/*.py": ["tests/programs", "tests/tools/test_compare*.py"],
+}
+
+
+def output_of(*command: str | Path) -> str:
+    return subprocess.run(command, cwd=ROOT, check=True, stdout=subprocess.PIPE, text=True).stdout
+
+
+def changed_files(since: str | None) -> list[str]:
+    """Deleted ones too."""
+    listed = output_of("git", "diff", "--name-only", "-z", since or "HEAD", "--")
+    listed += output_of("git", "ls-files", "-z", "--others", "--exclude-standard")
+    if not listed and since is None:
+        listed = output_of("git", "show", "--name-only", "--format=", "-z")
+    return [name for name in listed.split("\0") if name]
+
+
+def tests_for(file: str) -> list[str]:
+    is_test = fnmatch.fnmatch(file, "tests/*/test_*.py")
+    patterns = [file] if is_test else next((tests for key, tests in TESTS.items() if fnmatch.fnmatch(file, key)), [])
+    return [str(path.relative_to(ROOT)) for pattern in patterns for path in sorted(ROOT.glob(pattern))]
+
+
+def sources_for(file: str, includes: list[list[Path]]) -> list[str]:
+    """A header is linted through one source that includes it, its own if it has one."""
+    path = ROOT / file
+    if path.suffix not in (".cpp", ".h", ".cuh"):
+        return []
+    users = [files[0] for files in includes if path in files]
+    chosen = min(users, key=lambda source: (source.stem != path.stem, source.stat().st_size), default=None)
+    return [str(chosen.relative_to(ROOT))] if chosen else []
+
+
+def includes_in(build: Path) -> list[list[Path]]:
+    """For each .cpp file of the tree that Ninja has compiled: itself, and then every header that it read."""
+    records = output_of("ninja", "-C", build, "-t", "deps").split("\n\n")
+    lists = [[Path(line.strip()) for line in record.strip().splitlines()[1:]] for record in records]
+    own = [files for files in lists if files and files[0].is_relative_to(ROOT) and not files[0].is_relative_to(build)]
+    return [files for files in own if files[0].suffix == ".cpp" and files[0].exists()]
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("build", type=Path)
+    parser.add_argument("since", nargs="?", help="default: the uncommitted changes, or else the last commit")
+    options = parser.parse_args()
+    includes = includes_in(options.build.resolve())
+    found = {each for file in changed_files(options.since) for each in sources_for(file, includes) + tests_for(file)}
+    print(*sorted(each for each in found if each.endswith(".cpp") or str(Path(each).parent) not in found), sep="\n")
+
+
+if __name__ == "__main__":
+    main()

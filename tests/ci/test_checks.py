@@ -1,0 +1,57 @@
+"""The scripts under .ci/ miss no finding, and pick the right checks for a change."""
+
+import json
+import runpy
+import sys
+
+import pytest
+
+from programs import ROOT, run
+
+touched = runpy.run_path(str(ROOT / ".ci/touched.py"))
+
+
+def test_a_joined_unit_gives_each_finding_at_its_own_line(need, tmp_path):
+    need("clang-tidy")
+    sources = {
+        "a.cpp": "#include <cstddef>\nnamespace unused = std;\n",
+        "b.cpp": "#include <cstddef>\n\nint read() {\n  const int* none = nullptr;\n  return *none;\n}\n",
+    }
+    for name, text in sources.items():
+        (tmp_path / name).write_text(text)
+    paths = [tmp_path / name for name in sources]
+    commands = [{"file": str(path), "command": f"c++ -std=c++20 -o one.dir/{path.name}.o -c {path}"} for path in paths]
+    (tmp_path / "compile_commands.json").write_text(json.dumps(commands))
+
+    tidy = (sys.executable, ROOT / ".ci/tidy.py", tmp_path)
+    findings = [line for line in run(*tidy, *paths, code=1).stdout.splitlines() if ": error: " in line]
+    assert [(line.split(":")[:2], line.partition("[")[2].partition(",")[0]) for line in findings] == [
+        ([str(paths[0]), "2"], "misc-unused-alias-decls"),
+        ([str(paths[1]), "5"], "clang-analyzer-core.NullDereference"),
+    ]
+    assert "c.cpp" in run(*tidy, tmp_path / "c.cpp", code=1).stderr
+
+
+@pytest.mark.parametrize(
+    ("file", "tests"),
+    [
+        ("docs/compare.md", []),
+        ("kernels/gemm/gemm.cpp", []),
+        ("bench/harness/plan/plan.cpp", ["tests/programs", "tests/released"]),
+        ("bench/CMakeLists.txt", ["tests/package"]),
+        ("baselines/kernelmark_torch/families/rope.py", ["tests/baselines"]),
+        ("tools/kernelmark/report/page.py", ["tests/tools/test_report.py", "tests/tools/test_report_page.py"]),
+        ("tests/tools/test_slurm.py", ["tests/tools/test_slurm.py"]),
+        ("tests/tools/test_deleted.py", []),
+    ],
+)
+def test_a_change_picks_its_tests(file, tests):
+    assert touched["tests_for"](file) == tests
+
+
+def test_a_header_is_linted_through_its_own_source_or_else_one_that_includes_it():
+    small, large = ROOT / "bench/harness/case.cpp", ROOT / "bench/harness/program.cpp"
+    includes = [[source, ROOT / "bench/harness/program.h", ROOT / "bench/harness/op.h"] for source in (small, large)]
+    assert touched["sources_for"]("bench/harness/program.h", includes) == ["bench/harness/program.cpp"]
+    assert touched["sources_for"]("bench/harness/op.h", includes) == ["bench/harness/case.cpp"]
+    assert touched["sources_for"]("kernels/common/ptx.cuh", includes) == []
