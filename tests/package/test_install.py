@@ -1,5 +1,6 @@
 """CPack's archive, unpacked and then moved, is all that a user needs."""
 
+import filecmp
 import json
 import os
 import re
@@ -10,7 +11,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from consumer import BENCHMARK_DEPENDENCIES, EXAMPLES, PATIENCE, build, cmake, copy_example, without
-from programs import BUILD, JSON, PROGRAMS, QUICK, RMSNORM, ROOT, by_implementation, names, results, run
+from programs import BUILD, JSON, PROGRAMS, QUICK, RELEASED, RMSNORM, ROOT, by_implementation, names, results, run
 from torch_baseline import PYTHON, plan_of
 
 CASE = "--case=rows:9/cols:264"
@@ -139,6 +140,25 @@ def test_an_ordinary_program_calls_the_kernels_with_or_without_a_config(built):
     config = "kernel:0/tile_m:4/tile_n:8/tile_k:128/warps:{}/split:1/cluster_m:1/cluster_n:1/band:0"
     assert run(program).stdout == run(program, config.format(2)).stdout
     assert "gemm: invalid configuration" in run(program, config.format(99), code=1).stderr
+
+
+def test_it_holds_all_that_release_0_1_installed(prefix):
+    released = json.loads((RELEASED / "interface.json").read_text())
+    assert [file for file in released["files"] if not (prefix / file).exists()] == []
+    scripts = "".join(script.read_text() for script in prefix.glob("lib*/cmake/kernelmark/*.cmake"))
+    assert set(released["targets"]) <= set(re.findall(r"add_library\((kernelmark::\w+)", scripts))
+
+
+@pytest.mark.parametrize("name", EXAMPLES)
+def test_the_examples_of_release_0_1_build_and_run(name, prefix, built, tmp_path):
+    """One that has not changed since is built already."""
+    source = copy_example(name, tmp_path, RELEASED / "examples")
+    files = [file.name for file in source.iterdir()]
+    unchanged = filecmp.cmpfiles(source, built[name].parent, files, shallow=False)[0] == files
+    folder = built[name] if unchanged else build(source, f"-DCMAKE_PREFIX_PATH={prefix}")
+    (program,) = (file for file in folder.iterdir() if file.is_file() and os.access(file, os.X_OK))
+    if program.name.startswith("bench_"):
+        assert results(program, "--suite=smoke", CASE, "--device=cpu")["benchmarks"][0]["real_time"] > 0
 
 
 def test_a_missing_dependency_is_named(prefix, tmp_path):

@@ -1,0 +1,13 @@
+version: 1
+name: tiny
+model_type: qwen3
+dtype: fp16
+num_hidden_layers: 2
+hidden_size: 128
+intermediate_size: 256
+num_attention_heads: 4
+num_key_value_heads: 2
+head_dim: 64
+vocab_size: 250
+rms_norm_eps: 1e-05
+max_position_embeddings: 64
