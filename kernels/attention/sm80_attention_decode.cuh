@@ -134,7 +134,7 @@ __global__ void __launch_bounds__(SplitDecode::kMaxWarps* kWarpSize, 1)
   const int own = max(0, min(run, items - split * run));
   const std::uint32_t barrier = ptx::shared_address(&all_arrived);
   if (thread == 0) ptx::mbarrier_arrive_and_expect(barrier, d.splits * own * (sizeof(float2) + sizeof(float4)));
-  ptx::mbarrier_wait(barrier, 0);
+  ptx::mbarrier_wait_cluster(barrier, 0);
   for (int place = thread; place < own; place += threads) {
     const Share all = merge_shares<kMaxCluster>(d.splits, [&](int sender) { return inbox[sender * run + place]; });
     store_result<T>(p, sequence, first_head * kDim + 4 * (split * run + place), all);

@@ -31,6 +31,7 @@ class PrefillConsumer {
       if (tile.level < 0) return;
 #pragma unroll
       for (int step = 0; step < kDim / 16; ++step) queries_[step] = ptx::load_matrices(fragment(shared_.q, step));
+      ptx::fence_for_tma();  // The TMA overwrites Q once the stage is released.
       shared_.q_ring.release(tiles);
 
       OnlineSoftmax<kDim> rows;

@@ -251,4 +251,22 @@ __device__ __forceinline__ void mbarrier_wait(std::uint32_t barrier, std::uint32
       : "memory");
 }
 
+/// For a barrier that counts bytes which other blocks of the cluster wrote. mbarrier_wait() acquires at CTA scope only.
+/// From PTX 8.6 on, the acquire can be restricted to shared memory, and then does not invalidate the L1.
+__device__ __forceinline__ void mbarrier_wait_cluster(std::uint32_t barrier, std::uint32_t parity) {
+#if __CUDACC_VER_MAJOR__ * 100 + __CUDACC_VER_MINOR__ >= 1208
+  KERNELMARK_SM90_ASM(
+      "{ .reg .pred done; retry: mbarrier.try_wait.parity.relaxed.cluster.shared.b64 done, [%0], %1; @!done bra retry;"
+      " fence.acquire.sync_restrict::shared::cluster.cluster; }" ::"r"(barrier),
+      "r"(parity)
+      : "memory");
+#else
+  KERNELMARK_SM90_ASM(
+      "{ .reg .pred done; retry: mbarrier.try_wait.parity.acquire.cluster.shared.b64 done, [%0], %1;"
+      " @!done bra retry; }" ::"r"(barrier),
+      "r"(parity)
+      : "memory");
+#endif
+}
+
 }  // namespace kernelmark::ptx

@@ -58,7 +58,7 @@ __device__ __forceinline__ void wait_for_tma_stores() {
   KERNELMARK_SM90_ASM("cp.async.bulk.wait_group.read %0;" ::"n"(kStillReading) : "memory");
 }
 
-/// Between a thread's writes to shared memory and the TMA's reads of them.
+/// Proxy fence: orders this thread's ordinary reads and writes of shared memory before the TMA's later accesses to it.
 __device__ __forceinline__ void fence_for_tma() { KERNELMARK_SM90_ASM("fence.proxy.async.shared::cta;" ::: "memory"); }
 
 /// Four 8 x 8 matrices, each of whose rows one lane names.

@@ -29,7 +29,7 @@ struct ClusterExchange {
   __device__ void share(Summary* slot, Summary value, unsigned blocks) {
     const unsigned peer = threadIdx.x % kWarpSize;
     if (peer < blocks) ptx::store_to_peer(slot, value, &all_arrived, peer);
-    ptx::mbarrier_wait(ptx::shared_address(&all_arrived), 0);
+    ptx::mbarrier_wait_cluster(ptx::shared_address(&all_arrived), 0);
   }
 };
 

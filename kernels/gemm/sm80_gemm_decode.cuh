@@ -198,7 +198,7 @@ __global__ void __launch_bounds__((DecodeConfig::kMaxWarps * kWarpSize), 1) gemm
     for_each_output(
         [&](int, int, int at) { ptx::store_to_peer(inbox + rank * kSums + at, block_sum(at), &all_arrived, 0); });
     if (rank != 0) return;
-    ptx::mbarrier_wait(barrier, 0);
+    ptx::mbarrier_wait_cluster(barrier, 0);
   }
   for_each_output([&](unsigned token, unsigned row, unsigned at) {
     float sum = kSplit ? strided_sum<kMaxCluster>(inbox + at, kSums, split) : block_sum(at);

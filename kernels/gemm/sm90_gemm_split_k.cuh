@@ -101,7 +101,7 @@ __global__ void __launch_bounds__((kSplitKThreads<T, kM, kN>), 1)
   }
 
   // Add and store.
-  ptx::mbarrier_wait(ptx::shared_address(all_arrived), 0);
+  ptx::mbarrier_wait_cluster(ptx::shared_address(all_arrived), 0);
 #pragma unroll 2
   for (int group = 0; group < groups; ++group) {
     float4 sum{};

@@ -129,7 +129,7 @@ __global__ void __launch_bounds__(kSparseThreads + kWarpSize, kXVectors == 1 ? 2
   if (split > 1) {
     if (rank != 0) return ptx::store_to_peer(&inbox[rank][output], sum, &all_arrived, 0);
     if (output == 0) ptx::mbarrier_arrive_and_expect(barrier, (split - 1) * sizeof(inbox[0]));
-    ptx::mbarrier_wait(barrier, 0);
+    ptx::mbarrier_wait_cluster(barrier, 0);
 #pragma unroll
     for (unsigned peer = 1; peer < kMaxCluster; ++peer) sum += peer < split ? inbox[peer][output] : 0.0F;
   }
