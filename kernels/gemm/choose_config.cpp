@@ -52,7 +52,8 @@ GemmConfig choose_gemm_config(const GemmProblem& a, const DeviceTraits& device) 
   if (const auto stream = choose_stream_config(a, device)) return *stream;
   if (!device.wgmma || !inputs_aligned(a)) {
     if (a.m <= 64) return choose_decode_config(a, device);
-    return TiledConfig{.aligned = inputs_aligned(a)};
+    return TiledConfig{inputs_aligned(a),
+                       inputs_aligned(a) && !a.fp8 ? TiledConfig::kFewWarps : TiledConfig::kManyWarps};
   }
   // With more than 8 tokens and this many rows, the decode kernel's widest tile makes only two or three blocks for each
   // SM, and the odd ones out cost more than the TMA's start.

@@ -98,10 +98,18 @@ struct StreamConfig {
 
 struct TiledConfig {
   static constexpr int kSide = 128;
-  static constexpr int kRowBytes = 128;  // Of K, in one slice.
-  static constexpr int kWarps = 8;
+  static constexpr int kRowBytes = 128;  // Of K, in one k-block.
+  static constexpr int kStages = 3;
+  static constexpr int kStageBytes = 2 * kSide * kRowBytes;
+  static_assert(kStages * kStageBytes <= 99 << 10, "the least that a card from sm_80 on gives a block");
+
+  /// Four warps of 64 x 64 outputs read a third less of shared memory than eight of 64 x 32. But they have no registers
+  /// left for FP8's second set of sums, or for the loads of unaligned rows.
+  static constexpr int kFewWarps = 4;
+  static constexpr int kManyWarps = 8;
 
   bool aligned;
+  int warps = kManyWarps;
 
   bool operator==(const TiledConfig&) const = default;
 };

@@ -41,8 +41,8 @@ Values knobs_of(const PersistentConfig& c) {
 Values knobs_of(const StreamConfig& c) {
   return {kStream, StreamConfig::kSide, StreamConfig::kSide, StreamConfig::kChunkBytes, c.warps, 1, 1, 1, 0};
 }
-Values knobs_of(const TiledConfig& /*c*/) {
-  return {kTiled, TiledConfig::kSide, TiledConfig::kSide, TiledConfig::kRowBytes, TiledConfig::kWarps, 1, 1, 1, 0};
+Values knobs_of(const TiledConfig& c) {
+  return {kTiled, TiledConfig::kSide, TiledConfig::kSide, TiledConfig::kRowBytes, c.warps, 1, 1, 1, 0};
 }
 
 /// Users count tile_k in elements.
@@ -73,7 +73,9 @@ bool suits(const PersistentConfig& c, const GemmProblem& a, const DeviceTraits& 
 bool suits(const StreamConfig& c, const GemmProblem& a, const DeviceTraits& device) {
   return inputs_aligned(a) && c.holds(a, device);
 }
-bool suits(const TiledConfig& /*c*/, const GemmProblem& /*a*/, const DeviceTraits& /*device*/) { return true; }
+bool suits(const TiledConfig& c, const GemmProblem& a, const DeviceTraits& /*device*/) {
+  return c.warps == TiledConfig::kManyWarps || (c.warps == TiledConfig::kFewWarps && c.aligned && !a.fp8);
+}
 
 }  // namespace
 
@@ -92,7 +94,7 @@ std::optional<GemmConfig> find_gemm_config(const LaunchConfig& wanted, const Gem
   for (int tile = 0; tile < std::ssize(kSplitKTiles); ++tile) consider(SplitKConfig{tile, split, multicast});
   for (int tile = 0; tile < std::ssize(kPersistentTiles); ++tile) consider(PersistentConfig{tile, multicast, band});
   consider(StreamConfig{warps});
-  consider(TiledConfig{.aligned = a.k == 0 || inputs_aligned(a)});
+  consider(TiledConfig{a.k == 0 || inputs_aligned(a), warps});
   return found;
 }
 
@@ -111,7 +113,8 @@ std::vector<LaunchConfig> list_gemm_configs(const GemmProblem& a, const DeviceTr
   if (has_tma) {
     for (const GemmConfig& config : hopper_candidates(a, device)) std::visit(offer, config);
   } else {
-    offer(TiledConfig{.aligned = inputs_aligned(a)});
+    for (const int warps : {TiledConfig::kFewWarps, TiledConfig::kManyWarps})
+      offer(TiledConfig{inputs_aligned(a), warps});
   }
   return list;
 }

@@ -37,16 +37,25 @@ cudaError_t launch_gemm(const GemmProblem& args, const StreamConfig& config, con
                   .threads = dim3(kWarpSize, config.warps),
                   .shared_bytes = static_cast<int>(config.shared_bytes(args)),
                   .pdl = args.options.pdl};
-  return dispatch_factors(args, [&]<class T>() { return launch(gemm_stream<T>, grid, gemm_params(args), stream); });
+  return dispatch_factors(args, [&]<class T>() {
+    const auto kernel = args.scaling == Scaling::kBlock ? gemm_stream<T, kIsE4m3<T>> : gemm_stream<T, false>;
+    return launch(kernel, grid, gemm_params(args), stream);
+  });
 }
 
 cudaError_t launch_gemm(const GemmProblem& args, const TiledConfig& config, const DeviceTraits&, cudaStream_t stream) {
-  const Grid grid{.blocks = ceil_div(args.m, Tiled::kSide) * ceil_div(args.n, Tiled::kSide),
-                  .threads = Tiled::kThreads,
-                  .shared_bytes = Tiled::kSharedBytes,
+  constexpr int kFew = TiledConfig::kFewWarps;
+  constexpr int kMany = TiledConfig::kManyWarps;
+  const Grid grid{.blocks = ceil_div(args.m, TiledConfig::kSide) * ceil_div(args.n, TiledConfig::kSide),
+                  .threads = config.warps * kWarpSize,
+                  .shared_bytes = TiledConfig::kStages * TiledConfig::kStageBytes,
                   .pdl = args.options.pdl};
   return dispatch_factors(args, [&]<class T>() {
-    return launch(config.aligned ? gemm_tiled<T, true> : gemm_tiled<T, false>, grid, gemm_params(args), stream);
+    if constexpr (!kIsE4m3<T>) {
+      if (config.warps == kFew) return launch(gemm_tiled<T, kFew, true>, grid, gemm_params(args), stream);
+    }
+    return launch(config.aligned ? gemm_tiled<T, kMany, true> : gemm_tiled<T, kMany, false>, grid, gemm_params(args),
+                  stream);
   });
 }
 

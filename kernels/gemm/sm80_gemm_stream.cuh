@@ -45,7 +45,7 @@ struct StreamChunk {
   }
 };
 
-/// A chunk of w, and for e4m3 its scales.
+/// A chunk of w, and under block scaling its scales.
 struct StreamStage {
   static constexpr int kSlices = StreamConfig::kChunkBytes / kScaleBlock;
 
@@ -59,15 +59,19 @@ struct StreamStage {
     const int half = threadIdx.x / StreamChunk::kRows;
     const unsigned slice = min(chunk * kSlices + half, (p.k - 1) / int{kScaleBlock});
     ptx::copy_word_async(ptx::shared_address(&of_tokens[half][row]), x_scales(p, row).at(slice));
-    ptx::copy_word_async(ptx::shared_address(&of_rows[half][row]),
-                         p.scales.by_column ? column_scale(p, first_row + row) : w_scales(p, first_row).at(slice));
+    ptx::copy_word_async(ptx::shared_address(&of_rows[half][row]), w_scales(p, first_row).at(slice));
   }
 
   /// d += w x^T
-  template <class T>
+  template <class T, bool kBlockScales>
   __device__ void multiply(float (&d)[8], const StreamChunk& x) const {
     constexpr int kSteps = StreamChunk::kVectors / 2 / kSlices;
+#if __CUDA_ARCH__ < \
+    890  // Widening e4m3 by bit operations takes so many registers that two k-blocks at once would spill.
+#pragma unroll(kIsE4m3 <T> ? 1 : kSlices)
+#else
 #pragma unroll
+#endif
     for (int slice = 0; slice < kSlices; ++slice) {
       float sums[8] = {};
 #pragma unroll
@@ -79,7 +83,7 @@ struct StreamStage {
       }
 #pragma unroll
       for (int i = 0; i < 8; ++i)
-        d[i] += sums[i] * (kIsE4m3<T> ? of_tokens[slice][token_of_sum(i)] * of_rows[slice][row_of_sum(i)] : 1.0F);
+        d[i] += sums[i] * (kBlockScales ? of_tokens[slice][token_of_sum(i)] * of_rows[slice][row_of_sum(i)] : 1.0F);
     }
   }
 
@@ -88,12 +92,34 @@ struct StreamStage {
 };
 static_assert(sizeof(StreamStage) == StreamConfig::kStageBytes);
 
+/// The scales of a lane's sums in one tile, where they are the same all along K. Copying those with every chunk would
+/// have the whole card read one address again and again.
+class TileScales {
+ public:
+  __device__ void load(const GemmParams& p, int first_row) {
+#pragma unroll
+    for (int i = 0; i < 4; ++i)
+      of_tokens_[i] = ptx::load_now(x_scales(p, StreamStage::token_of_sum(i / 2 * 4 + i % 2)).at(0));
+#pragma unroll
+    for (int i = 0; i < 2; ++i)
+      of_rows_[i] =
+          ptx::load_now(p.scales.by_column ? column_scale(p, first_row + StreamStage::row_of_sum(2 * i)) : p.scales.w);
+  }
+
+  [[nodiscard]] __device__ float of_sum(int i) const { return of_tokens_[i / 4 * 2 + i % 2] * of_rows_[i / 2 % 2]; }
+
+ private:
+  float of_tokens_[4];
+  float of_rows_[2];
+};
+
 /// A block is lanes x warps, with no more warps than K has chunks.
-template <class T>
+template <class T, bool kBlockScales>
 __global__ void __launch_bounds__((StreamConfig::kMaxWarps * kWarpSize), 1)
     gemm_stream(const __grid_constant__ GemmParams p) {
   constexpr int kSide = StreamConfig::kSide;
   constexpr int kStages = StreamConfig::kStages;
+  constexpr bool kTileScales = kIsE4m3<T> && !kBlockScales;
   using Sums = float[kSide][StreamConfig::kPitch];  // [token][row]
   const int warp = threadIdx.y;
   const int warps = blockDim.y;
@@ -117,7 +143,7 @@ __global__ void __launch_bounds__((StreamConfig::kMaxWarps * kWarpSize), 1)
   const auto fetch = [&](StreamStage& stage) {
     if (next_row < p.n) {
       stage.w.fetch<T>(p.w, p.w_stride, next_row, p.n, next_chunk, p.k);
-      if constexpr (kIsE4m3<T>) stage.fetch_scales(p, next_row, next_chunk);
+      if constexpr (kBlockScales) stage.fetch_scales(p, next_row, next_chunk);
       if (next_row == blockIdx.x * kSide) x[next_chunk].fetch<T>(p.x, p.x_stride, 0, p.m, next_chunk, p.k);
       next_chunk += warps;
       if (next_chunk >= chunks) {
@@ -133,12 +159,14 @@ __global__ void __launch_bounds__((StreamConfig::kMaxWarps * kWarpSize), 1)
   int stage = 0;
   for (int first_row = blockIdx.x * kSide; first_row < p.n; first_row += gridDim.x * kSide) {
     // Multiply.
+    TileScales scales;
+    if constexpr (kTileScales) scales.load(p, first_row);
     float d[8] = {};
 #pragma unroll 1
     for (int chunk = warp; chunk < chunks; chunk += warps) {
       ptx::wait_for_copies<kStages - 1>();
       __syncwarp();
-      ring[stage].multiply<T>(d, x[chunk]);
+      ring[stage].multiply<T, kBlockScales>(d, x[chunk]);
       __syncwarp();
       fetch(ring[stage]);
       stage = stage + 1 < kStages ? stage + 1 : 0;
@@ -147,7 +175,9 @@ __global__ void __launch_bounds__((StreamConfig::kMaxWarps * kWarpSize), 1)
     // Sum over the warps.
     __syncthreads();
 #pragma unroll
-    for (int i = 0; i < 8; ++i) sums[warp][StreamStage::token_of_sum(i)][StreamStage::row_of_sum(i)] = d[i];
+    for (int i = 0; i < 8; ++i)
+      sums[warp][StreamStage::token_of_sum(i)][StreamStage::row_of_sum(i)] =
+          kTileScales ? d[i] * scales.of_sum(i) : d[i];
     __syncthreads();
     for (int i = warp * kWarpSize + threadIdx.x; i < p.m * kSide; i += warps * kWarpSize) {
       const float sum =

@@ -1,8 +1,12 @@
-// The product for many tokens on any card from sm_80 on, and for rows that no wide load can serve.
+// Multistage mma.sync GEMM, for many tokens on any card from sm_80 on, and for rows that no wide load can serve.
 //
-// A block owns 128 x 128 outputs, and each of its eight warps 64 x 32 of them. Slices of 128 bytes along K pass through
-// three stages of shared memory, so that two are in flight while the third is multiplied. A row there is 128 bytes,
-// with its vectors permuted so that the eight rows of one ldmatrix meet different banks.
+// Grid: a block for each 128 x 128 outputs, rasterized in bands so that the blocks in flight share operands in the L2.
+// Warps: two rows of them, each with 64 rows of the tile. All of them copy and all multiply.
+// Shared memory: three stages of [rows of x, then rows of w][128 bytes of K], filled by cp.async. A row's 16-byte
+// vectors are swizzled, so that the eight rows of one ldmatrix meet different banks.
+//
+// The mainloop is software-pipelined twice over: two k-blocks are in flight while a third is multiplied, and each MMA
+// step runs while the next one's fragments load, across the barrier too.
 #pragma once
 
 #include "kernels/common/ptx.cuh"
@@ -13,111 +17,189 @@
 
 namespace kernelmark::detail {
 
-struct Tiled {
-  static constexpr int kSide = TiledConfig::kSide;
-  template <class T>
-  static constexpr int kK = TiledConfig::kRowBytes / sizeof(T);
-  static constexpr int kStages = 3;
-  static constexpr int kThreads = TiledConfig::kWarps * kWarpSize;
-  static constexpr int kRowVectors = TiledConfig::kRowBytes / kVectorBytes;
-  static constexpr int kOperandVectors = kSide * kRowVectors;
-  static constexpr int kSharedBytes = kStages * 2 * kOperandVectors * kVectorBytes;
-  static_assert(kSharedBytes <= 99 << 10, "the least that a card from sm_80 on gives a block");
+inline constexpr int kTiledRowVectors = TiledConfig::kRowBytes / kVectorBytes;
 
-  static __device__ int place(int row, int vector) { return row * kRowVectors + (vector ^ (row % 8)); }
+/// From the start of a stage.
+__device__ __forceinline__ std::uint32_t swizzled_offset(int row, int vector) {
+  return row * TiledConfig::kRowBytes + (vector ^ (row % 8)) * kVectorBytes;
+}
+
+/// One thread's copies of an operand's tile: the same vector of K in every `kThreads / 8`th row. Rows and K past their
+/// ends become zeros.
+template <class T, int kThreads, bool kAligned>
+class TileCopies {
+ public:
+  static constexpr int kRowStep = kThreads / kTiledRowVectors;
+  static constexpr int kCount = TiledConfig::kSide / kRowStep;
+
+  __device__ TileCopies(const void* matrix, std::uint32_t stride, int first_row, int rows, int k) : stride_(stride) {
+    const int row = first_row + threadIdx.x / kTiledRowVectors;
+    const int col = threadIdx.x % kTiledRowVectors * int{kVectorBytes / sizeof(T)};
+    source_ = row_of(static_cast<const T*>(matrix), row, stride) + col;
+    rows_left_ = rows - row;
+    k_left_ = k - col;
+  }
+
+  /// Starts copy `i` of the current k-block.
+  __device__ void start(int i, std::uint32_t tile) const {
+    const std::uint32_t target = tile +
+                                 swizzled_offset(threadIdx.x / kTiledRowVectors, threadIdx.x % kTiledRowVectors) +
+                                 i * kRowStep * TiledConfig::kRowBytes;
+    const T* source = row_of(source_, i * kRowStep, stride_);
+    const bool row_exists = i * kRowStep < rows_left_;
+    if constexpr (kAligned) {
+      ptx::copy_async(target, source, row_exists && k_left_ > 0);
+    } else {
+      *static_cast<uint4*>(__cvta_shared_to_generic(target)) = gather_vector(source, row_exists ? k_left_ : 0);
+    }
+  }
+
+  __device__ void next_k_block() {
+    source_ += TiledConfig::kRowBytes / sizeof(T);
+    k_left_ -= TiledConfig::kRowBytes / sizeof(T);
+  }
+
+ private:
+  const T* source_;
+  std::uint32_t stride_;
+  int rows_left_;
+  int k_left_;
 };
 
-/// Starts the copy of 128 rows of a slice. Rows past the end repeat the last one, and K past its end is zeros.
-template <class T, bool kAligned>
-__device__ __forceinline__ void stage_rows(uint4* stage, const void* matrix, std::uint32_t stride, int first_row,
-                                           int rows, int first_k, int k) {
+/// A warp's operands for one MMA step, which is 32 bytes of K: 64 rows of x and `kCols` of w.
+template <class T, int kCols>
+struct Fragments {
+  uint4 x[4];
+  uint4 w[kCols / 16];
+
+  __device__ void load(std::uint32_t x_rows, std::uint32_t w_rows, int step) {
+    const int lane = threadIdx.x % kWarpSize;
+    const std::uint32_t own = swizzled_offset(lane % 16, 2 * step + lane / 16);
+    // Here a matrix is eight rows, and the two halves of K lie in neighbouring registers, as the MMA takes them.
+    const std::uint32_t own_w = swizzled_offset(lane % 8 + lane / 16 * 8, 2 * step + lane / 8 % 2);
 #pragma unroll
-  for (int i = 0; i < Tiled::kOperandVectors / Tiled::kThreads; ++i) {
-    const int row = (i * Tiled::kThreads + threadIdx.x) / Tiled::kRowVectors;
-    const int vector = threadIdx.x % Tiled::kRowVectors;
-    const int col = first_k + vector * int{kVectorBytes / sizeof(T)};
-    const T* source =
-        row_of(static_cast<const T*>(matrix), min(first_row + row, rows - 1), stride) + (col < k ? col : 0);
-    uint4* target = stage + Tiled::place(row, vector);
-    if constexpr (kAligned) {
-      ptx::copy_async(ptx::shared_address(target), source, col < k);
-    } else {
-      *target = gather_vector(source, k - col);
+    for (int i = 0; i < 4; ++i) x[i] = ptx::load_matrices(x_rows + own + 16 * i * TiledConfig::kRowBytes);
+#pragma unroll
+    for (int j = 0; j < kCols / 16; ++j) w[j] = ptx::load_matrices(w_rows + own_w + 16 * j * TiledConfig::kRowBytes);
+  }
+
+  __device__ void multiply(float (&sums)[4][kCols / 8][4]) const {
+#pragma unroll
+    for (int j = 0; j < kCols / 8; ++j) {
+#pragma unroll
+      for (int i = 0; i < 4; ++i) {
+        const int row = j % 2 == 0 ? i : 3 - i;  // Serpentine, so that each MMA reuses an operand of the one before.
+        const uint4& both = w[j / 2];
+        ptx::mma<T>(sums[row][j], x[row], j % 2 == 0 ? both.x : both.z, j % 2 == 0 ? both.y : both.w);
+      }
     }
+  }
+};
+
+/// d += sums times the scales of a k-block, for the warp whose outputs start at `row` and `col`.
+template <int kGroups>
+__device__ __forceinline__ void add_scaled(float (&d)[4][kGroups][4], const float (&sums)[4][kGroups][4],
+                                           const GemmParams& p, int row, int col, int k_block) {
+  // Unless pinned, the address of each row's scale stays in registers through the mainloop, and others spill.
+  const int own_row = ptx::pinned(row + threadIdx.x % kWarpSize / 4);
+  const float w_scale = *w_scales(p, col).at(k_block);
+#pragma unroll
+  for (int i = 0; i < 8; ++i) {
+    const float scale = *x_scales(p, own_row + 8 * i).at(k_block) * w_scale;
+#pragma unroll
+    for (int j = 0; j < 2 * kGroups; ++j)
+      d[i / 2][j / 2][i % 2 * 2 + j % 2] += sums[i / 2][j / 2][i % 2 * 2 + j % 2] * scale;
   }
 }
 
-template <class T, bool kAligned>
-__global__ void __launch_bounds__(Tiled::kThreads) gemm_tiled(const GemmParams p) {
-  extern __shared__ uint4 stages[];  // [stage][x, w][row][vector]
+template <class T, int kWarps, bool kAligned>
+__global__ void __launch_bounds__(kWarps* kWarpSize, 1) gemm_tiled(const GemmParams p) {
+  constexpr int kThreads = kWarps * kWarpSize;
+  constexpr int kSide = TiledConfig::kSide;
+  constexpr int kStages = TiledConfig::kStages;
+  constexpr int kStageBytes = TiledConfig::kStageBytes;
+  constexpr int kSteps = kTiledRowVectors / 2;
+  constexpr int kWarpCols = kSide / (kWarps / 2);
+  constexpr bool kLoadsAhead = !kIsE4m3<T>;  // FP8 needs those registers for widening and for its second set of sums.
+  constexpr int kBand = 16;
+  extern __shared__ uint4 stages[];
 
-  // Neighbouring blocks share their weights.
-  const int row_tiles = static_cast<int>(ceil_div(p.m, Tiled::kSide));
-  const int first_row = blockIdx.x % row_tiles * Tiled::kSide;
-  const int first_col = blockIdx.x / row_tiles * Tiled::kSide;
-  const int lane = threadIdx.x % kWarpSize;
+  // Find the tile.
+  const unsigned row_tiles = ceil_div(p.m, kSide);
+  const unsigned band_tiles = kBand * static_cast<unsigned>(ceil_div(p.n, kSide));
+  const unsigned band_start = blockIdx.x / band_tiles * kBand;
+  const unsigned band_rows = min(kBand, row_tiles - band_start);
+  const int first_row = (band_start + blockIdx.x % band_tiles % band_rows) * kSide;
+  const int first_col = blockIdx.x % band_tiles / band_rows * kSide;
   const int warp_row = threadIdx.x / kWarpSize % 2 * 64;
-  const int warp_col = threadIdx.x / kWarpSize / 2 * 32;
+  const int warp_col = threadIdx.x / kWarpSize / 2 * kWarpCols;
 
-  const int slices = static_cast<int>(ceil_div(p.k, Tiled::kK<T>));
-  const auto stage_of = [&](int slice) { return stages + slice % Tiled::kStages * 2 * Tiled::kOperandVectors; };
-  const auto fetch = [&](int slice) {
-    if (slice < slices) {
-      const int k = slice * Tiled::kK<T>;
-      stage_rows<T, kAligned>(stage_of(slice), p.x, p.x_stride, first_row, p.m, k, p.k);
-      stage_rows<T, kAligned>(stage_of(slice) + Tiled::kOperandVectors, p.w, p.w_stride, first_col, p.n, k, p.k);
+  // A k-block's copies are spread over the steps before the barrier, `part` of kSteps - 1 at a time.
+  TileCopies<T, kThreads, kAligned> x(p.x, p.x_stride, first_row, p.m, p.k);
+  TileCopies<T, kThreads, kAligned> w(p.w, p.w_stride, first_col, p.n, p.k);
+  const auto copy = [&](std::uint32_t stage, int part) {
+    constexpr int kCopies = x.kCount + w.kCount;
+#pragma unroll
+    for (int i = 0; i < kCopies; ++i) {
+      if (i * (kSteps - 1) / kCopies != part) continue;
+      i < x.kCount ? x.start(i, stage) : w.start(i - x.kCount, stage + kSide * TiledConfig::kRowBytes);
     }
+    if (part < kSteps - 2) return;
     ptx::commit_copies();
+    x.next_k_block();
+    w.next_k_block();
+  };
+  Fragments<T, kWarpCols> fragments[2];
+  const auto load_fragments = [&](std::uint32_t stage, int step) {
+    fragments[step % 2].load(stage + warp_row * TiledConfig::kRowBytes,
+                             stage + (kSide + warp_col) * TiledConfig::kRowBytes, step);
   };
 
+  // Prologue.
+  const std::uint32_t first_stage = ptx::shared_address(stages);
   ptx::take_turn_if(p.pdl);
-  for (int slice = 0; slice < Tiled::kStages - 1; ++slice) fetch(slice);
+#pragma unroll
+  for (int i = 0; i < (kStages - 1) * (kSteps - 1); ++i)
+    copy(first_stage + i / (kSteps - 1) * kStageBytes, i % (kSteps - 1));
+  std::uint32_t reading = first_stage;
+  std::uint32_t writing = first_stage + (kStages - 1) * kStageBytes;
+  ptx::wait_for_copies<kStages - 2>();
+  __syncthreads();
+  if (kLoadsAhead) load_fragments(reading, 0);
 
-  // Multiply. The one barrier says both that this slice has arrived and that the one before is used up.
-  float d[4][4][4] = {};
-  for (int slice = 0; slice < slices; ++slice) {
-    ptx::wait_for_copies<Tiled::kStages - 2>();
-    __syncthreads();
-    fetch(slice + Tiled::kStages - 1);
+  // Mainloop. Its one barrier says both that the next k-block has arrived and that this one has been read.
+  float d[4][kWarpCols / 8][4] = {};
+  const int k_blocks = static_cast<int>(ceil_div(p.k, int{TiledConfig::kRowBytes / sizeof(T)}));
+#pragma unroll 1
+  for (int k_block = 0; k_block < k_blocks; ++k_block) {
+    // Unaligned rows pass through registers, so their loads start together and are waited for once.
+#pragma unroll
+    for (int part = 0; !kAligned && part < kSteps - 1; ++part) copy(writing, part);
 
-    float unscaled[4][4][4] = {};
-    auto& sums = kIsE4m3<T> ? unscaled : d;
+    float unscaled[4][kWarpCols / 8][4] = {};
 #pragma unroll
-    for (int vector = 0; vector < Tiled::kRowVectors; vector += 2) {
-      const auto fragment = [&](int row) {
-        return ptx::load_matrices(
-            ptx::shared_address(stage_of(slice) + Tiled::place(row + lane % 16, vector + lane / 16)));
-      };
-      const uint4 b[] = {fragment(Tiled::kSide + warp_col), fragment(Tiled::kSide + warp_col + 16)};
-#pragma unroll
-      for (int i = 0; i < 4; ++i) {
-        const uint4 a = fragment(warp_row + 16 * i);
-#pragma unroll
-        for (int j = 0; j < 2; ++j) {
-          ptx::mma<T>(sums[i][2 * j], a, b[j].x, b[j].z);
-          ptx::mma<T>(sums[i][2 * j + 1], a, b[j].y, b[j].w);
-        }
+    for (int step = 0; step < kSteps; ++step) {
+      if (!kLoadsAhead) load_fragments(reading, step);
+      if (step == kSteps - 1) {
+        ptx::wait_for_copies<kStages - 2>();
+        __syncthreads();
+        writing = reading;
+        reading = reading == first_stage + (kStages - 1) * kStageBytes ? first_stage : reading + kStageBytes;
       }
+      if (kLoadsAhead) load_fragments(reading, (step + 1) % kSteps);
+      if (kAligned && step < kSteps - 1) copy(writing, step);
+      fragments[step % 2].multiply(kIsE4m3<T> ? unscaled : d);
     }
-    if constexpr (kIsE4m3<T>) {
-      const float w_scale = *w_scales(p, first_col).at(slice);
-#pragma unroll
-      for (int row = 0; row < 64; row += 8) {
-        const float scale = *x_scales(p, first_row + warp_row + row + lane / 4).at(slice) * w_scale;
-#pragma unroll
-        for (int i = 0; i < 8; ++i) {
-          const int at = row % 16 / 4 + i % 2;
-          d[row / 16][i / 2][at] += unscaled[row / 16][i / 2][at] * scale;
-        }
-      }
-    }
+    if constexpr (kIsE4m3<T>) add_scaled(d, unscaled, p, first_row + warp_row, first_col + warp_col, k_block);
   }
+  ptx::wait_for_copies<0>();
 
-  // Store.
+  // Epilogue.
+  const int lane = threadIdx.x % kWarpSize;
 #pragma unroll
   for (int i = 0; i < 4; ++i) {
 #pragma unroll
-    for (int j = 0; j < 4; ++j) {
+    for (int j = 0; j < kWarpCols / 8; ++j) {
       const int row = first_row + warp_row + 16 * i + lane / 4;
       const int col = first_col + warp_col + 8 * j + lane % 4 * 2;
       if (kIsE4m3<T> && p.scales.by_column) {

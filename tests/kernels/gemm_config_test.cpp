@@ -28,6 +28,7 @@ void expect_servable(const GemmProblem& a, const DeviceTraits& device, const Str
 
 void expect_servable(const GemmProblem& a, const DeviceTraits& /*device*/, const TiledConfig& config) {
   EXPECT_EQ(config.aligned, inputs_aligned(a));
+  EXPECT_EQ(config.warps, config.aligned && !a.fp8 ? TiledConfig::kFewWarps : TiledConfig::kManyWarps);
 }
 
 void expect_servable(const GemmProblem& a, const DeviceTraits& device, const PersistentConfig& /*config*/) {

@@ -133,6 +133,18 @@ TEST_F(Gemm, Streams) {
   }
 }
 
+TEST_F(Gemm, BothTiledForms) {
+  for (const DType dtype : kDTypes) {
+    // Fewer k-blocks than stages, and more; and more rows of tiles than one band.
+    for (const GemmGeometry& geometry :
+         {GemmGeometry{2200, 131, 24, {8, 0, 3}}, GemmGeometry{130, 264, 840, {0, 8, 0}}}) {
+      GemmTrial trial(*device_, dtype, geometry);
+      for (const int warps : {detail::TiledConfig::kFewWarps, detail::TiledConfig::kManyWarps})
+        check(trial, detail::TiledConfig{.aligned = true, .warps = warps});
+    }
+  }
+}
+
 TEST_F(Gemm, EveryPersistentTile) {
   if (!traits_.wgmma) GTEST_SKIP() << "no sm_90a code runs here";
   traits_.sm_count = 4;  // So that each block walks several tiles.
@@ -193,6 +205,16 @@ TEST_F(Gemm, RandomShapesStridesAndAlignments) {
 /// One for each kernel.
 constexpr std::array<GemmGeometry, 6> kEachKernel = {
     {{1, 64, 4096}, {16, 24, 8192}, {40, 24, 8192}, {200, 264, 128}, {3, 33, 65}, {70, 33, 65}}};
+
+TEST_F(Gemm, ASmallCaseOfEachKernel) {
+  GemmTrial trial(*device_, DType::kBf16, {.m = 13, .n = 40, .k = 520});
+  check(trial, detail::DecodeConfig{0, 2, traits_.hopper ? 2 : 1});
+  check(trial, detail::StreamConfig{2});
+  check(trial, detail::TiledConfig{.aligned = false});
+  if (!traits_.wgmma) return;
+  check(trial, detail::PersistentConfig{0, Multicast::kX});
+  check(trial, detail::SplitKConfig{0, 2});
+}
 
 TEST_F(Gemm, GivesTheSameBitsFromAGraph) {
   for (const GemmGeometry& geometry : kEachKernel) {
