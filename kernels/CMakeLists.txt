@@ -15,10 +15,12 @@ kernelmark_add_library(kernels
   gemm/launch_sm80.cu
   gemm/launch_sm90.cu
   quantize/quantize.cu
+  rmsnorm/launch_peeled.cu
   rmsnorm/rmsnorm.cu
   rmsnorm/rmsnorm_bwd.cu
   rope/rope.cu
   softmax/choose_launch.cpp
+  softmax/launch_peeled.cu
   softmax/softmax.cu
   sparse_gemv/choose_config.cpp
   sparse_gemv/knobs.cpp

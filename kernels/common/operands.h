@@ -46,6 +46,9 @@ class RowOperands {
     for (const auto& [data, stride] : operands) {
       whole_ = whole_ && data != nullptr && stride >= cols;
       low_bits_ |= reinterpret_cast<std::uintptr_t>(data) | stride * element_bytes_;
+      const Rows& first = *operands.begin();
+      differing_bits_ |= reinterpret_cast<std::uintptr_t>(data) ^ reinterpret_cast<std::uintptr_t>(first.data);
+      differing_bits_ |= (stride ^ first.stride) * element_bytes_;
     }
   }
 
@@ -54,6 +57,9 @@ class RowOperands {
 
   /// Every row starts and ends on a multiple of 16 bytes.
   [[nodiscard]] bool in_vectors() const { return low_bits_ % kVectorBytes == 0; }
+
+  /// Each row starts equally far from a multiple of 16 bytes in every operand.
+  [[nodiscard]] bool in_phase() const { return differing_bits_ % kVectorBytes == 0; }
 
   /// From elements to the widest accesses that the operands allow.
   void count_in_accesses(std::initializer_list<std::int64_t*> lengths) const {
@@ -64,6 +70,7 @@ class RowOperands {
  private:
   std::uint64_t element_bytes_;
   std::uint64_t low_bits_;
+  std::uint64_t differing_bits_ = 0;
   bool whole_ = true;
 };
 

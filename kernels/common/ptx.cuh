@@ -33,6 +33,16 @@ __device__ __forceinline__ void load_once_if(bool wanted, uint4& bits, const uin
       : "memory");
 }
 
+/// Spares the instructions that would give the result a value where it is not wanted.
+__device__ __forceinline__ uint4 load_or_undefined(bool wanted, const uint4* address) {
+  uint4 bits;
+  asm volatile("{ .reg .pred p; setp.ne.u32 p, %5, 0; @p ld.global.v4.u32 {%0, %1, %2, %3}, [%4]; }"
+               : "=r"(bits.x), "=r"(bits.y), "=r"(bits.z), "=r"(bits.w)
+               : "l"(address), "r"(int{wanted})
+               : "memory");
+  return bits;
+}
+
 __device__ __forceinline__ void store_if(bool wanted, uint4* address, const uint4& bits) {
   asm volatile("{ .reg .pred p; setp.ne.u32 p, %5, 0; @p st.global.v4.u32 [%4], {%0, %1, %2, %3}; }" ::"r"(bits.x),
                "r"(bits.y), "r"(bits.z), "r"(bits.w), "l"(address), "r"(int{wanted})

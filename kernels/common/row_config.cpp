@@ -21,7 +21,7 @@ bool suits(const RowConfig& config, const RowProblem& problem) {
   const bool clusters = problem.device.hopper;
   if (!config.layout) return problem.can_walk(config.walk) && (clusters || config.walk.cluster == 1);
   const RowLayout& layout = problem.layouts[*config.layout];
-  return problem.in_vectors && problem.width <= layout.capacity() && (clusters || layout.cluster == 1) &&
+  return problem.vectors() && *problem.vectors() <= layout.capacity() && (clusters || layout.cluster == 1) &&
          config.prefetch_kb >= 0 && config.prefetch_kb <= kMaxPrefetchKb;
 }
 
@@ -31,12 +31,27 @@ RowConfig holding(int layout, int prefetch_kb, const RowProblem& problem) {
   return {.layout = layout, .prefetch_kb = prefetches ? prefetch_kb : 0};
 }
 
+/// A single wave has all its loads in flight at once, and a prefetch only delays them. Threads with many vectors have
+/// more in flight, so the prefetch must reach further.
+int peeled_prefetch_kb(const RowLayout& layout, const RowProblem& p) {
+  if (p.rows <= std::int64_t{kMaxBlockThreads} * p.device.sm_count / (std::int64_t{layout.threads} * layout.cluster))
+    return 0;
+  return layout.vectors >= 4 ? 2 * kUsualPrefetchKb : kUsualPrefetchKb;
+}
+
 RowConfig built_in(const RowProblem& p) {
-  const auto layout = p.in_vectors ? choose_row_layout(p.rows, p.width, p.device, p.layouts) : std::nullopt;
-  return layout ? holding(*layout, kUsualPrefetchKb, p) : RowConfig{.walk = p.usual_walk};
+  const auto layout = p.vectors() ? choose_row_layout(p.rows, *p.vectors(), p.device, p.layouts) : std::nullopt;
+  if (!layout) return {.walk = p.usual_walk};
+  return holding(*layout, p.peeled_vectors ? peeled_prefetch_kb(p.layouts[*layout], p) : kUsualPrefetchKb, p);
 }
 
 }  // namespace
+
+void RowProblem::peel_if_needed(std::int64_t cols, std::int64_t element_bytes) {
+  if (in_vectors && choose_row_layout(rows, width, device, layouts)) return;
+  layouts = kPeeledLayouts;
+  peeled_vectors = detail::peeled_vectors(cols, element_bytes);
+}
 
 std::optional<RowConfig> RowProblem::choose(const LaunchConfig* wanted) const {
   if (wanted == nullptr) return built_in(*this);
@@ -52,7 +67,8 @@ std::optional<RowConfig> RowProblem::choose(const LaunchConfig* wanted) const {
 
 RowPrefetch RowProblem::prefetch(int kb_per_sm) const {
   if (prefetched_inputs == 0) return {};
-  return choose_prefetch(rows, width * kVectorBytes * prefetched_inputs, device, kb_per_sm);
+  return choose_prefetch(rows, std::max<std::int64_t>(vectors().value_or(0), 1) * kVectorBytes * prefetched_inputs,
+                         device, kb_per_sm);
 }
 
 std::vector<LaunchConfig> RowProblem::configs() const {
@@ -61,15 +77,16 @@ std::vector<LaunchConfig> RowProblem::configs() const {
     if (suits(config, *this)) kRowKnobs.add(list, knobs_of(config, *this));
   };
   offer(built_in(*this));
+  if (peeled_vectors) offer({.walk = usual_walk});
 
   // Launches in which nearly every thread idles are left out.
-  const std::int64_t most = 8 * std::max<std::int64_t>(width, 16);
+  const auto most = [](std::int64_t accesses) { return 8 * std::max<std::int64_t>(accesses, 16); };
   for (int layout = 0; layout < std::ssize(layouts); ++layout) {
-    if (layouts[layout].capacity() > most) continue;
+    if (layouts[layout].capacity() > most(vectors().value_or(0))) continue;
     for (const int prefetch_kb : {0, 8, 16, 32, 64}) offer(holding(layout, prefetch_kb, *this));
   }
   for (int threads = 128; threads <= kMaxBlockThreads; threads *= 2) {
-    for (int cluster = 1; cluster <= kMaxCluster && threads * cluster <= most / 4; cluster *= 2) {
+    for (int cluster = 1; cluster <= kMaxCluster && threads * cluster <= most(width) / 4; cluster *= 2) {
       offer({.walk = {threads, cluster}});
     }
   }

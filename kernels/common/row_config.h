@@ -33,6 +33,15 @@ struct RowProblem {
   int prefetched_inputs;  ///< 0 for an op that never prefetches.
   Walk usual_walk;
   bool (*can_walk)(const Walk&);
+  std::optional<std::int64_t> peeled_vectors{};  ///< If the rows are peeled, of a row's body.
+
+  /// Peels the rows if no layout holds them as they are. Every operand's must be in phase (RowOperands).
+  void peel_if_needed(std::int64_t cols, std::int64_t element_bytes);
+
+  /// That a team would hold. Nothing where the rows can only be walked.
+  [[nodiscard]] std::optional<std::int64_t> vectors() const {
+    return peeled_vectors || !in_vectors ? peeled_vectors : width;
+  }
 
   /// The built-in choice, or else `wanted` if that can serve these rows.
   [[nodiscard]] std::optional<RowConfig> choose(const LaunchConfig* wanted = nullptr) const;

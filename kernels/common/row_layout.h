@@ -1,6 +1,7 @@
 // How kernels that keep each row in registers spread their rows over the card. Plain C++: the choice lives on the host.
 #pragma once
 
+#include <algorithm>
 #include <array>
 #include <cstdint>
 #include <optional>
@@ -43,6 +44,31 @@ inline constexpr auto kRowLayouts = std::to_array<RowLayout>({
     {.vectors = 2, .threads = 256, .cluster = 8},
     {.vectors = 2, .threads = 1024, .cluster = 8},
 });
+
+/// For rows that are peeled (peeled_row.cuh), in order of preference, from sweeps on an H200. Peeling costs each
+/// thread a fixed number of instructions, so more vectors a thread do better here. The last holds 163,840 in 16 bits.
+inline constexpr auto kPeeledLayouts = std::to_array<RowLayout>({
+    {.vectors = 3, .threads = 32, .rows_per_block = 8},
+    {.vectors = 1, .threads = 128},
+    {.vectors = 2, .threads = 128},
+    {.vectors = 2, .threads = 256},
+    {.vectors = 3, .threads = 256},
+    {.vectors = 4, .threads = 256},
+    {.vectors = 3, .threads = 256, .cluster = 2},
+    {.vectors = 4, .threads = 256, .cluster = 2},
+    {.vectors = 3, .threads = 256, .cluster = 4},
+    {.vectors = 4, .threads = 256, .cluster = 4},
+    {.vectors = 4, .threads = 1024},
+    {.vectors = 4, .threads = 256, .cluster = 8},
+    {.vectors = 8, .threads = 256, .cluster = 8},
+    {.vectors = 10, .threads = 256, .cluster = 8},
+});
+
+/// The most vectors that the body of a peeled row can have.
+constexpr std::int64_t peeled_vectors(std::int64_t cols, std::int64_t element_bytes) {
+  const std::int64_t per_vector = kVectorBytes / element_bytes;
+  return std::max<std::int64_t>(cols - (2 * per_vector - 1), 0) / per_vector;
+}
 
 /// An index into `layouts`; nothing where a row is too wide for them.
 std::optional<int> choose_row_layout(std::int64_t rows, std::int64_t row_vectors, const DeviceTraits& device,

@@ -2,6 +2,7 @@
 
 #include <cstdint>
 
+#include "kernelmark/dtype.h"
 #include "kernels/common/row_layout.h"
 
 namespace kernelmark::detail {
@@ -24,6 +25,9 @@ struct RmsNormParams {
   bool pdl = false;
   bool constant_weights = false;  ///< Only with `pdl`.
 };
+
+/// With one of kPeeledLayouts, and with `p` in elements.
+cudaError_t launch_peeled(const RmsNormParams& p, DType dtype, int layout, cudaStream_t stream);
 
 /// Counted as above.
 struct RmsNormBwdParams {

@@ -39,30 +39,40 @@ RmsNormParams params_of(const AddRmsNormArgs& a) {
           .eps = a.eps};
 }
 
-/// Also turns the lengths in `p` from elements into accesses.
 template <bool kAdd>
-RowOperands take_operands(RmsNormParams& p, DType dtype) {
-  const RowOperands::Rows x{p.x, p.x_stride};
-  const RowOperands operands(
-      dtype, p.width,
-      {x, {p.y, p.y_stride}, {p.weight, p.width}, kAdd ? RowOperands::Rows{p.residual, p.residual_stride} : x});
-  operands.count_in_accesses({&p.width, &p.x_stride, &p.residual_stride, &p.y_stride});
-  return operands;
+RowOperands::Rows residual_or_x(const RmsNormParams& p) {
+  return kAdd ? RowOperands::Rows{p.residual, p.residual_stride} : RowOperands::Rows{p.x, p.x_stride};
 }
 
 template <bool kAdd>
-RowProblem problem_of(const RmsNormParams& p, const RowOperands& operands, const DeviceTraits& device) {
+RowOperands operands_of(const RmsNormParams& p, DType dtype) {
+  return {dtype, p.width, {{p.x, p.x_stride}, {p.y, p.y_stride}, residual_or_x<kAdd>(p), {p.weight, p.width}}};
+}
+
+RmsNormParams in_accesses(RmsNormParams p, const RowOperands& operands) {
+  operands.count_in_accesses({&p.width, &p.x_stride, &p.residual_stride, &p.y_stride});
+  return p;
+}
+
+template <bool kAdd>
+RowProblem problem_of(const RmsNormParams& p, DType dtype, const DeviceTraits& device) {
   constexpr std::int64_t kNarrowRow = 2048;
-  return {.rows = p.rows,
-          .width = p.width,
-          .in_vectors = operands.in_vectors(),
-          .device = device,
-          .layouts = kRowLayouts,
-          .prefetched_inputs = kAdd ? 2 : 1,
-          .usual_walk = {p.width <= kNarrowRow ? kFewThreads : kMaxBlockThreads},
-          .can_walk = [](const Walk& walk) {
-            return walk.cluster == 1 && (walk.threads == kFewThreads || walk.threads == kMaxBlockThreads);
-          }};
+  const RowOperands operands = operands_of<kAdd>(p, dtype);
+  const std::int64_t width = in_accesses(p, operands).width;
+  RowProblem problem{.rows = p.rows,
+                     .width = width,
+                     .in_vectors = operands.in_vectors(),
+                     .device = device,
+                     .layouts = kRowLayouts,
+                     .prefetched_inputs = kAdd ? 2 : 1,
+                     .usual_walk = {width <= kNarrowRow ? kFewThreads : kMaxBlockThreads},
+                     .can_walk = [](const Walk& walk) {
+                       return walk.cluster == 1 && (walk.threads == kFewThreads || walk.threads == kMaxBlockThreads);
+                     }};
+  // The weights may lie anywhere.
+  if (RowOperands(dtype, p.width, {{p.x, p.x_stride}, {p.y, p.y_stride}, residual_or_x<kAdd>(p)}).in_phase())
+    problem.peel_if_needed(p.width, size_of(dtype));
+  return problem;
 }
 
 template <class Access, bool kAdd>
@@ -77,7 +87,7 @@ cudaError_t normalise(const Args& a, cudaStream_t stream) {
   if (a.rows < 0 || a.cols < 0 || !(a.eps >= 0.0F)) return cudaErrorInvalidValue;
   if (a.rows == 0 || a.cols == 0) return cudaSuccess;
   RmsNormParams p = params_of(a);
-  const RowOperands operands = take_operands<kAdd>(p, a.dtype);
+  const RowOperands operands = operands_of<kAdd>(p, a.dtype);
   if (!operands.valid() || p.residual == p.x) return cudaErrorInvalidValue;
   p.inverse_cols = 1.0F / static_cast<float>(a.cols);
 
@@ -86,15 +96,16 @@ cudaError_t normalise(const Args& a, cudaStream_t stream) {
     if (const cudaError_t status = usable_device_traits(a.options, device); status != cudaSuccess) return status;
     p.pdl = a.options.pdl && device.hopper;
     p.constant_weights = a.options.constant_weights && p.pdl;
-    const RowProblem problem = problem_of<kAdd>(p, operands, device);
+    const RowProblem problem = problem_of<kAdd>(p, a.dtype, device);
     const std::optional<RowConfig> config = problem.choose(a.options.config);
     if (!config) return cudaErrorInvalidConfiguration;
+    p.prefetch = problem.prefetch(config->prefetch_kb);
+    if (config->layout && problem.peeled_vectors) return launch_peeled(p, a.dtype, *config->layout, stream);
+    p = in_accesses(p, operands);
     if (!config->layout) {
       return dispatch_access<T>(operands.in_vectors(),
                                 [&]<class Access>() { return launch_two_pass<Access, kAdd>(p, config->walk, stream); });
     }
-
-    p.prefetch = problem.prefetch(config->prefetch_kb);
     return dispatch_row_layout<kRowLayouts>(
         *config->layout, p.rows, p.pdl, [&]<class Team, int kVectors, bool kManyWaves>(const Grid& grid) {
           return launch(rmsnorm_one_pass<T, Team, kVectors, kAdd, kManyWaves>, grid, p, stream);
@@ -106,9 +117,7 @@ template <bool kAdd, class Args>
 std::vector<LaunchConfig> list_configs(const Args& a) {
   DeviceTraits device;
   if (a.rows <= 0 || a.cols <= 0 || usable_device_traits(a.options, device) != cudaSuccess) return {};
-  RmsNormParams p = params_of(a);
-  const RowOperands operands = take_operands<kAdd>(p, a.dtype);
-  return problem_of<kAdd>(p, operands, device).configs();
+  return problem_of<kAdd>(params_of(a), a.dtype, device).configs();
 }
 
 }  // namespace

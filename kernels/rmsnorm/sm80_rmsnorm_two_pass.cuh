@@ -1,6 +1,6 @@
-// RMSNorm for the rows that the one-pass kernel cannot take: wider than a team's registers, or not on 16-byte bounds.
-// A block walks its row twice, and the second walk mostly hits the cache. Each thread revisits only its own columns,
-// so working in place needs no further barrier.
+// RMSNorm for the rows that no one-pass kernel can take: wider than a team's registers, or with operands that are not
+// equally far from a multiple of 16 bytes. A block walks its row twice, and the second walk mostly hits the cache. Each
+// thread revisits only its own columns, so working in place needs no further barrier.
 #pragma once
 
 #include "kernels/common/access.cuh"

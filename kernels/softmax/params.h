@@ -2,6 +2,7 @@
 
 #include <cstdint>
 
+#include "kernelmark/dtype.h"
 #include "kernels/common/row_layout.h"
 
 namespace kernelmark::detail {
@@ -22,5 +23,8 @@ struct SoftmaxParams {
   bool prefetches_slice = false;
   std::int64_t slice = 0;  ///< The width of a block's part of a row.
 };
+
+/// The forward direction with one of kPeeledLayouts, and with `p` in elements.
+cudaError_t launch_peeled(const SoftmaxParams& p, DType dtype, int layout, cudaStream_t stream);
 
 }  // namespace kernelmark::detail

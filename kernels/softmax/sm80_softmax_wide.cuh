@@ -1,4 +1,4 @@
-// Softmax, or its gradient, for rows that are too wide for registers or not on 16-byte bounds.
+// Softmax, or its gradient, for rows that are too wide for registers, or off 16-byte bounds and not peeled.
 //
 // Each block of a cluster takes a slice of the row, and keeps it in shared memory between the walk that summarises it
 // and the walk that writes the results: so these rows, too, are read from memory once. The slice stays in its

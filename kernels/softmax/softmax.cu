@@ -48,14 +48,17 @@ RowProblem problem_of(const Call& call, int inputs, const DeviceTraits& device) 
   const SoftmaxParams p = call.in_accesses();
   const bool in_vectors = call.operands.in_vectors();
   const int access_bytes = inputs * (in_vectors ? kVectorBytes : static_cast<int>(size_of(call.dtype)));
-  return {.rows = p.rows,
-          .width = p.width,
-          .in_vectors = in_vectors,
-          .device = device,
-          .layouts = inputs == 1 ? std::span<const RowLayout>(kSoftmaxLayouts) : kSoftmaxBwdLayouts,
-          .prefetched_inputs = inputs == 1 ? 1 : 0,  // With two inputs, enough is in flight without a prefetch.
-          .usual_walk = choose_walk(p.rows, p.width, access_bytes, accesses_at_a_time(in_vectors, inputs), device),
-          .can_walk = can_walk};
+  RowProblem problem{
+      .rows = p.rows,
+      .width = p.width,
+      .in_vectors = in_vectors,
+      .device = device,
+      .layouts = inputs == 1 ? std::span<const RowLayout>(kSoftmaxLayouts) : kSoftmaxBwdLayouts,
+      .prefetched_inputs = inputs == 1 ? 1 : 0,  // With two inputs, enough is in flight without a prefetch.
+      .usual_walk = choose_walk(p.rows, p.width, access_bytes, accesses_at_a_time(in_vectors, inputs), device),
+      .can_walk = can_walk};
+  if (inputs == 1 && call.operands.in_phase()) problem.peel_if_needed(call.params.width, size_of(call.dtype));
+  return problem;
 }
 
 template <template <class, int> class Direction, class Access>
@@ -81,17 +84,18 @@ cudaError_t run(const Call& call, cudaStream_t stream) {
   return dispatch_dtype(call.dtype, [&]<class T>() {
     DeviceTraits device;
     if (const cudaError_t status = usable_device_traits(call.options, device); status != cudaSuccess) return status;
-    SoftmaxParams p = call.in_accesses();
-    p.pdl = call.options.pdl && device.hopper;
     const RowProblem problem = problem_of(call, Direction<VectorAccess<T>, 1>::kInputs, device);
     const std::optional<RowConfig> config = problem.choose(call.options.config);
     if (!config) return cudaErrorInvalidConfiguration;
+    const bool peels = config->layout && problem.peeled_vectors;
+    SoftmaxParams p = peels ? call.params : call.in_accesses();
+    p.pdl = call.options.pdl && device.hopper;
+    p.prefetch = problem.prefetch(config->prefetch_kb);
+    if (peels) return launch_peeled(p, call.dtype, *config->layout, stream);
     if (!config->layout) {
       return problem.in_vectors ? launch_wide<Direction, VectorAccess<T>>(p, config->walk, device, stream)
                                 : launch_wide<Direction, ScalarAccess<T>>(p, config->walk, device, stream);
     }
-
-    p.prefetch = problem.prefetch(config->prefetch_kb);
     return dispatch_row_layout<kLayouts>(
         *config->layout, p.rows, p.pdl, [&]<class Team, int kVectors, bool kManyWaves>(const Grid& grid) {
           using Piece = Direction<VectorAccess<T>, kVectors>;

@@ -91,6 +91,20 @@ TEST(LaunchConfig, AndSoDoRows) {
   }
 }
 
+TEST(LaunchConfig, PeeledRowsKeepEveryWalkAndPreferALayoutThatHoldsThem) {
+  for (const DeviceTraits& device : {kHopper, kAda}) {
+    for (const std::int64_t cols : {1, 769, 4097, 32001, 151937, 400001}) {
+      RowProblem problem{1000, cols, false, device, kSoftmaxLayouts, 1, {96}, can_walk};
+      const std::vector<LaunchConfig> walks = problem.configs();
+      problem.peel_if_needed(cols, 2);
+      const std::vector<LaunchConfig> configs = problem.configs();
+      expect_sound(configs, [&](const LaunchConfig& c) { return problem.choose(&c).has_value(); });
+      for (const LaunchConfig& walk : walks) EXPECT_EQ(std::ranges::count(configs, walk), 1) << walk.to_string();
+      EXPECT_EQ(problem.choose()->layout.has_value(), cols <= (device.hopper ? 151937 : 32001)) << cols;
+    }
+  }
+}
+
 TEST(LaunchConfig, OneForAnotherShapeOrCardIsRefusedWhereItWouldBeWrong) {
   RowProblem rows{64, 4096, true, kHopper, kSoftmaxLayouts, 1, {96}, can_walk};
   const LaunchConfig holds = rows.configs().front();

@@ -112,7 +112,7 @@ TEST_P(RmsNorm, OddWidthsLeaveTheNextRowAlone) { check_all(odd_widths()); }
 
 TEST_P(RmsNorm, ServesEveryMisalignment) { check_all(misalignments(4)); }
 
-TEST_P(RmsNorm, ServesWideRows) { check_all({{3, 16384}, {2, 262144}}); }
+TEST_P(RmsNorm, ServesWideRows) { check_all({{3, 16384}, {2, 151936}, {2, 262144}}); }
 
 TEST_P(RmsNorm, SumsLargeSquaresInFp32) {
   for (const Form form : forms()) {
@@ -148,7 +148,18 @@ TEST_P(RmsNormLibrary, EveryLayoutAtItsEdges) {
   }
 }
 
+TEST_P(RmsNormLibrary, EveryPeeledLayoutAtItsEdges) {
+  for (const DType dtype : kDTypes) {
+    for (const auto& geometries : {peeled_edges(dtype), narrow_odd_widths()}) {
+      for (const Geometry& g : geometries) {
+        for (const Form form : {Form::kPlain, Form::kAdd}) EXPECT_TRUE(make(form, dtype, g).is_right());
+      }
+    }
+  }
+}
+
 TEST_P(RmsNormLibrary, EnoughRowsToPrefetch) {
+  EXPECT_TRUE(make(Form::kAdd, DType::kBf16, {4501, 769}).is_right());
   EXPECT_TRUE(make(Form::kPlain, DType::kBf16, {40001, 128, {{{.padding = 8}}}}).is_right());
   EXPECT_TRUE(make(Form::kAdd, DType::kFp32, {201, 7168, {{{}, {.padding = 16}}}}).is_right());
 }
@@ -156,6 +167,12 @@ TEST_P(RmsNormLibrary, EnoughRowsToPrefetch) {
 TEST_P(RmsNormLibrary, BlocksOfTheBackwardPassTakeSeveralRows) {
   for (const Geometry& g : {Geometry{20001, 8}, {801, 1032}, {401, 4096}, {401, 8192}, {601, 769}, {300, 8196}})
     EXPECT_TRUE(make(Form::kBackwardInPlace, DType::kFp32, g).is_right());
+}
+
+TEST_P(RmsNormLibrary, ASmallCaseOfEachKernel) {
+  for (const Geometry& g : {Geometry{3, 4096}, {1, 8192}, {3, 1001}, {1, 65601}, {1, 512, {{{.offset = 1}}}}}) {
+    for (const Form form : {Form::kAdd, Form::kBackward}) EXPECT_TRUE(make(form, DType::kBf16, g).is_right());
+  }
 }
 
 TEST_P(RmsNormLibrary, GivesTheSameBitsFromAGraph) {

@@ -145,8 +145,24 @@ TEST_P(SoftmaxLibrary, EveryLayoutAtItsEdges) {
   }
 }
 
+TEST_P(SoftmaxLibrary, EveryPeeledLayoutAtItsEdges) {
+  for (const DType dtype : kDTypes) {
+    for (const auto& geometries : {peeled_edges(dtype), narrow_odd_widths()}) {
+      for (const Geometry& g : geometries) EXPECT_TRUE(make(SoftmaxForm::kForward, dtype, g).is_right());
+    }
+  }
+}
+
 TEST_P(SoftmaxLibrary, EnoughRowsToPrefetch) {
+  EXPECT_TRUE(make(SoftmaxForm::kForward, DType::kFp32, {2101, 769}).is_right());
   EXPECT_TRUE(make(SoftmaxForm::kForwardInPlace, DType::kFp32, {301, 7168, {{{.padding = 8}}}}).is_right());
+}
+
+TEST_P(SoftmaxLibrary, ASmallCaseOfEachKernel) {
+  for (const Geometry& g : {Geometry{3, 4096}, {1, 8192}, {3, 1001}, {1, 12289}, {1, 8192, {{{.offset = 1}}}}}) {
+    for (const SoftmaxForm form : {SoftmaxForm::kForward, SoftmaxForm::kBackward})
+      EXPECT_TRUE(make(form, DType::kBf16, g).is_right());
+  }
 }
 
 TEST_P(SoftmaxLibrary, GivesTheSameBitsFromAGraph) {

@@ -67,4 +67,23 @@ inline std::vector<Geometry> layout_edges(std::span<const detail::RowLayout> lay
   return out;
 }
 
+/// Each peeled layout as full as it can be. The width is odd, so the rows start at several places in a cache line.
+inline std::vector<Geometry> peeled_edges(DType dtype) {
+  const std::int64_t vector = detail::kVectorBytes / size_of(dtype);
+  std::vector<Geometry> out;
+  for (const detail::RowLayout& layout : detail::kPeeledLayouts) {
+    const std::int64_t widest = layout.capacity() * vector + 3 * vector - 2;
+    const Placement first{.padding = 1, .offset = 128 / size_of(dtype) - (vector - 1)};  // It has the shortest head.
+    out.push_back({layout.capacity() <= 1024 ? 67 : 3, widest, {first, first, Placement{.offset = 3}}});
+  }
+  return out;
+}
+
+/// Rows that are all edge, or have a vector or two between their edges.
+inline std::vector<Geometry> narrow_odd_widths() {
+  std::vector<Geometry> out;
+  for (std::int64_t cols = 1; cols < 48; cols += 2) out.push_back({11, cols});
+  return out;
+}
+
 }  // namespace kernelmark::test

@@ -3,9 +3,11 @@
 // The ops sum in fp32, round each result once, and give the same bits for the same arguments on the same card. They
 // allocate nothing, never synchronise and can be captured in a graph. Only rmsnorm_bwd needs a workspace.
 //
-// Strides count elements and are at least `cols`. Any width, stride and element-aligned pointer is served; the fast
-// path needs pointers, strides and width to be multiples of 16 bytes. With no rows or no columns nothing is launched.
-// A negative size or eps, a short stride, a null or misaligned pointer and an unknown dtype give cudaErrorInvalidValue.
+// Strides count elements and are at least `cols`. Any width, stride and element-aligned pointer is served; the fastest
+// path needs pointers, strides and width to be multiples of 16 bytes. The forward ops are nearly as fast wherever each
+// row is equally far from such a multiple in x and in y or the residual. With no rows or no columns nothing is
+// launched. A negative size or eps, a short stride, a null or misaligned pointer and an unknown dtype give
+// cudaErrorInvalidValue.
 #pragma once
 
 #include <cuda_runtime_api.h>

@@ -4,9 +4,9 @@
 // allocate nothing, never synchronise, need no workspace and can be captured in a graph.
 //
 // Strides count elements and are at least `cols`. Any width below 2^31, stride and element-aligned pointer is served;
-// the fast path needs pointers, strides and width to be multiples of 16 bytes. With no rows or no columns nothing is
-// launched. A negative size, a short stride, a null or misaligned pointer and an unknown dtype give
-// cudaErrorInvalidValue.
+// the fastest path needs pointers, strides and width to be multiples of 16 bytes. softmax() is nearly as fast wherever
+// each row is equally far from such a multiple in x and in y. With no rows or no columns nothing is launched. A
+// negative size, a short stride, a null or misaligned pointer and an unknown dtype give cudaErrorInvalidValue.
 #pragma once
 
 #include <cuda_runtime_api.h>
