@@ -21,7 +21,7 @@ if(NOT KERNELMARK_KERNELS_ONLY)
 
   # The scripts find each other as they do in a checkout.
   install(DIRECTORY configs docs examples tools DESTINATION ${data} USE_SOURCE_PERMISSIONS
-          REGEX "/(__pycache__|build|(run|setup|test)\\.sh)$" EXCLUDE)
+          REGEX "/(__pycache__|build|(run|sanitize|setup|test)\\.sh)$" EXCLUDE)
   install(DIRECTORY baselines/kernelmark_torch DESTINATION ${data}/baselines PATTERN __pycache__ EXCLUDE)
   install(PROGRAMS baselines/pytorch.py DESTINATION ${data}/baselines)
   install(FILES README.md DESTINATION ${data})
