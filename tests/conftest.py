@@ -1,3 +1,4 @@
+import fcntl
 import functools
 import os
 import shutil
@@ -16,10 +17,14 @@ def has_gpu():
 
 
 @pytest.fixture
-def gpu():
+def gpu(request):
+    """Tests in several processes share the card, except those that compare times."""
     if not has_gpu():
         assert os.environ.get("KERNELMARK_REQUIRE_GPU") != "1", "no GPU, and KERNELMARK_REQUIRE_GPU=1"
         pytest.skip("no GPU")
+    with CEILINGS.open("rb") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX if request.node.get_closest_marker("compares_times") else fcntl.LOCK_SH)
+        yield
 
 
 @pytest.fixture(params=["cpu", "gpu"])

@@ -11,6 +11,7 @@ command -v compute-sanitizer > /dev/null || die "compute-sanitizer, which comes 
 build -DKERNELMARK_BUILD_TESTS=ON "$@"
 
 # sanitize TOOL FILTER spreads the tests over a few processes, and watches only the library's own kernels.
+# shellcheck disable=SC2317  # step calls it.
 sanitize() {
   local shards=6
   seq 0 $((shards - 1)) | KERNELMARK_REQUIRE_GPU=1 GTEST_TOTAL_SHARDS=$shards xargs -P "$shards" -I {} \

@@ -61,6 +61,7 @@ def test_a_prefill_must_be_causal():
 
 
 @pytest.mark.usefixtures("gpu")
+@pytest.mark.compares_times
 def test_a_function_that_cannot_be_captured_is_pointed_to_the_stream_timer_which_times_it_in_full():
     functions, case = ("synchronises", "on_own_stream", "fills"), "--case=rows:8192/cols:4096"
     rows = by_implementation(own(plan_of(RMSNORM, case), *functions, code=1)["benchmarks"])

@@ -65,6 +65,7 @@ def test_a_kernel_that_cannot_be_captured_is_pointed_to_the_stream_timer():
 
 @pytest.mark.usefixtures("gpu")
 @pytest.mark.parametrize("timer", ["--timer=stream", "--timer=single"])
+@pytest.mark.compares_times
 def test_without_a_graph_work_on_any_stream_is_timed_in_full(timer):
     document = results(FAULTY, "--case=rows:4096/cols:8192", timer, only(*UNCAPTURABLE, "right"))
     rows = by_implementation(document["benchmarks"])

@@ -158,6 +158,7 @@ def test_offsets_past_32_bits(cols):
 
 
 @pytest.mark.usefixtures("gpu")
+@pytest.mark.compares_times
 def test_no_cold_kernel_beats_the_pins_or_its_floor():
     document = results(RMSNORM, "--case=rows:4096/cols:4096", "--benchmark_filter=^rmsnorm/")
     rows = by_implementation(document["benchmarks"])

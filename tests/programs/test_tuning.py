@@ -40,6 +40,7 @@ def tuning_file(path, config, gpu="cpu"):
     return f"--tuning={path}"
 
 
+@pytest.mark.compares_times
 def test_the_fastest_right_config_wins_and_is_read_back(device, tmp_path):
     store, log = tmp_path / "tuning.yaml", tmp_path / "trials.csv"
     done = run(FAULTY, CASE, KNOBS, device, QUICK, JSON, "--tune=exhaustive", f"--tuning={store}", f"--tune_log={log}")
