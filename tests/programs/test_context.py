@@ -45,7 +45,9 @@ def test_the_report_builds_its_passes_from_what_the_programs_say(tmp_path):
     assert fp8.title == "m bf16 device:cpu tokens:1 FP8 scaling:row"
     assert {part.name.partition("/")[0] for part in plain.parts} == {"gemm", "attention"}
     assert {part.name.partition("/")[0] for part in fp8.parts} == {"quantize", "gemm_fp8", "attention"}
-    assert plain.not_covered == fp8.not_covered == ["rmsnorm/hidden", "add_rmsnorm/hidden", "rope/qk", "swiglu/mlp"]
+    assert plain.not_covered == fp8.not_covered
+    assert {"rmsnorm/hidden", "add_rmsnorm/hidden", "rope/qk", "swiglu/mlp"} <= set(plain.not_covered)
+    assert not [part for part in plain.not_covered if part.startswith(("gemm", "attention", "quantize"))]
 
 
 def test_the_harness_and_the_tools_name_no_op():

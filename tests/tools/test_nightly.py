@@ -217,7 +217,11 @@ def test_no_gpu_exits_3(tmp_path):
 
 
 def test_the_real_programs_in_shards_and_measured_again(tmp_path):
-    (tmp_path / "tiny.yaml").write_text("cases: [a.b/rows:2/cols:4096, rows:3/cols:4096, bytes:65536]")
+    (tmp_path / "tiny.yaml").write_text(
+        "ops: [rmsnorm, add_rmsnorm, rmsnorm_bwd, softmax, softmax_bwd, softmax_full,"
+        " swiglu, quantize, read, write, copy]\n"
+        "cases: [a.b/rows:2/cols:4096, rows:3/cols:4096, bytes:65536]"
+    )
     command = [
         NIGHTLY,
         f"--programs={BUILD}",
