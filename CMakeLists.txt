@@ -1,5 +1,5 @@
 cmake_minimum_required(VERSION 3.25...4.4)
-project(kernelmark VERSION 0.1.0 DESCRIPTION "Microbenchmarks for the GPU kernels of LLMs" LANGUAGES CXX)
+project(kernelmark VERSION 0.2.0 DESCRIPTION "Microbenchmarks for the GPU kernels of LLMs" LANGUAGES CXX)
 
 option(KERNELMARK_KERNELS_ONLY "Build only kernelmark::kernels, which needs nothing but the CUDA toolkit" OFF)
 option(KERNELMARK_BUILD_TESTS "Build the tests, which need GoogleTest" OFF)

@@ -1,3 +1,3 @@
 """The tools that read result files: compare.py, report.py and nightly."""
 
-VERSION = "0.1.0"  # As in CMakeLists.txt.
+VERSION = "0.2.0"  # As in CMakeLists.txt.
