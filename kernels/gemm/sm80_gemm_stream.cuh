@@ -66,8 +66,8 @@ struct StreamStage {
   template <class T, bool kBlockScales>
   __device__ void multiply(float (&d)[8], const StreamChunk& x) const {
     constexpr int kSteps = StreamChunk::kVectors / 2 / kSlices;
-#if __CUDA_ARCH__ < \
-    890  // Widening e4m3 by bit operations takes so many registers that two k-blocks at once would spill.
+    // Before sm_89, e4m3 is widened by bit operations, whose registers would spill with two k-blocks unrolled.
+#if __CUDA_ARCH__ < 890
 #pragma unroll(kIsE4m3 <T> ? 1 : kSlices)
 #else
 #pragma unroll

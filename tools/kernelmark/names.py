@@ -65,6 +65,8 @@ class CaseName(NamedTuple):
             return Origin.BASELINE
         return Origin.OURS if self.implementation in (OURS, "tuned") else Origin.USER
 
+    # Scripts written against release 0.1 use these two. The tools ask Row.origin.
+
     @property
     def is_ceiling(self) -> bool:
         return self.origin is Origin.CEILING
