@@ -46,8 +46,8 @@ __global__ void __launch_bounds__(SplitDecode::kMaxWarps* kWarpSize, 1)
   const int hop = d.splits * blockDim.y * kTileKeys;
 
   // Fill the ring.
-  if (p.pdl) ptx::wait_for_preceding_kernel();
-  ptx::let_next_kernel_start();
+  if (p.pdl) ptx::griddepcontrol_wait();
+  ptx::launch_dependents();
   const int sequence = d.by_length ? ending_with_the_shortest(p, turn) : turn;
   const int length = length_of(p, sequence);
   const TileLoader<T, kDim, kAligned, /*kReadOnce=*/true> loader(p, sequence, kv_head);
@@ -57,7 +57,7 @@ __global__ void __launch_bounds__(SplitDecode::kMaxWarps* kWarpSize, 1)
   prefetch_pages(p, sequence, thread * d.splits + split);  // Later, a trip to DRAM would queue behind the cache.
   const auto fetch = [&](int stage, int token, int page) {
     if (token < length) loader.copy(ring.tiles[stage], token, page, length);
-    ptx::commit_copies();
+    ptx::cp_async_commit();
   };
   WarpAttention<T, kDim, kAligned> rows;
 #pragma unroll
@@ -67,7 +67,7 @@ __global__ void __launch_bounds__(SplitDecode::kMaxWarps* kWarpSize, 1)
       rows.load_queries(row_of(static_cast<const T*>(p.q), sequence, p.q_stride) + first_head * kDim, kDim, heads);
   }
   if (in_cluster) {
-    if (thread == 0) ptx::open_inbox(ptx::shared_address(&all_arrived));
+    if (thread == 0) ptx::init_dsmem_barrier(ptx::shared_address(&all_arrived));
     __syncwarp();
     ptx::cluster_arrive_relaxed();
   }
@@ -77,7 +77,7 @@ __global__ void __launch_bounds__(SplitDecode::kMaxWarps* kWarpSize, 1)
   int page = pages[kStages];
 #pragma unroll 1
   for (int token = first_token; token < length; token += hop) {
-    ptx::wait_for_copies<kStages - 1>();
+    ptx::cp_async_wait<kStages - 1>();
     __syncwarp();
     rows.template attend<1>(ring.tiles + stage, p.scale_log2,
                             [&](auto& scores) { mask_scores(scores, length - token, length - token); });
@@ -118,8 +118,8 @@ __global__ void __launch_bounds__(SplitDecode::kMaxWarps* kWarpSize, 1)
     });
     if (in_cluster) {
       const auto [owner, place] = d.items_per_block.divide(item);
-      ptx::store_to_peer(&inbox[split * run + place].norm, share.norm, &all_arrived, owner);
-      ptx::store_to_peer(&inbox[split * run + place].out, share.out, &all_arrived, owner);
+      ptx::st_async(&inbox[split * run + place].norm, share.norm, &all_arrived, owner);
+      ptx::st_async(&inbox[split * run + place].out, share.out, &all_arrived, owner);
     } else if (d.splits == 1) {
       store_result<T>(p, sequence, first_head * kDim + 4 * item, share);
     } else {
@@ -133,7 +133,7 @@ __global__ void __launch_bounds__(SplitDecode::kMaxWarps* kWarpSize, 1)
   // Merge the cluster.
   const int own = max(0, min(run, items - split * run));
   const std::uint32_t barrier = ptx::shared_address(&all_arrived);
-  if (thread == 0) ptx::mbarrier_arrive_and_expect(barrier, d.splits * own * (sizeof(float2) + sizeof(float4)));
+  if (thread == 0) ptx::mbarrier_arrive_expect_tx(barrier, d.splits * own * (sizeof(float2) + sizeof(float4)));
   ptx::mbarrier_wait_cluster(barrier, 0);
   for (int place = thread; place < own; place += threads) {
     const Share all = merge_shares<kMaxCluster>(d.splits, [&](int sender) { return inbox[sender * run + place]; });

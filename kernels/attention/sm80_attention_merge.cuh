@@ -14,8 +14,8 @@ __global__ void __launch_bounds__(kDim / 4 * SplitDecode::kMaxMergeThreads, 1)
   const int first_split = threadIdx.y * SplitDecode::kMergesPerThread;
   const unsigned first = (blockIdx.z * gridDim.x + blockIdx.x) * d.splits + first_split;
 
-  ptx::wait_for_preceding_kernel();
-  ptx::let_next_kernel_start();
+  ptx::griddepcontrol_wait();
+  ptx::launch_dependents();
   Share all = merge_shares<SplitDecode::kMergesPerThread>(d.splits - first_split, [&](int i) {
     return Share{d.norms[first + i], d.outs[(first + i) * (kDim / 4) + threadIdx.x]};
   });

@@ -32,7 +32,7 @@ __global__ void __launch_bounds__(PortablePrefill::kWarps* kWarpSize)
   const int warp = threadIdx.x / kWarpSize;
   const int lane = threadIdx.x % kWarpSize;
 
-  ptx::take_turn_if(p.pdl);
+  ptx::wait_and_launch_dependents_if(p.pdl);
   const int length = length_of(p, sequence);
   if (last_step * kSide >= length) return;
   const int first_query = last_step * kSide + warp * kWarpQueries;
@@ -43,7 +43,7 @@ __global__ void __launch_bounds__(PortablePrefill::kWarps* kWarpSize)
   const auto fetch = [&](int step) {
     const int token = step * kSide + warp * kTileKeys;
     loader.copy(stage(step)[warp], token, page, length);
-    ptx::commit_copies();
+    ptx::cp_async_commit();
     page = loader.look_up(token + kSide);
   };
   fetch(0);
@@ -53,7 +53,7 @@ __global__ void __launch_bounds__(PortablePrefill::kWarps* kWarpSize)
 
   // The one barrier says both that these keys have arrived and that those before are used up.
   for (int step = 0; step <= last_step; ++step) {
-    ptx::wait_for_copies<0>();
+    ptx::cp_async_wait<0>();
     __syncthreads();
     if (step < last_step) fetch(step + 1);
     rows.template attend<kWarps>(stage(step), p.scale_log2, [&](auto& scores) {

@@ -60,9 +60,9 @@ class TileLoader {
     if constexpr (!kAligned) {
       target = gather_vector(source, exists ? 8 : 0);
     } else if constexpr (kReadOnce) {
-      ptx::copy_once_async(ptx::shared_address(&target), source, exists);
+      ptx::cp_async_evict_first(ptx::shared_address(&target), source, exists);
     } else {
-      ptx::copy_async(ptx::shared_address(&target), source, exists);
+      ptx::cp_async(ptx::shared_address(&target), source, exists);
     }
   }
 
@@ -100,7 +100,7 @@ class WarpAttention : public OnlineSoftmax<kDim> {
     for (int step = 0; step < kDim / 16; ++step) {
 #pragma unroll
       for (int i = 0; i < kTiles; ++i) {
-        const uint4 k = ptx::load_matrices(ptx::shared_address(&tiles[i].k[row][place(step)]));
+        const uint4 k = ptx::ldmatrix(ptx::shared_address(&tiles[i].k[row][place(step)]));
         ptx::mma<T>(scores + 8 * i, queries_[step], k.x, k.z);
         ptx::mma<T>(scores + 8 * i + 4, queries_[step], k.y, k.w);
       }
@@ -113,7 +113,7 @@ class WarpAttention : public OnlineSoftmax<kDim> {
       const uint4 weights = to_operand<T>(scores + 8 * i);
 #pragma unroll
       for (int step = 0; step < kDim / 16; ++step) {
-        const uint4 v = ptx::load_matrices_transposed(ptx::shared_address(&tiles[i].v[row][place(step)]));
+        const uint4 v = ptx::ldmatrix_trans(ptx::shared_address(&tiles[i].v[row][place(step)]));
         ptx::mma<T>(this->out + 8 * step, weights, v.x, v.y);
         ptx::mma<T>(this->out + 8 * step + 4, weights, v.z, v.w);
       }

@@ -30,8 +30,8 @@ class PrefillConsumer {
       const QueryTile tile = shared_.tile;
       if (tile.level < 0) return;
 #pragma unroll
-      for (int step = 0; step < kDim / 16; ++step) queries_[step] = ptx::load_matrices(fragment(shared_.q, step));
-      ptx::fence_for_tma();  // The TMA overwrites Q once the stage is released.
+      for (int step = 0; step < kDim / 16; ++step) queries_[step] = ptx::ldmatrix(fragment(shared_.q, step));
+      ptx::fence_proxy_async();  // The TMA overwrites Q once the stage is released.
       shared_.q_ring.release(tiles);
 
       OnlineSoftmax<kDim> rows;
@@ -83,7 +83,7 @@ class PrefillConsumer {
   }
 
   __device__ void start_scores(float (&scores)[kPrefillSide / 2], unsigned turn) const {
-    const std::uint64_t keys = ptx::swizzled_rows(ptx::shared_address(shared_.k + turn % shared_.kStages));
+    const std::uint64_t keys = ptx::k_major_descriptor(ptx::shared_address(shared_.k + turn % shared_.kStages));
     shared_.k_ring.await_data(turn);
     ptx::wgmma_fence();
 #pragma unroll
@@ -96,7 +96,7 @@ class PrefillConsumer {
 
   __device__ void start_values(float (&out)[kDim / 2], const uint4 (&weights)[kPrefillSide / 16]) const {
     const std::uint64_t values =
-        ptx::swizzled_columns(ptx::shared_address(shared_.v + turn_ % shared_.kStages), Tile::kPanelBytes);
+        ptx::mn_major_descriptor(ptx::shared_address(shared_.v + turn_ % shared_.kStages), Tile::kPanelBytes);
 #pragma unroll
     for (int i = 0; i < kDim / 2; ++i) ptx::compute_now(out[i]);
     shared_.v_ring.await_data(turn_);
@@ -114,7 +114,7 @@ class PrefillConsumer {
 #pragma unroll
     for (int step = 0; step < kDim / 16; ++step) {
       const uint4 words = to_operand<T>(rows.out + 8 * step);
-      ptx::store_matrices(fragment(shared_.y, step), &words.x);
+      ptx::stmatrix(fragment(shared_.y, step), &words.x);
     }
     __syncwarp();
     const int vector = threadIdx.x % kVectors;
@@ -149,18 +149,18 @@ __global__ void __launch_bounds__(kPrefillThreads, 1) attention_prefill(const __
     ptx::prefetch_tensor_map(warp == 0 ? p.q : warp == 1 ? p.k : p.v);
     if (warp == 0) ptx::mbarrier_init(ptx::shared_address(&shared.ragged_values), 1);
     warp == 0 ? shared.q_ring.init() : (warp == 1 ? shared.k_ring : shared.v_ring).init();
-    ptx::publish_mbarriers();
+    ptx::fence_mbarrier_init();
   }
   __syncthreads();
-  ptx::take_turn_if(p.attention.pdl);
+  ptx::wait_and_launch_dependents_if(p.attention.pdl);
 
   if (warp >= kPrefillConsumerWarps) {
-    ptx::shrink_registers<40>();
+    ptx::setmaxnreg_dec<40>();
     if (warp == kPrefillConsumerWarps) load_queries(p, shared);
     if (warp == kPrefillConsumerWarps + 1) load_cache<false>(p, shared);
     if (warp == kPrefillConsumerWarps + 2) load_cache<true>(p, shared);
   } else {
-    ptx::grow_registers<232>();
+    ptx::setmaxnreg_inc<232>();
     PrefillConsumer<T, kDim>(p.attention, shared, warp).run();
   }
 }

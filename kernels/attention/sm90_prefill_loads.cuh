@@ -79,7 +79,7 @@ __device__ __forceinline__ void load_queries(const PrefillParams& p, PrefillShar
     shared.q_ring.await_room(turn);
     if (ptx::elect_one()) {
       shared.tile = tile;
-      ptx::mbarrier_arrive_and_expect(shared.q_ring.full(turn), tile.level >= 0 ? sizeof(shared.q) : 0);
+      ptx::mbarrier_arrive_expect_tx(shared.q_ring.full(turn), tile.level >= 0 ? sizeof(shared.q) : 0);
 #pragma unroll
       for (int col = 0; col < kDim && tile.level >= 0; col += kPanelCols) {
         ptx::tma_load(ptx::shared_address(shared.q.panels[col / kPanelCols]), p.q, tile.head * kDim + col,
@@ -117,7 +117,7 @@ __device__ __forceinline__ void load_cache(const PrefillParams& p, PrefillShared
       Tile& stage = (kValues ? shared.v : shared.k)[turn % shared.kStages];
 
       ring.await_room(turn);
-      if (lane == 0) ptx::mbarrier_arrive_and_expect(landing, bytes);
+      if (lane == 0) ptx::mbarrier_arrive_expect_tx(landing, bytes);
       __syncwarp();
 #pragma unroll
       for (int panel = 0; panel < Tile::kPanels && loads; ++panel) {
@@ -131,7 +131,7 @@ __device__ __forceinline__ void load_cache(const PrefillParams& p, PrefillShared
 #pragma unroll
         for (int panel = 0; panel < Tile::kPanels; ++panel) stage.panels[panel][row][lane % 8] = {};
       }
-      ptx::fence_for_tma();
+      ptx::fence_proxy_async();
       __syncwarp();
       if (lane == 0) ptx::mbarrier_arrive(ring.full(turn));
     }

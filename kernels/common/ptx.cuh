@@ -144,17 +144,17 @@ __device__ __forceinline__ void warpgroup_sync(int warpgroup) {
 
 // Programmatic dependent launch.
 
-__device__ __forceinline__ void wait_for_preceding_kernel() {
+__device__ __forceinline__ void griddepcontrol_wait() {
   KERNELMARK_SM90_ASM("griddepcontrol.wait;" ::: "memory");
 }
 
-__device__ __forceinline__ void let_next_kernel_start() { KERNELMARK_SM90_ASM("griddepcontrol.launch_dependents;"); }
+__device__ __forceinline__ void launch_dependents() { KERNELMARK_SM90_ASM("griddepcontrol.launch_dependents;"); }
 
 /// Under a dependent launch, comes before the first touch of an operand.
-__device__ __forceinline__ void take_turn_if(bool pdl) {
+__device__ __forceinline__ void wait_and_launch_dependents_if(bool pdl) {
   if (!pdl) return;
-  wait_for_preceding_kernel();
-  let_next_kernel_start();
+  griddepcontrol_wait();
+  launch_dependents();
 }
 
 // Thread-block clusters.
@@ -190,7 +190,7 @@ __device__ __forceinline__ float load_shared(std::uint32_t address) {
 }
 
 /// Where this block's shared variable lies in the cluster's block `rank`.
-__device__ __forceinline__ std::uint32_t peer_address(const void* pointer, std::uint32_t rank) {
+__device__ __forceinline__ std::uint32_t mapa(const void* pointer, std::uint32_t rank) {
   std::uint32_t address = 0;
   KERNELMARK_SM90_ASM("mapa.shared::cluster.u32 %0, %1, %2;" : "=r"(address) : "r"(shared_address(pointer)), "r"(rank));
   return address;
@@ -198,9 +198,9 @@ __device__ __forceinline__ std::uint32_t peer_address(const void* pointer, std::
 
 /// Stores 4, 8 or 16 bytes to a peer's shared memory, and counts them on that peer's barrier.
 template <class T>
-__device__ __forceinline__ void store_to_peer(T* slot, const T& value, std::uint64_t* barrier, std::uint32_t rank) {
-  [[maybe_unused]] const std::uint32_t target = peer_address(slot, rank);
-  [[maybe_unused]] const std::uint32_t counter = peer_address(barrier, rank);
+__device__ __forceinline__ void st_async(T* slot, const T& value, std::uint64_t* barrier, std::uint32_t rank) {
+  [[maybe_unused]] const std::uint32_t target = mapa(slot, rank);
+  [[maybe_unused]] const std::uint32_t counter = mapa(barrier, rank);
   float words[sizeof(T) / sizeof(float)];
   memcpy(words, &value, sizeof(T));
 #define KERNELMARK_STORE_ASYNC "st.async.weak.shared::cluster.mbarrier::complete_tx::bytes"
@@ -227,7 +227,7 @@ __device__ __forceinline__ void mbarrier_init(std::uint32_t barrier, std::uint32
 }
 
 /// The cluster sees this thread's new barriers after its next sync.
-__device__ __forceinline__ void publish_mbarriers() {
+__device__ __forceinline__ void fence_mbarrier_init() {
   KERNELMARK_SM90_ASM("fence.mbarrier_init.release.cluster;" ::: "memory");
 }
 
@@ -235,14 +235,14 @@ __device__ __forceinline__ void mbarrier_arrive(std::uint32_t barrier) {
   KERNELMARK_SM90_ASM("mbarrier.arrive.shared.b64 _, [%0];" ::"r"(barrier) : "memory");
 }
 
-__device__ __forceinline__ void mbarrier_arrive_and_expect(std::uint32_t barrier, std::uint32_t bytes) {
+__device__ __forceinline__ void mbarrier_arrive_expect_tx(std::uint32_t barrier, std::uint32_t bytes) {
   KERNELMARK_SM90_ASM("mbarrier.arrive.expect_tx.shared.b64 _, [%0], %1;" ::"r"(barrier), "r"(bytes) : "memory");
 }
 
 /// A barrier for what peers store to this block. Once the cluster has synchronised, one thread says how much to expect.
-__device__ __forceinline__ void open_inbox(std::uint32_t barrier) {
+__device__ __forceinline__ void init_dsmem_barrier(std::uint32_t barrier) {
   mbarrier_init(barrier, 1);
-  publish_mbarriers();
+  fence_mbarrier_init();
 }
 
 __device__ __forceinline__ void mbarrier_arrive_at_peer_if(bool wanted, std::uint32_t barrier, std::uint32_t rank) {

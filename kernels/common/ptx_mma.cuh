@@ -39,7 +39,7 @@ __device__ __forceinline__ void mma<detail::E4m3>(float* d, const uint4& a, std:
 }
 
 /// Four 8 x 8 matrices, each of whose rows one lane names.
-__device__ __forceinline__ uint4 load_matrices(std::uint32_t shared_row) {
+__device__ __forceinline__ uint4 ldmatrix(std::uint32_t shared_row) {
   uint4 out;
   asm volatile("ldmatrix.sync.aligned.m8n8.x4.shared.b16 {%0, %1, %2, %3}, [%4];"
                : "=r"(out.x), "=r"(out.y), "=r"(out.z), "=r"(out.w)
@@ -48,7 +48,7 @@ __device__ __forceinline__ uint4 load_matrices(std::uint32_t shared_row) {
   return out;
 }
 
-__device__ __forceinline__ uint4 load_matrices_transposed(std::uint32_t shared_row) {
+__device__ __forceinline__ uint4 ldmatrix_trans(std::uint32_t shared_row) {
   uint4 out;
   asm volatile("ldmatrix.sync.aligned.m8n8.x4.trans.shared.b16 {%0, %1, %2, %3}, [%4];"
                : "=r"(out.x), "=r"(out.y), "=r"(out.z), "=r"(out.w)
@@ -58,13 +58,13 @@ __device__ __forceinline__ uint4 load_matrices_transposed(std::uint32_t shared_r
 }
 
 /// Copies 16 bytes to shared memory, or zeros unless `wanted`.
-__device__ __forceinline__ void copy_async(std::uint32_t shared, const void* global, bool wanted) {
+__device__ __forceinline__ void cp_async(std::uint32_t shared, const void* global, bool wanted) {
   asm volatile("cp.async.cg.shared.global [%0], [%1], 16, %2;" ::"r"(shared), "l"(global), "r"(wanted ? 16 : 0)
                : "memory");
 }
 
 /// The same for data that no one reads again, which is the first to leave the L2.
-__device__ __forceinline__ void copy_once_async(std::uint32_t shared, const void* global, bool wanted) {
+__device__ __forceinline__ void cp_async_evict_first(std::uint32_t shared, const void* global, bool wanted) {
   std::uint64_t policy = 0;
   asm("createpolicy.fractional.L2::evict_first.b64 %0;" : "=l"(policy));
   asm volatile("cp.async.cg.shared.global.L2::cache_hint [%0], [%1], 16, %2, %3;" ::"r"(shared), "l"(global),
@@ -72,19 +72,19 @@ __device__ __forceinline__ void copy_once_async(std::uint32_t shared, const void
                : "memory");
 }
 
-__device__ __forceinline__ void copy_word_async(std::uint32_t shared, const void* global) {
+__device__ __forceinline__ void cp_async_word(std::uint32_t shared, const void* global) {
   asm volatile("cp.async.ca.shared.global [%0], [%1], 4;" ::"r"(shared), "l"(global) : "memory");
 }
 
 /// Arrives on a barrier in shared memory once this thread's copies so far have landed.
-__device__ __forceinline__ void arrive_after_copies(std::uint32_t barrier) {
+__device__ __forceinline__ void cp_async_mbarrier_arrive(std::uint32_t barrier) {
   asm volatile("cp.async.mbarrier.arrive.noinc.shared.b64 [%0];" ::"r"(barrier) : "memory");
 }
 
-__device__ __forceinline__ void commit_copies() { asm volatile("cp.async.commit_group;" ::: "memory"); }
+__device__ __forceinline__ void cp_async_commit() { asm volatile("cp.async.commit_group;" ::: "memory"); }
 
 template <int kStillInFlight>
-__device__ __forceinline__ void wait_for_copies() {
+__device__ __forceinline__ void cp_async_wait() {
   asm volatile("cp.async.wait_group %0;" ::"n"(kStillInFlight) : "memory");
 }
 

@@ -34,7 +34,7 @@ __device__ __forceinline__ void tma_load(std::uint32_t shared, const CUtensorMap
 }
 
 /// To the same address and barrier in the cluster's blocks `even_rank` and `even_rank` + 1.
-__device__ __forceinline__ void tma_load_to_pair(std::uint32_t shared, const CUtensorMap& map, int col, int row,
+__device__ __forceinline__ void tma_load_multicast(std::uint32_t shared, const CUtensorMap& map, int col, int row,
                                                  std::uint32_t barrier, int even_rank) {
   KERNELMARK_SM90_ASM(
       "cp.async.bulk.tensor.2d.shared::cluster.global.mbarrier::complete_tx::bytes.multicast::cluster"
@@ -54,15 +54,15 @@ __device__ __forceinline__ void tma_store(const CUtensorMap& map, int col, int r
 
 /// Until this thread's stores have read their shared memory, but for the newest few.
 template <int kStillReading>
-__device__ __forceinline__ void wait_for_tma_stores() {
+__device__ __forceinline__ void tma_store_wait() {
   KERNELMARK_SM90_ASM("cp.async.bulk.wait_group.read %0;" ::"n"(kStillReading) : "memory");
 }
 
 /// Proxy fence: orders this thread's ordinary reads and writes of shared memory before the TMA's later accesses to it.
-__device__ __forceinline__ void fence_for_tma() { KERNELMARK_SM90_ASM("fence.proxy.async.shared::cta;" ::: "memory"); }
+__device__ __forceinline__ void fence_proxy_async() { KERNELMARK_SM90_ASM("fence.proxy.async.shared::cta;" ::: "memory"); }
 
 /// Four 8 x 8 matrices, each of whose rows one lane names.
-__device__ __forceinline__ void store_matrices(std::uint32_t shared_row, const std::uint32_t* words) {
+__device__ __forceinline__ void stmatrix(std::uint32_t shared_row, const std::uint32_t* words) {
   KERNELMARK_SM90_ASM("stmatrix.sync.aligned.m8n8.x4.shared.b16 [%0], {%1, %2, %3, %4};" ::"r"(shared_row),
                       "r"(words[0]), "r"(words[1]), "r"(words[2]), "r"(words[3])
                       : "memory");

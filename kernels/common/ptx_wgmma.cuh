@@ -72,15 +72,15 @@
 namespace kernelmark::ptx {
 
 /// Rows of 128 bytes in shared memory, swizzled as the TMA leaves them, from a multiple of 8 rows on.
-__device__ __forceinline__ std::uint64_t swizzled_rows(std::uint32_t shared) {
+__device__ __forceinline__ std::uint64_t k_major_descriptor(std::uint32_t shared) {
   constexpr std::uint64_t kBytesPerEightRows = 1024;
   constexpr std::uint64_t kSwizzle128 = 1;
   return kSwizzle128 << 62 | (kBytesPerEightRows >> 4) << 32 | (shared & 0x3ffff) >> 4;
 }
 
 /// The same rows, for a product that sums down them. Each further 64 columns lie `panel_bytes` on.
-__device__ __forceinline__ std::uint64_t swizzled_columns(std::uint32_t shared, std::uint32_t panel_bytes) {
-  return swizzled_rows(shared) | (panel_bytes >> 4) << 16;
+__device__ __forceinline__ std::uint64_t mn_major_descriptor(std::uint32_t shared, std::uint32_t panel_bytes) {
+  return k_major_descriptor(shared) | (panel_bytes >> 4) << 16;
 }
 
 /// d[64, kN] = a[64, k] b[kN, k]^T over 32 bytes of k, plus d if `accumulate`. Each warp has 16 rows, laid out as
@@ -131,12 +131,12 @@ __device__ __forceinline__ void wgmma_wait_for(float (&d)[kCount]) {
 // A whole warpgroup hands registers over to the others, or takes them.
 
 template <int kRegisters>
-__device__ __forceinline__ void shrink_registers() {
+__device__ __forceinline__ void setmaxnreg_dec() {
   KERNELMARK_SM90A_ASM("setmaxnreg.dec.sync.aligned.u32 %0;" ::"n"(kRegisters));
 }
 
 template <int kRegisters>
-__device__ __forceinline__ void grow_registers() {
+__device__ __forceinline__ void setmaxnreg_inc() {
   KERNELMARK_SM90A_ASM("setmaxnreg.inc.sync.aligned.u32 %0;" ::"n"(kRegisters));
 }
 

@@ -19,16 +19,16 @@ struct ClusterExchange {
 
   __device__ void open(unsigned warps_in_cluster) {
     const std::uint32_t barrier = ptx::shared_address(&all_arrived);
-    if (threadIdx.x == 0) ptx::open_inbox(barrier);
+    if (threadIdx.x == 0) ptx::init_dsmem_barrier(barrier);
     __syncwarp();
     ptx::cluster_sync_relaxed();
-    if (threadIdx.x == 0) ptx::mbarrier_arrive_and_expect(barrier, warps_in_cluster * sizeof(Summary));
+    if (threadIdx.x == 0) ptx::mbarrier_arrive_expect_tx(barrier, warps_in_cluster * sizeof(Summary));
   }
 
   /// Returns once this block holds every warp's.
   __device__ void share(Summary* slot, Summary value, unsigned blocks) {
     const unsigned peer = threadIdx.x % kWarpSize;
-    if (peer < blocks) ptx::store_to_peer(slot, value, &all_arrived, peer);
+    if (peer < blocks) ptx::st_async(slot, value, &all_arrived, peer);
     ptx::mbarrier_wait_cluster(ptx::shared_address(&all_arrived), 0);
   }
 };

@@ -14,7 +14,7 @@ GemmConfig remembered_hopper_config(const GemmProblem& a, const DeviceTraits& de
   constexpr std::size_t kSlots = 61;
   thread_local std::array<std::pair<Key, GemmConfig>, kSlots> slots{};
 
-  const Key key = {a.m, a.n, a.k, a.factor_bytes(), output_aligned(a) ? 1 : 0, device.sm_count};
+  const Key key = {a.m, a.n, a.k, a.operand_bytes(), output_aligned(a) ? 1 : 0, device.sm_count};
   auto& [known, config] = slots.at((a.m + 7 * a.n + 31 * a.k) % kSlots);
   if (known != key) {
     known = key;

@@ -77,7 +77,7 @@ double launch_time(const GemmProblem& a, const Launch& launch, int sm_count) {
   const double x_rows = real(std::min<std::int64_t>(launch.tile.m, a.m)) / 128;
   const double w_rows = launch.tile.n / 128.0;
   const double outputs = 2 * x_rows * w_rows;
-  const double slices = real(ceil_div(HopperTile::slices(a), launch.split));
+  const double slices = real(ceil_div(HopperTile::k_blocks(a), launch.split));
   const double waves = real(ceil_div(launch.blocks(a), sm_count));
 
   const double loop = waves * (slices * slice_time(a, launch, x_rows, w_rows, sm_count) + kTileStart);
@@ -116,7 +116,7 @@ void for_each_launch(const GemmProblem& a, const DeviceTraits& device, const Vis
 
   // The persistent kernel stores through the TMA; where that cannot reach y, the other one serves without a split.
   const bool tma_stores = output_aligned(a);
-  const std::int64_t most_parts = std::min<std::int64_t>(kMaxCluster, HopperTile::slices(a));
+  const std::int64_t most_parts = std::min<std::int64_t>(kMaxCluster, HopperTile::k_blocks(a));
   for (const Multicast multicast : {Multicast::kNone, Multicast::kW, Multicast::kX}) {
     for (int tile = 0; tma_stores && tile < std::ssize(kPersistentTiles); ++tile) {
       const Launch launch{kPersistentTiles.at(tile), multicast};

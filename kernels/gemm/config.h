@@ -131,7 +131,7 @@ struct HopperTile {
   [[nodiscard]] constexpr int stage_bytes() const { return (m + n) * kRowBytes; }
   /// Wherever a tile lies, each of so many groups of its columns is within one block of w's scales.
   [[nodiscard]] constexpr int scale_groups() const { return n / std::gcd(n, int{kScaleBlock}); }
-  [[nodiscard]] static std::int64_t slices(const GemmProblem& a) { return ceil_div(a.k_bytes(), kRowBytes); }
+  [[nodiscard]] static std::int64_t k_blocks(const GemmProblem& a) { return ceil_div(a.k_bytes(), kRowBytes); }
 
   // A unit is one tile, or the two that share an operand.
   [[nodiscard]] constexpr std::int64_t row_units(std::int64_t rows, Multicast multicast) const {

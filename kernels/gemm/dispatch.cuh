@@ -8,7 +8,7 @@ namespace kernelmark::detail {
 
 /// Calls `launch.operator()<T>()` with the type of x and w.
 template <class Launch>
-cudaError_t dispatch_factors(const GemmProblem& a, const Launch& launch) {
+cudaError_t dispatch_operands(const GemmProblem& a, const Launch& launch) {
   return a.fp8 ? launch.template operator()<E4m3>() : dispatch_16_bits(a.dtype, launch);
 }
 

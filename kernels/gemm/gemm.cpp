@@ -17,7 +17,7 @@ bool serves_sizes_and_dtype(const GemmProblem& a) {
 bool serves_operands(const GemmProblem& a) {
   if (!holds_rows(a.y, a.y_stride, a.n, kGemmOutputBytes)) return false;
   if (a.k == 0) return true;
-  return holds_rows(a.x, a.x_stride, a.k, a.factor_bytes()) && holds_rows(a.w, a.w_stride, a.k, a.factor_bytes()) &&
+  return holds_rows(a.x, a.x_stride, a.k, a.operand_bytes()) && holds_rows(a.w, a.w_stride, a.k, a.operand_bytes()) &&
          (!a.fp8 || (is_array(a.x_scale) && is_array(a.w_scale)));
 }
 

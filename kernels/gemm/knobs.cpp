@@ -51,7 +51,7 @@ Values knobs_for(const GemmProblem& a, const Config& config) {
   constexpr std::size_t kTileK = 3;
   static_assert(kGemmKnobs.names[kTileK] == "tile_k");
   Values values = knobs_of(config);
-  values[kTileK] /= a.factor_bytes();
+  values[kTileK] /= a.operand_bytes();
   return values;
 }
 
@@ -64,7 +64,7 @@ bool suits(const DecodeConfig& c, const GemmProblem& a, const DeviceTraits& devi
          c.split <= (device.hopper ? kMaxCluster : 1) && c.shared_bytes() < device.shared_bytes_per_block;
 }
 bool suits(const SplitKConfig& c, const GemmProblem& a, const DeviceTraits& device) {
-  return device.wgmma && inputs_aligned(a) && c.split >= 1 && c.split <= HopperTile::slices(a) &&
+  return device.wgmma && inputs_aligned(a) && c.split >= 1 && c.split <= HopperTile::k_blocks(a) &&
          c.split <= kMaxCluster / blocks_that_share(c.multicast);
 }
 bool suits(const PersistentConfig& c, const GemmProblem& a, const DeviceTraits& device) {

@@ -8,7 +8,7 @@
 namespace kernelmark::detail {
 
 cudaError_t launch_gemm(const GemmProblem& args, const DecodeConfig& config, const DeviceTraits&, cudaStream_t stream) {
-  return dispatch_factors(args, [&]<class T>() {
+  return dispatch_operands(args, [&]<class T>() {
     return dispatch_index<kDecodeTiles.size()>(config.tile, [&]<int kIndex>() {
       constexpr DecodeTile kTile = kDecodeTiles[kIndex];
       const Grid grid{.blocks = ceil_div(args.n, kTile.rows()),
@@ -37,7 +37,7 @@ cudaError_t launch_gemm(const GemmProblem& args, const StreamConfig& config, con
                   .threads = dim3(kWarpSize, config.warps),
                   .shared_bytes = static_cast<int>(config.shared_bytes(args)),
                   .pdl = args.options.pdl};
-  return dispatch_factors(args, [&]<class T>() {
+  return dispatch_operands(args, [&]<class T>() {
     const auto kernel = args.scaling == Scaling::kBlock ? gemm_stream<T, kIsE4m3<T>> : gemm_stream<T, false>;
     return launch(kernel, grid, gemm_params(args), stream);
   });
@@ -50,7 +50,7 @@ cudaError_t launch_gemm(const GemmProblem& args, const TiledConfig& config, cons
                   .threads = config.warps * kWarpSize,
                   .shared_bytes = TiledConfig::kStages * TiledConfig::kStageBytes,
                   .pdl = args.options.pdl};
-  return dispatch_factors(args, [&]<class T>() {
+  return dispatch_operands(args, [&]<class T>() {
     if constexpr (!kIsE4m3<T>) {
       if (config.warps == kFew) return launch(gemm_tiled<T, kFew, true>, grid, gemm_params(args), stream);
     }

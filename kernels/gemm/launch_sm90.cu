@@ -36,12 +36,12 @@ cudaError_t make_pipeline(PipelineParams& p, const GemmProblem& a, HopperTile ti
   p.band_units = Divisor(band_rows * p.col_units);
   p.band_rows = Divisor(band_rows);
   p.last_band_rows = Divisor(std::max(1U, row_units % band_rows));
-  p.slices = HopperTile::slices(a);
+  p.slices = HopperTile::k_blocks(a);
   p.gemm = gemm_params(a);
   const int x_rows = multicast == Multicast::kX ? tile.m / 2 : tile.m;
   const int w_rows = multicast == Multicast::kW ? tile.n / 2 : tile.n;
-  const cudaError_t status = make_maps(p.x, {a.x, a.m, a.k, a.x_stride, a.factor_bytes()}, x_rows);
-  return status != cudaSuccess ? status : make_maps(p.w, {a.w, a.n, a.k, a.w_stride, a.factor_bytes()}, w_rows);
+  const cudaError_t status = make_maps(p.x, {a.x, a.m, a.k, a.x_stride, a.operand_bytes()}, x_rows);
+  return status != cudaSuccess ? status : make_maps(p.w, {a.w, a.n, a.k, a.w_stride, a.operand_bytes()}, w_rows);
 }
 
 template <class T, int kIndex>
@@ -98,14 +98,14 @@ cudaError_t launch_split_k(const GemmProblem& a, const SplitKConfig& config, cud
 
 cudaError_t launch_gemm(const GemmProblem& args, const PersistentConfig& config, const DeviceTraits& device,
                         cudaStream_t stream) {
-  return dispatch_factors(args, [&]<class T>() {
+  return dispatch_operands(args, [&]<class T>() {
     return dispatch_index<kPersistentTiles.size()>(
         config.tile, [&]<int kIndex>() { return launch_persistent<T, kIndex>(args, config, device.sm_count, stream); });
   });
 }
 
 cudaError_t launch_gemm(const GemmProblem& args, const SplitKConfig& config, const DeviceTraits&, cudaStream_t stream) {
-  return dispatch_factors(args, [&]<class T>() {
+  return dispatch_operands(args, [&]<class T>() {
     return dispatch_index<kSplitKTiles.size()>(
         config.tile, [&]<int kIndex>() { return launch_split_k<T, kIndex>(args, config, stream); });
   });

@@ -23,8 +23,8 @@ struct GemmProblem : GemmArgs {
   GemmProblem(const GemmFp8Args& a)
       : GemmArgs(unscaled(a)), fp8(true), scaling(a.scaling), x_scale(a.x_scale), w_scale(a.w_scale) {}
 
-  [[nodiscard]] int factor_bytes() const { return fp8 ? 1 : 2; }
-  [[nodiscard]] std::int64_t k_bytes() const { return k * factor_bytes(); }
+  [[nodiscard]] int operand_bytes() const { return fp8 ? 1 : 2; }
+  [[nodiscard]] std::int64_t k_bytes() const { return k * operand_bytes(); }
 };
 
 }  // namespace kernelmark::detail

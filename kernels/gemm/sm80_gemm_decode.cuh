@@ -105,13 +105,13 @@ __global__ void __launch_bounds__((DecodeConfig::kMaxWarps * kWarpSize), 1) gemm
     x[j] = row_of(static_cast<const T*>(p.x), min(first_token + j * 8 / kTile.fold + own_row, p.m - 1), p.x_stride);
 
   if constexpr (kSplit) {
-    if (thread == 0) ptx::open_inbox(ptx::shared_address(&all_arrived));
+    if (thread == 0) ptx::init_dsmem_barrier(ptx::shared_address(&all_arrived));
     __syncwarp();
     ptx::cluster_arrive_relaxed();
   }
   if constexpr (kPdl) {
-    ptx::let_next_kernel_start();
-    if (!p.constant_weights) ptx::wait_for_preceding_kernel();
+    ptx::launch_dependents();
+    if (!p.constant_weights) ptx::griddepcontrol_wait();
   }
 
   if (kIsE4m3<T> && p.scales.by_column && thread < kRows) ptx::prefetch_to_l2(column_scale(p, first_row + thread));
@@ -130,7 +130,7 @@ __global__ void __launch_bounds__((DecodeConfig::kMaxWarps * kWarpSize), 1) gemm
       for (int step = 0; step < kTile.depth; ++step)
         weights[step][i] = load_vector<kTile.aligned, true>(w[i] + k, step * kStep, p.k - k);
     }
-    if constexpr (kPdl) ptx::wait_for_preceding_kernel();
+    if constexpr (kPdl) ptx::griddepcontrol_wait();
 #pragma unroll
     for (int j = 0; j < kTile.token_tiles; ++j) {
 #pragma unroll
@@ -194,9 +194,9 @@ __global__ void __launch_bounds__((DecodeConfig::kMaxWarps * kWarpSize), 1) gemm
   float* inbox = partial_sums + warps * kSums;
   if constexpr (kSplit) {
     const std::uint32_t barrier = ptx::shared_address(&all_arrived);
-    if (rank == 0 && thread == 0) ptx::mbarrier_arrive_and_expect(barrier, split * kOutputs * sizeof(float));
+    if (rank == 0 && thread == 0) ptx::mbarrier_arrive_expect_tx(barrier, split * kOutputs * sizeof(float));
     for_each_output(
-        [&](int, int, int at) { ptx::store_to_peer(inbox + rank * kSums + at, block_sum(at), &all_arrived, 0); });
+        [&](int, int, int at) { ptx::st_async(inbox + rank * kSums + at, block_sum(at), &all_arrived, 0); });
     if (rank != 0) return;
     ptx::mbarrier_wait_cluster(barrier, 0);
   }

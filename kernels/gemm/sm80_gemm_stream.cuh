@@ -32,12 +32,12 @@ struct StreamChunk {
     const T* corner = row_of(static_cast<const T*>(matrix), first_row + own_row, stride) + col;
 #pragma unroll
     for (int i = 0; i < kRows; i += kWarpSize / kVectors)
-      ptx::copy_async(address(own_row + i, vector), row_of(corner, i, stride), i < rows_left);
+      ptx::cp_async(address(own_row + i, vector), row_of(corner, i, stride), i < rows_left);
   }
 
   /// 32 bytes of each row.
   [[nodiscard]] __device__ uint4 fragment(int step) const {
-    return ptx::load_matrices(address(threadIdx.x % kRows, 2 * step + threadIdx.x / kRows));
+    return ptx::ldmatrix(address(threadIdx.x % kRows, 2 * step + threadIdx.x / kRows));
   }
 
   [[nodiscard]] __device__ std::uint32_t address(int row, int vector) const {
@@ -58,8 +58,8 @@ struct StreamStage {
     const int row = threadIdx.x % StreamChunk::kRows;
     const int half = threadIdx.x / StreamChunk::kRows;
     const unsigned slice = min(chunk * kSlices + half, (p.k - 1) / int{kScaleBlock});
-    ptx::copy_word_async(ptx::shared_address(&of_tokens[half][row]), x_scales(p, row).at(slice));
-    ptx::copy_word_async(ptx::shared_address(&of_rows[half][row]), w_scales(p, first_row).at(slice));
+    ptx::cp_async_word(ptx::shared_address(&of_tokens[half][row]), x_scales(p, row).at(slice));
+    ptx::cp_async_word(ptx::shared_address(&of_rows[half][row]), w_scales(p, first_row).at(slice));
   }
 
   /// d += w x^T
@@ -133,10 +133,10 @@ __global__ void __launch_bounds__((StreamConfig::kMaxWarps * kWarpSize), 1)
   int next_row = blockIdx.x * kSide;
   int next_chunk = warp;
   if (p.pdl) {
-    ptx::let_next_kernel_start();
+    ptx::launch_dependents();
     for (int row = warp; p.constant_weights && threadIdx.x == 0 && row < min(kSide, p.n - next_row); row += warps)
       ptx::bulk_prefetch_to_l2(row_of(static_cast<const T*>(p.w), next_row + row, p.w_stride), p.k * sizeof(T));
-    ptx::wait_for_preceding_kernel();
+    ptx::griddepcontrol_wait();
   }
 
   // A chunk of x comes with the first weights that need it, and only this warp will read it.
@@ -151,7 +151,7 @@ __global__ void __launch_bounds__((StreamConfig::kMaxWarps * kWarpSize), 1)
         next_row += gridDim.x * kSide;
       }
     }
-    ptx::commit_copies();
+    ptx::cp_async_commit();
   };
 #pragma unroll 1
   for (int stage = 0; stage < kStages; ++stage) fetch(ring[stage]);
@@ -164,7 +164,7 @@ __global__ void __launch_bounds__((StreamConfig::kMaxWarps * kWarpSize), 1)
     float d[8] = {};
 #pragma unroll 1
     for (int chunk = warp; chunk < chunks; chunk += warps) {
-      ptx::wait_for_copies<kStages - 1>();
+      ptx::cp_async_wait<kStages - 1>();
       __syncwarp();
       ring[stage].multiply<T, kBlockScales>(d, x[chunk]);
       __syncwarp();

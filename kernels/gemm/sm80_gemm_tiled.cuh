@@ -48,7 +48,7 @@ class TileCopies {
     const T* source = row_of(source_, i * kRowStep, stride_);
     const bool row_exists = i * kRowStep < rows_left_;
     if constexpr (kAligned) {
-      ptx::copy_async(target, source, row_exists && k_left_ > 0);
+      ptx::cp_async(target, source, row_exists && k_left_ > 0);
     } else {
       *static_cast<uint4*>(__cvta_shared_to_generic(target)) = gather_vector(source, row_exists ? k_left_ : 0);
     }
@@ -78,9 +78,9 @@ struct Fragments {
     // Here a matrix is eight rows, and the two halves of K lie in neighbouring registers, as the MMA takes them.
     const std::uint32_t own_w = swizzled_offset(lane % 8 + lane / 16 * 8, 2 * step + lane / 8 % 2);
 #pragma unroll
-    for (int i = 0; i < 4; ++i) x[i] = ptx::load_matrices(x_rows + own + 16 * i * TiledConfig::kRowBytes);
+    for (int i = 0; i < 4; ++i) x[i] = ptx::ldmatrix(x_rows + own + 16 * i * TiledConfig::kRowBytes);
 #pragma unroll
-    for (int j = 0; j < kCols / 16; ++j) w[j] = ptx::load_matrices(w_rows + own_w + 16 * j * TiledConfig::kRowBytes);
+    for (int j = 0; j < kCols / 16; ++j) w[j] = ptx::ldmatrix(w_rows + own_w + 16 * j * TiledConfig::kRowBytes);
   }
 
   __device__ void multiply(float (&sums)[4][kCols / 8][4]) const {
@@ -145,7 +145,7 @@ __global__ void __launch_bounds__(kWarps* kWarpSize, 1) gemm_tiled(const GemmPar
       i < x.kCount ? x.start(i, stage) : w.start(i - x.kCount, stage + kSide * TiledConfig::kRowBytes);
     }
     if (part < kSteps - 2) return;
-    ptx::commit_copies();
+    ptx::cp_async_commit();
     x.next_k_block();
     w.next_k_block();
   };
@@ -157,13 +157,13 @@ __global__ void __launch_bounds__(kWarps* kWarpSize, 1) gemm_tiled(const GemmPar
 
   // Prologue.
   const std::uint32_t first_stage = ptx::shared_address(stages);
-  ptx::take_turn_if(p.pdl);
+  ptx::wait_and_launch_dependents_if(p.pdl);
 #pragma unroll
   for (int i = 0; i < (kStages - 1) * (kSteps - 1); ++i)
     copy(first_stage + i / (kSteps - 1) * kStageBytes, i % (kSteps - 1));
   std::uint32_t reading = first_stage;
   std::uint32_t writing = first_stage + (kStages - 1) * kStageBytes;
-  ptx::wait_for_copies<kStages - 2>();
+  ptx::cp_async_wait<kStages - 2>();
   __syncthreads();
   if (kLoadsAhead) load_fragments(reading, 0);
 
@@ -181,7 +181,7 @@ __global__ void __launch_bounds__(kWarps* kWarpSize, 1) gemm_tiled(const GemmPar
     for (int step = 0; step < kSteps; ++step) {
       if (!kLoadsAhead) load_fragments(reading, step);
       if (step == kSteps - 1) {
-        ptx::wait_for_copies<kStages - 2>();
+        ptx::cp_async_wait<kStages - 2>();
         __syncthreads();
         writing = reading;
         reading = reading == first_stage + (kStages - 1) * kStageBytes ? first_stage : reading + kStageBytes;
@@ -192,7 +192,7 @@ __global__ void __launch_bounds__(kWarps* kWarpSize, 1) gemm_tiled(const GemmPar
     }
     if constexpr (kIsE4m3<T>) add_scaled(d, unscaled, p, first_row + warp_row, first_col + warp_col, k_block);
   }
-  ptx::wait_for_copies<0>();
+  ptx::cp_async_wait<0>();
 
   // Epilogue.
   const int lane = threadIdx.x % kWarpSize;

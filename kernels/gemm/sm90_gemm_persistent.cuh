@@ -40,7 +40,7 @@ class Outbox {
   /// Through its own buffers. `piece` must be known at compile time.
   __device__ void send(int piece) const {
     if (corner_.row >= p_.pipeline.gemm.m) return;
-    piece == 0 ? ptx::wait_for_tma_stores<0>() : ptx::wait_for_tma_stores<kBuffers - 1>();
+    piece == 0 ? ptx::tma_store_wait<0>() : ptx::tma_store_wait<kBuffers - 1>();
     send_through(buffers_ + piece % kBuffers * kPieceBytes, piece);
   }
 
@@ -52,10 +52,10 @@ class Outbox {
 #pragma unroll
     for (int col = 0; col < cols; col += 16) {
       const int vector = (col * kGemmOutputBytes / kVectorBytes + lane / 16) ^ (cols == kPieceCols ? lane % 8 : 0);
-      ptx::store_matrices(buffer + lane % 16 * cols * kGemmOutputBytes + vector * kVectorBytes,
+      ptx::stmatrix(buffer + lane % 16 * cols * kGemmOutputBytes + vector * kVectorBytes,
                           words_ + (piece * kPieceCols + col) / 4);
     }
-    ptx::fence_for_tma();
+    ptx::fence_proxy_async();
     __syncwarp();
     if (ptx::elect_one())
       ptx::tma_store(cols == kPieceCols ? p_.y : p_.y_tail, corner_.col + piece * kPieceCols, corner_.row, buffer);
@@ -97,7 +97,7 @@ __global__ void __launch_bounds__((kPersistentThreads<T, kM, kN>), 1)
 
   if (warp >= Ring::kConsumerWarps) {
     // Load. Every other tile runs backwards along K, and so starts on the rows of x that the L2 still holds.
-    if constexpr (kMovesRegisters<kM, kN>) ptx::shrink_registers<40>();
+    if constexpr (kMovesRegisters<kM, kN>) ptx::setmaxnreg_dec<40>();
     ring.produce([&](const auto& load) {
       int direction = 1;
       do {
@@ -107,7 +107,7 @@ __global__ void __launch_bounds__((kPersistentThreads<T, kM, kN>), 1)
     });
   } else {
     // Multiply, and store the tile before.
-    if constexpr (kMovesRegisters<kM, kN>) ptx::grow_registers<232>();
+    if constexpr (kMovesRegisters<kM, kN>) ptx::setmaxnreg_inc<232>();
     if (warp < 2 && ptx::elect_one()) ptx::prefetch_tensor_map(warp == 0 ? p.y : p.y_tail);
     Out out(p, ptx::shared_address(barriers) + p.pipeline.ring_bytes + warp * Out::kBytes);
     float d[kN / 2] = {};
@@ -139,7 +139,7 @@ __global__ void __launch_bounds__((kPersistentThreads<T, kM, kN>), 1)
 #pragma unroll
     for (int piece = 0; piece < Out::kPieces; ++piece)
       out.send_through(ring.stage(piece) + warp * Out::kPieceBytes, piece);
-    ptx::wait_for_tma_stores<0>();
+    ptx::tma_store_wait<0>();
   }
 }
 

@@ -39,7 +39,7 @@ __global__ void __launch_bounds__((kSplitKThreads<T, kM, kN>), 1)
   // loads.
   const bool waits_late = ring.blocks() == 1 && split > 1;
   std::uint64_t* all_arrived = &barriers[0].spare;
-  if (threadIdx.x == 0) ptx::open_inbox(ptx::shared_address(all_arrived));
+  if (threadIdx.x == 0) ptx::init_dsmem_barrier(ptx::shared_address(all_arrived));
   __syncwarp();
   ring.blocks() > 1 ? ptx::cluster_sync_relaxed() : __syncthreads();
   if (waits_late) ptx::cluster_arrive_relaxed();
@@ -55,7 +55,7 @@ __global__ void __launch_bounds__((kSplitKThreads<T, kM, kN>), 1)
   // Multiply.
   if (threadIdx.x == 0) {
     const int bytes = (split - 1) * groups * warps_with_rows * kWarpSize * sizeof(float4);
-    ptx::mbarrier_arrive_and_expect(ptx::shared_address(all_arrived), bytes);
+    ptx::mbarrier_arrive_expect_tx(ptx::shared_address(all_arrived), bytes);
   }
   __syncwarp();
   if (waits_late) ptx::cluster_wait();
@@ -92,7 +92,7 @@ __global__ void __launch_bounds__((kSplitKThreads<T, kM, kN>), 1)
     if (owner == part) {
       *slot = sums_of(group);
     } else {
-      ptx::store_to_peer(slot, sums_of(group), all_arrived, owner * ring.blocks() + ring.side());
+      ptx::st_async(slot, sums_of(group), all_arrived, owner * ring.blocks() + ring.side());
     }
     if (++place == share) {
       place = 0;

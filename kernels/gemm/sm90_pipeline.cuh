@@ -101,7 +101,7 @@ class Pipeline {
         ptx::mbarrier_init(full(4 * i + warp_), kTmaWarps + kScaleWarps * kWarpSize);
         ptx::mbarrier_init(empty(4 * i + warp_), kConsumerWarps * (kReleasingLanes + blocks() - 1));
       }
-      ptx::publish_mbarriers();
+      ptx::fence_mbarrier_init();
     }
     __syncwarp();
   }
@@ -133,8 +133,8 @@ class Pipeline {
     if (warp_ >= kConsumerWarps + kTmaWarps || !ptx::elect_one()) return;
     // Constant weights need not wait: they fill the ring while the preceding kernel runs.
     if (p_.gemm.pdl) {
-      if (!loads_w() || !p_.gemm.constant_weights) ptx::wait_for_preceding_kernel();
-      ptx::let_next_kernel_start();
+      if (!loads_w() || !p_.gemm.constant_weights) ptx::griddepcontrol_wait();
+      ptx::launch_dependents();
     }
     walk([&](Stretch stretch) { load_factor(stretch); });
     // A block must outlive its peer's arrivals on its barriers.
@@ -189,7 +189,7 @@ class Pipeline {
 #pragma unroll 2
       for (int i = 0; i < s.slices; ++i, advance()) {
         await_room();
-        ptx::mbarrier_arrive_and_expect(full(stage_), bytes);
+        ptx::mbarrier_arrive_expect_tx(full(stage_), bytes);
         load(stage(stage_) + offset, (s.first_slice + i * s.direction) * int{kRowBytes / sizeof(T)});
       }
     };
@@ -197,7 +197,7 @@ class Pipeline {
       for_each_slice([](std::uint32_t, int) {});
     } else if (for_both) {
       for_each_slice(
-          [&](std::uint32_t to, int k) { ptx::tma_load_to_pair(to, map, k, row, full(stage_), first_rank_); });
+          [&](std::uint32_t to, int k) { ptx::tma_load_multicast(to, map, k, row, full(stage_), first_rank_); });
     } else {
       for_each_slice([&](std::uint32_t to, int k) { ptx::tma_load(to, map, k, row, full(stage_)); });
     }
@@ -207,8 +207,8 @@ class Pipeline {
   template <int kCols>
   __device__ void multiply(float (&d)[kCols / 2], int first_col, bool accumulate) const {
     constexpr int kStepBytes = 32;
-    const std::uint64_t a = ptx::swizzled_rows(stage(stage_) + warp_ / 4 * 64 * kRowBytes);
-    const std::uint64_t b = ptx::swizzled_rows(stage(stage_) + kM * kRowBytes) + (first_col * kRowBytes >> 4);
+    const std::uint64_t a = ptx::k_major_descriptor(stage(stage_) + warp_ / 4 * 64 * kRowBytes);
+    const std::uint64_t b = ptx::k_major_descriptor(stage(stage_) + kM * kRowBytes) + (first_col * kRowBytes >> 4);
     ptx::wgmma_fence();
 #pragma unroll
     for (int bytes = 0; bytes < kRowBytes; bytes += kStepBytes) {

@@ -37,10 +37,10 @@ class ScaledPipeline : public Pipeline<E4m3, kM, kN> {
   template <class Walk>
   __device__ void produce(const Walk& walk) {
     if (this->warp() != Ring::kConsumerWarps + Ring::kTmaWarps) return Ring::produce(walk);
-    if (p_.gemm.pdl) ptx::wait_for_preceding_kernel();
+    if (p_.gemm.pdl) ptx::griddepcontrol_wait();
     walk([&](Stretch stretch) { load_scales(stretch); });
-    ptx::commit_copies();
-    ptx::wait_for_copies<0>();
+    ptx::cp_async_commit();
+    ptx::cp_async_wait<0>();
   }
 
   /// While the product for some columns runs, it calls `meanwhile(first column, end)`. On a tile's first slice, their
@@ -93,9 +93,9 @@ class ScaledPipeline : public Pipeline<E4m3, kM, kN> {
       this->await_room();
 #pragma unroll
       for (int row = 0; row < kM; row += kWarpSize)
-        ptx::copy_word_async(x_scale(row), x_scales(p_.gemm, s.tile.row + row + lane).at(slice));
-      if (lane < kGroups) ptx::copy_word_async(w_scale(lane), w.at(slice));
-      ptx::arrive_after_copies(this->full(stage_));
+        ptx::cp_async_word(x_scale(row), x_scales(p_.gemm, s.tile.row + row + lane).at(slice));
+      if (lane < kGroups) ptx::cp_async_word(w_scale(lane), w.at(slice));
+      ptx::cp_async_mbarrier_arrive(this->full(stage_));
     }
   }
 

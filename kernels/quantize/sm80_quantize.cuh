@@ -29,7 +29,7 @@ __global__ void __launch_bounds__(FlatQuantize::kThreads) quantize_flat(const Qu
   const uint4* x = row_of(static_cast<const uint4*>(p.x), row, p.x_stride) + col;
   uint2* q = row_of(static_cast<uint2*>(p.q), row, p.q_stride) + col;
 
-  ptx::take_turn_if(p.pdl);
+  ptx::wait_and_launch_dependents_if(p.pdl);
   uint4 values[FlatQuantize::kVectors]{};
 #pragma unroll
   for (int v = 0; v < FlatQuantize::kVectors; ++v) ptx::load_if(col + v * kLanes < width, values[v], x + v * kLanes);
@@ -67,7 +67,7 @@ __global__ void __launch_bounds__(Team::kBlockThreads, 1) quantize_rows(const Qu
   const uint4* x = row_of(static_cast<const uint4*>(p.x), row, p.x_stride) + lane;
   uint2* q = row_of(static_cast<uint2*>(p.q), row, p.q_stride) + lane;
 
-  ptx::take_turn_if(p.pdl);
+  ptx::wait_and_launch_dependents_if(p.pdl);
   uint4 values[kVectors]{};
 #pragma unroll
   for (int v = 0; v < kVectors; ++v) ptx::load_if(inside(v), values[v], x + v * Team::kSize);
@@ -99,7 +99,7 @@ __global__ void __launch_bounds__(kWalkingThreads) quantize_walking(const Quanti
   const T* x = row_of(static_cast<const T*>(p.x), row, p.x_stride);
   std::uint8_t* q = row_of(static_cast<std::uint8_t*>(p.q), row, p.q_stride);
 
-  ptx::take_turn_if(p.pdl);
+  ptx::wait_and_launch_dependents_if(p.pdl);
   Peak peak{};
   for (unsigned col = first; col < end; col += kWalkingThreads) peak.value = fmaxf(peak.value, fabsf(float{x[col]}));
   peak = Team::total(shared, peak);

@@ -82,18 +82,18 @@ class StagedWeights : public UnalignedWeights<T, Team> {
 #pragma unroll
     for (int v = 0; v < kVectors; ++v) {
       // The lane after the last one with a vector copies that one's second half.
-      ptx::copy_async(ptx::shared_address(slot(v)), this->aligned(v), this->part_.has_or_follows_vector(v));
+      ptx::cp_async(ptx::shared_address(slot(v)), this->aligned(v), this->part_.has_or_follows_vector(v));
       if (threadIdx.x % kWarpSize == kWarpSize - 1)
-        ptx::copy_async(ptx::shared_address(slot(v) + 1), this->aligned(v) + 1, this->part_.has_vector(v));
+        ptx::cp_async(ptx::shared_address(slot(v) + 1), this->aligned(v) + 1, this->part_.has_vector(v));
     }
-    ptx::commit_copies();
+    ptx::cp_async_commit();
   }
 
   __device__ void before_reduce() const {}
 
   __device__ uint4 take(int v) const {
     if (v == 0) {
-      ptx::wait_for_copies<0>();
+      ptx::cp_async_wait<0>();
       __syncwarp();
     }
     return this->realigned(slot(v)[0], slot(v)[1]);

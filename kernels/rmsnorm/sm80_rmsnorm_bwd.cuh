@@ -87,7 +87,7 @@ __global__ void __launch_bounds__(Team::kBlockThreads, 1) rmsnorm_bwd_one_pass(c
     return bits;
   };
 
-  ptx::take_turn_if(p.pdl);
+  ptx::wait_and_launch_dependents_if(p.pdl);
   uint4 weights[kVectors]{};
 #pragma unroll
   for (int v = 0; v < kVectors; ++v)
@@ -143,7 +143,7 @@ __global__ void __launch_bounds__(kMaxBlockThreads) rmsnorm_bwd_two_pass(const R
   __shared__ typename Team::Shared shared[2];
   auto* partial = reinterpret_cast<typename Gradient::Values*>(p.partials + blockIdx.x * p.partials_stride);
 
-  ptx::take_turn_if(p.pdl);
+  ptx::wait_and_launch_dependents_if(p.pdl);
   unsigned turn = 0;
   for (std::int64_t row = blockIdx.x; row < p.rows; row += gridDim.x, turn ^= 1) {
     const auto gradient_at = [&](std::int64_t column) {

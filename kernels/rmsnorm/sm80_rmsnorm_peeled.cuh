@@ -36,7 +36,7 @@ __global__ void __launch_bounds__(Team::kBlockThreads,
   const PeeledRow<T, Team> part(y, cols);
 
   // Load.
-  ptx::take_turn_if(p.pdl);
+  ptx::wait_and_launch_dependents_if(p.pdl);
   uint4 values[kVectors]{};
   uint4 residuals[kVectors]{};
 #pragma unroll

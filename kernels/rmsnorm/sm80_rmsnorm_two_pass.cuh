@@ -22,7 +22,7 @@ __global__ void __launch_bounds__(Team::kBlockThreads) rmsnorm_two_pass(const Rm
   Bits* y = static_cast<Bits*>(p.y) + row * p.y_stride;
 
   Team::open(shared);
-  ptx::take_turn_if(p.pdl);
+  ptx::wait_and_launch_dependents_if(p.pdl);
 
   // Add and square.
   float squares = 0.0F;

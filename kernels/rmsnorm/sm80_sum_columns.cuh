@@ -34,7 +34,7 @@ __global__ void __launch_bounds__(kColumnSumThreads, 1) sum_columns(const Column
   const std::int64_t first = std::int64_t{blockIdx.x} * kColumnSumWidth;
   const std::int64_t column = first + lane * Access::kSize;
 
-  ptx::take_turn_if(p.pdl);
+  ptx::wait_and_launch_dependents_if(p.pdl);
   Floats<Access::kSize> sums{};
   for (int start = slot; start < p.rows; start += kInFlight * kSlots) {
     uint4 bits[kInFlight]{};

@@ -64,7 +64,7 @@ __global__ void __launch_bounds__(kRopeThreads, 1) rope_flat(const __grid_consta
   using Angles = typename Lane::Angles;
   using Bits = typename Access::Bits;
 
-  ptx::take_turn_if(p.pdl);
+  ptx::wait_and_launch_dependents_if(p.pdl);
   if (blockIdx.x < p.scout_blocks) return scout_table(p);
   const unsigned thread = (blockIdx.x - p.scout_blocks) * kRopeThreads + threadIdx.x;
   const auto [token_in_launch, in_token] = p.threads_per_token.divide(min(thread, p.threads - 1));

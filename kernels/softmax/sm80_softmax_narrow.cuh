@@ -25,7 +25,7 @@ __global__ void __launch_bounds__(Team::kBlockThreads, Piece::kCount > 2 ? kMaxB
   uint4* output = static_cast<uint4*>(p.output) + row * p.output_stride + lane;
 
   // Load.
-  ptx::take_turn_if(p.pdl);
+  ptx::wait_and_launch_dependents_if(p.pdl);
   uint4 bits[Piece::kInputs][kVectors];
 #pragma unroll
   for (int v = 0; v < kVectors; ++v) {

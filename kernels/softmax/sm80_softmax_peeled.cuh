@@ -29,7 +29,7 @@ __global__ void __launch_bounds__(Team::kBlockThreads, kVectors > 2 ? kMaxBlockT
   const PeeledRow<T, Team> part(y, cols);
 
   // Load.
-  ptx::take_turn_if(p.pdl);
+  ptx::wait_and_launch_dependents_if(p.pdl);
   uint4 bits[1][kVectors];
 #pragma unroll
   for (int v = 0; v < kVectors; ++v) {

@@ -47,7 +47,7 @@ __global__ void __launch_bounds__(kMaxBlockThreads, 1) softmax_wide(const Softma
   };
 
   // The walk makes several trips to memory. With the whole slice on its way to the L2, only the first is a long one.
-  ptx::take_turn_if(p.pdl);
+  ptx::wait_and_launch_dependents_if(p.pdl);
   if (p.prefetches_slice && threadIdx.x == 0) {
 #pragma unroll
     for (int i = 0; i < kInputs; ++i) ptx::prefetch_vectors_within(input(i), length * sizeof(Bits));

@@ -87,11 +87,11 @@ __global__ void __launch_bounds__(kSparseThreads + kWarpSize, kXVectors == 1 ? 2
   const unsigned rank = kMaySplit ? blockIdx.y : 0;
   const std::uint32_t barrier = ptx::shared_address(&all_arrived);
   if (split > 1) {
-    if (threadIdx.x == 0) ptx::open_inbox(barrier);
+    if (threadIdx.x == 0) ptx::init_dsmem_barrier(barrier);
     __syncwarp();
     ptx::cluster_arrive_relaxed();
   }
-  ptx::take_turn_if(p.pdl);
+  ptx::wait_and_launch_dependents_if(p.pdl);
   if (threadIdx.x >= kSparseThreads) return scout(p);
 
   // Nothing overlaps the kernel's end, so its addresses are worked out now.
@@ -127,8 +127,8 @@ __global__ void __launch_bounds__(kSparseThreads + kWarpSize, kXVectors == 1 ? 2
   for (int i = 0; i < kParts; ++i) terms[i] = parts[i * kOutputs + output];
   float sum = merge_tree<kParts>(terms);
   if (split > 1) {
-    if (rank != 0) return ptx::store_to_peer(&inbox[rank][output], sum, &all_arrived, 0);
-    if (output == 0) ptx::mbarrier_arrive_and_expect(barrier, (split - 1) * sizeof(inbox[0]));
+    if (rank != 0) return ptx::st_async(&inbox[rank][output], sum, &all_arrived, 0);
+    if (output == 0) ptx::mbarrier_arrive_expect_tx(barrier, (split - 1) * sizeof(inbox[0]));
     ptx::mbarrier_wait_cluster(barrier, 0);
 #pragma unroll
     for (unsigned peer = 1; peer < kMaxCluster; ++peer) sum += peer < split ? inbox[peer][output] : 0.0F;

@@ -34,7 +34,7 @@ class WeightRing {
 #pragma unroll 1
     for (unsigned stage = 0; first < count_; first += step, stage = stage + 1 == stages ? 0 : stage + 1) {
       const Group group = group_at(first);
-      stages == 3 ? ptx::wait_for_copies<2>() : ptx::wait_for_copies<1>();
+      stages == 3 ? ptx::cp_async_wait<2>() : ptx::cp_async_wait<1>();
 #pragma unroll
       for (int i = 0; i < kGroup; ++i) {
         const float x = group.members[i].template value<typename Access::Element>();
@@ -68,7 +68,7 @@ class WeightRing {
       if constexpr (sizeof(Bits) == kVectorBytes) {
 #pragma unroll
         for (int i = 0; i < kGroup; ++i)
-          ptx::copy_async(ptx::shared_address(slot(stage, i)), source(i), first + i < count_);
+          ptx::cp_async(ptx::shared_address(slot(stage, i)), source(i), first + i < count_);
       } else {
         Bits elements[kGroup]{};
 #pragma unroll
@@ -77,7 +77,7 @@ class WeightRing {
         for (int i = 0; i < kGroup; ++i) *slot(stage, i) = elements[i];
       }
     }
-    ptx::commit_copies();
+    ptx::cp_async_commit();
   }
 
   Bits* slots_;

@@ -33,7 +33,7 @@ __global__ void __launch_bounds__(kMaxBlockThreads, 1) swiglu_flat(const SwigluP
   const auto [row, column] = p.width.divide(thread);
   const Bits* gate_up = static_cast<const Bits*>(p.gate_up) + row * p.gate_up_stride + column;
 
-  ptx::take_turn_if(p.pdl);
+  ptx::wait_and_launch_dependents_if(p.pdl);
   const auto gate = Access::unpack(Bits(gate_up[0]));
   auto y = Access::unpack(Bits(gate_up[p.width.value()]));
 #pragma unroll

@@ -37,7 +37,7 @@ void expect_servable(const GemmProblem& a, const DeviceTraits& device, const Per
 
 void expect_servable(const GemmProblem& a, const DeviceTraits& device, const SplitKConfig& config) {
   EXPECT_TRUE(device.wgmma && inputs_aligned(a));
-  EXPECT_LE(config.split, HopperTile::slices(a));
+  EXPECT_LE(config.split, HopperTile::k_blocks(a));
   EXPECT_LE(config.split * (config.multicast == Multicast::kNone ? 1 : 2), kMaxCluster);
 }
 

@@ -7,7 +7,7 @@ namespace {
 
 __global__ void copy_after_idling(std::byte* target, const std::byte* source, std::size_t bytes) {
   constexpr long long kIdleCycles = 2'000'000;
-  ptx::let_next_kernel_start();
+  ptx::launch_dependents();
   for (const long long start = clock64(); clock64() - start < kIdleCycles;) __nanosleep(1000);
   for (std::size_t i = threadIdx.x; i < bytes; i += blockDim.x) target[i] = source[i];
 }
