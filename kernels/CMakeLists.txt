@@ -12,8 +12,15 @@ kernelmark_add_library(kernels
   gemm/choose_hopper.cpp
   gemm/gemm.cpp
   gemm/knobs.cpp
-  gemm/launch_sm80.cu
-  gemm/launch_sm90.cu
+  gemm/launch_decode.cu
+  gemm/launch_persistent_bf16.cu
+  gemm/launch_persistent_fp16.cu
+  gemm/launch_persistent_fp8.cu
+  gemm/launch_persistent_fp8_block.cu
+  gemm/launch_split_k.cu
+  gemm/launch_stream.cu
+  gemm/launch_tiled.cu
+  gemm/mainloop/sm90_params.cpp
   quantize/quantize.cu
   rmsnorm/launch_peeled.cu
   rmsnorm/rmsnorm.cu

@@ -23,6 +23,7 @@ add_executable(unit_tests
   kernels/gemm_config_test.cpp
   kernels/gemm_fp8_test.cpp
   kernels/gemm_test.cpp
+  kernels/grouped_gemm_test.cu
   kernels/launch_config_test.cpp
   kernels/quantize_test.cpp
   kernels/rmsnorm_test.cpp

@@ -42,6 +42,7 @@ struct Product {
   std::uint32_t alignment = 256;  ///< Of every matrix that will be passed, in bytes.
 };
 
+/// For arguments as the benchmarks make them: without a bias, and with the default `w_scale_stride`.
 Product as_product(const GemmArgs& args, std::optional<DType> y_dtype = {},
                    WeightLayout w_layout = WeightLayout::kNByK);
 Product as_product(const GemmFp8Args& args);

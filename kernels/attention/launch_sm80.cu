@@ -21,15 +21,15 @@ cudaError_t launch_decode(const AttentionArgs& a, const SplitDecode& config, con
   Grid grid{.blocks = blocks_per_split(a), .threads = dim3(kWarpSize, config.warps), .pdl = a.options.pdl};
   if (config.in_cluster) {
     grid.split = config.splits;
-    grid.shared_bytes = config.splits * items_per_block * sizeof(Share);
+    grid.shared_bytes = config.splits * items_per_block * sizeof(PartialState);
   } else if (config.splits > 1) {
     grid.layers = config.splits;
     p.outs = static_cast<float4*>(a.options.workspace);
-    p.norms = reinterpret_cast<float2*>(p.outs + a.batch * a.q_heads * config.splits * a.dim / 4);
+    p.softmaxes = reinterpret_cast<SoftmaxState*>(p.outs + a.batch * a.q_heads * config.splits * a.dim / 4);
   }
 
   return dispatch_head(a, [&]<class T, int kDim>() {
-    grid.shared_bytes += config.warps * sizeof(DecodeRing<kDim>);
+    grid.shared_bytes += config.warps * sizeof(WarpShared<kDim>);
     const cudaError_t status =
         launch(rows_aligned(a) ? attention_decode<T, kDim, true> : attention_decode<T, kDim, false>, grid, p, stream);
     if (status != cudaSuccess || grid.layers == 1) return status;

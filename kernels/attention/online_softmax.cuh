@@ -1,4 +1,4 @@
-// A warp's 16 queries, and all that they have seen so far. Every kernel keeps them so.
+// FlashAttention's online softmax: the running maximum, sum and output of a warp's 16 queries.
 //
 // Scores and outputs lie as MMAs leave them: of each 8 columns, a lane has two in row lane / 4 and the same two in the
 // row 8 below. That is also how an MMA takes its first operand, so the weights never leave their registers.
@@ -42,25 +42,42 @@ struct OnlineSoftmax {
   /// Turns scores into weights. Returns what `out` must be multiplied by before their values are added to it.
   template <int kCount>
   [[nodiscard]] __device__ float2 weigh(float (&scores)[kCount], float scale_log2) {
-    // Two chains for each row.
-    float largest[4] = {scores[0], scores[1], scores[2], scores[3]};
-#pragma unroll
-    for (int i = 4; i < kCount; ++i) largest[i % 4] = fmaxf(largest[i % 4], scores[i]);
-    float factor[2];
-#pragma unroll
-    for (int half = 0; half < 2; ++half) {
-      const float of_row = max_of_lanes<4>(fmaxf(largest[2 * half], largest[2 * half + 1]));
-      const float raised = fmaxf(shift[half], of_row * scale_log2);
-      factor[half] = ptx::exp2(shift[half] - raised);
-      shift[half] = raised;
-      sum[half] *= factor[half];
-    }
+    const float2 factor = raise_shift(scores, scale_log2, {true, true});
 #pragma unroll
     for (int i = 0; i < kCount; ++i) {
-      scores[i] = ptx::exp2(fmaf(scores[i], scale_log2, -shift[half_of(i)]));
+      scores[i] = weight(scores[i], scale_log2, half_of(i));
       sum[half_of(i)] += scores[i];
     }
-    return {factor[0], factor[1]};
+    return factor;
+  }
+
+  /// Makes the MMA's operands of the weights, for rows that already have a shift. A softmax is the same under any
+  /// shift, so a row keeps its own until a weight comes near the end of fp16's range. Most steps then need no maximum
+  /// and no rescaling of `out`. A row's bits depend on no other row.
+  template <class T, int kCount>
+  __device__ void weigh_lazily(const float (&scores)[kCount], uint4 (&weights)[kCount / 8], float scale_log2) {
+    constexpr float kLargestSum = 0x1p15F;
+    float added[2];
+    const auto exponentiate = [&] {
+#pragma unroll
+      for (int first = 0; first < kCount; first += 8) {
+        float eight[8];
+#pragma unroll
+        for (int i = 0; i < 8; ++i) {
+          eight[i] = weight(scores[first + i], scale_log2, half_of(i));
+          added[half_of(i)] = first == 0 && column_of(i) == 0 ? eight[i] : added[half_of(i)] + eight[i];
+        }
+        weights[first / 8] = to_operand<T>(eight);
+      }
+    };
+    exponentiate();
+    if (__any_sync(kWholeWarp, fmaxf(added[0], added[1]) > kLargestSum)) [[unlikely]] {
+      rescale(raise_shift(scores, scale_log2,
+                          {max_of_lanes<4>(added[0]) > kLargestSum, max_of_lanes<4>(added[1]) > kLargestSum}));
+      exponentiate();
+    }
+    sum[0] += added[0];
+    sum[1] += added[1];
   }
 
   __device__ void rescale(float2 factor) {
@@ -71,6 +88,30 @@ struct OnlineSoftmax {
   /// Makes `out` the result, for queries that have seen a key.
   __device__ void normalise() {
     rescale({ptx::reciprocal(merge_lanes<4>(sum[0])), ptx::reciprocal(merge_lanes<4>(sum[1]))});
+  }
+
+ private:
+  [[nodiscard]] __device__ float weight(float score, float scale_log2, int half) const {
+    return ptx::exp2(fmaf(score, scale_log2, -shift[half]));
+  }
+
+  /// Raises the shift of the `wanted` rows to their largest score, and rescales `sum`. Returns the factors for `out`.
+  template <int kCount>
+  __device__ float2 raise_shift(const float (&scores)[kCount], float scale_log2, const bool (&wanted)[2]) {
+    // Two chains for each row.
+    float largest[4] = {scores[0], scores[1], scores[2], scores[3]};
+#pragma unroll
+    for (int i = 4; i < kCount; ++i) largest[i % 4] = fmaxf(largest[i % 4], scores[i]);
+    float factor[2];
+#pragma unroll
+    for (int half = 0; half < 2; ++half) {
+      const float of_row = max_of_lanes<4>(fmaxf(largest[2 * half], largest[2 * half + 1]));
+      const float raised = wanted[half] ? fmaxf(shift[half], of_row * scale_log2) : shift[half];
+      factor[half] = ptx::exp2(shift[half] - raised);
+      shift[half] = raised;
+      sum[half] *= factor[half];
+    }
+    return {factor[0], factor[1]};
   }
 };
 

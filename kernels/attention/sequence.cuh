@@ -13,16 +13,16 @@ __device__ __forceinline__ int length_of(const AttentionParams& p, int sequence)
   return p.lengths != nullptr ? min(ptx::load_now(p.lengths + sequence), p.context) : p.context;
 }
 
-/// By a whole warp: the sequence whose turn it is, if the last 32 go from the longest to the shortest.
-__device__ __forceinline__ int ending_with_the_shortest(const AttentionParams& p, int turn) {
+/// By a whole warp: the sequence in this `slot` of the launch order, where the last 32 go from longest to shortest.
+__device__ __forceinline__ int ending_with_the_shortest(const AttentionParams& p, int slot) {
   const int first = max(0, p.batch - kWarpSize);
-  if (turn < first) return turn;
+  if (slot < first) return slot;
   const int lane = threadIdx.x % kWarpSize;
   const int own = first + lane < p.batch ? length_of(p, first + lane) : INT32_MIN;
   int ahead = 0;
 #pragma unroll
   for (int i = 0; i < kWarpSize; ++i) ahead += __shfl_sync(kWholeWarp, own, i) + (i < lane) > own;
-  return first + __ffs(__ballot_sync(kWholeWarp, first + ahead == turn)) - 1;
+  return first + __ffs(__ballot_sync(kWholeWarp, first + ahead == slot)) - 1;
 }
 
 /// In a prefill.

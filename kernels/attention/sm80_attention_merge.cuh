@@ -1,8 +1,8 @@
-// Merges the splits of a decode step from the workspace. Its time is all latency, so each thread has a few loads, all
-// in flight at once.
+// Split-KV's second kernel: merges the partial states in the workspace. Its time is all latency, so each thread has a
+// few loads, all in flight at once.
 #pragma once
 
-#include "kernels/attention/shares.cuh"
+#include "kernels/attention/partial_state.cuh"
 
 namespace kernelmark::detail {
 
@@ -10,20 +10,20 @@ namespace kernelmark::detail {
 template <class T, int kDim>
 __global__ void __launch_bounds__(kDim / 4 * SplitDecode::kMaxMergeThreads, 1)
     attention_merge(const __grid_constant__ DecodeParams d) {
-  __shared__ Share shares[SplitDecode::kMaxMergeThreads][kDim / 4];
+  __shared__ PartialState states[SplitDecode::kMaxMergeThreads][kDim / 4];
   const int first_split = threadIdx.y * SplitDecode::kMergesPerThread;
   const unsigned first = (blockIdx.z * gridDim.x + blockIdx.x) * d.splits + first_split;
 
   ptx::griddepcontrol_wait();
   ptx::launch_dependents();
-  Share all = merge_shares<SplitDecode::kMergesPerThread>(d.splits - first_split, [&](int i) {
-    return Share{d.norms[first + i], d.outs[(first + i) * (kDim / 4) + threadIdx.x]};
+  PartialState all = merge_states<SplitDecode::kMergesPerThread>(d.splits - first_split, [&](int i) {
+    return PartialState{d.softmaxes[first + i], d.outs[(first + i) * (kDim / 4) + threadIdx.x]};
   });
   if (blockDim.y > 1) {
-    shares[threadIdx.y][threadIdx.x] = all;
+    states[threadIdx.y][threadIdx.x] = all;
     __syncthreads();
     if (threadIdx.y > 0) return;
-    all = merge_shares<SplitDecode::kMaxMergeThreads>(blockDim.y, [&](int i) { return shares[i][threadIdx.x]; });
+    all = merge_states<SplitDecode::kMaxMergeThreads>(blockDim.y, [&](int i) { return states[i][threadIdx.x]; });
   }
   store_result<T>(d.attention, blockIdx.z, blockIdx.x * kDim + 4 * threadIdx.x, all);
 }

@@ -1,7 +1,8 @@
-// The causal prefill on any card from sm_80 on, and for operands that the TMA cannot reach.
+// Causal FlashAttention-2 forward, for any card from sm_80 on and for operands that the TMA cannot reach.
 //
-// A block has 64 queries of one head. Each of its four warps has 16 of them, and copies a quarter of every 64 keys; the
-// next 64 are in flight while these are used. The blocks with the most keys start first.
+// Grid: a block for each 64 queries of one head. Those with the most keys start first.
+// Warps: four, each with 16 of the queries. Each copies a quarter of every 64 keys.
+// Shared memory: two stages of 64 keys and values, so that the next are in flight while these are used.
 #pragma once
 
 #include "kernels/attention/sm80_warp_attention.cuh"

@@ -1,8 +1,10 @@
-// The shared memory of Hopper's prefill, and the three warps that fill it: one each for queries, keys and values.
+// The shared memory of Hopper's prefill, and the three producer warps that fill it: one each for queries, keys and
+// values.
 #pragma once
 
-#include "kernels/attention/sm90_prefill_schedule.cuh"
+#include "kernels/attention/sm90_prefill_scheduler.cuh"
 #include "kernels/common/ptx_tma.cuh"
+#include "kernels/common/sm90_pipeline.cuh"
 
 namespace kernelmark::detail {
 
@@ -14,6 +16,8 @@ struct PrefillParams {
   CUtensorMap k;
   CUtensorMap v;
 };
+
+using PrefillPipeline = Pipeline<Scope::kCta>;
 
 inline constexpr int kPrefillConsumerWarps = kPrefillSide / kWarpQueries;
 inline constexpr int kPanelCols = 64;
@@ -29,33 +33,6 @@ struct alignas(1024) SwizzledTile {
   __device__ uint4& at(int row, int vector) { return panels[vector / 8][row][(vector ^ row) % 8]; }
 };
 
-/// Two barriers for each stage of a ring: `full` counts its bytes, `empty` the warps that are done with it. Stages are
-/// named by how many came before, and never wrap. An arrival vouches only for its own thread's reads, so where lanes
-/// read a stage themselves, and not through wgmma, each of them arrives.
-template <int kStages, bool kEveryLane = false>
-struct RingBarriers {
-  std::uint64_t fulls[kStages];
-  std::uint64_t empties[kStages];
-
-  __device__ void init() {
-#pragma unroll
-    for (int i = 0; i < kStages; ++i) {
-      ptx::mbarrier_init(full(i), 1);
-      ptx::mbarrier_init(empty(i), kPrefillConsumerWarps * (kEveryLane ? kWarpSize : 1));
-    }
-  }
-
-  __device__ std::uint32_t full(unsigned turn) const { return ptx::shared_address(fulls + turn % kStages); }
-  __device__ std::uint32_t empty(unsigned turn) const { return ptx::shared_address(empties + turn % kStages); }
-  __device__ void await_room(unsigned turn) const { ptx::mbarrier_wait(empty(turn), turn / kStages % 2 ^ 1); }
-  __device__ void await_data(unsigned turn) const { ptx::mbarrier_wait(full(turn), turn / kStages % 2); }
-
-  /// By a whole warp.
-  __device__ void release(unsigned turn) const {
-    if (kEveryLane || ptx::elect_one()) ptx::mbarrier_arrive(empty(turn));
-  }
-};
-
 template <int kDim>
 struct PrefillShared {
   static constexpr int kStages = 256 / kDim;
@@ -64,26 +41,43 @@ struct PrefillShared {
   SwizzledTile<kDim> k[kStages];
   SwizzledTile<kDim> v[kStages];
   SwizzledTile<kDim> y;
-  QueryTile tile;  ///< Comes and goes with `q`.
-  RingBarriers<1, /*kEveryLane=*/true> q_ring;
-  RingBarriers<kStages> k_ring;
-  RingBarriers<kStages> v_ring;
+  QueryTile tile;  ///< Travels with `q`.
+  StageBarriers q_barriers;
+  StageBarriers k_barriers[kStages];
+  StageBarriers v_barriers[kStages];
   std::uint64_t ragged_values;
+
+  __device__ PrefillPipeline q_pipeline() const { return {ptx::shared_address(&q_barriers), 1}; }
+  __device__ PrefillPipeline k_pipeline() const { return {ptx::shared_address(k_barriers), kStages}; }
+  __device__ PrefillPipeline v_pipeline() const { return {ptx::shared_address(v_barriers), kStages}; }
+
+  /// By one thread of each of the first three warps. wgmma reads K and V, so one lane releases those for its warp. Each
+  /// lane reads Q itself, and an arrival vouches only for its own thread's reads.
+  __device__ void init_barriers(int warp) {
+    if (warp == 0) {
+      q_pipeline().init(0, 1, kPrefillConsumerWarps * kWarpSize);
+      ptx::mbarrier_init(ptx::shared_address(&ragged_values), 1);
+    } else {
+#pragma unroll
+      for (int i = 0; i < kStages; ++i) (warp == 1 ? k_pipeline() : v_pipeline()).init(i, 1, kPrefillConsumerWarps);
+    }
+    ptx::fence_mbarrier_init();
+  }
 };
 
 template <int kDim>
 __device__ __forceinline__ void load_queries(const PrefillParams& p, PrefillShared<kDim>& shared) {
-  PrefillSchedule schedule(p.attention, p.section_heads);
-  for (unsigned turn = 0;; ++turn) {
-    const QueryTile tile = schedule.next();
-    shared.q_ring.await_room(turn);
+  PrefillScheduler scheduler(p.attention, p.section_heads);
+  for (PrefillPipeline pipeline = shared.q_pipeline();; pipeline.advance()) {
+    const QueryTile tile = scheduler.next();
+    pipeline.producer_acquire();
     if (ptx::elect_one()) {
       shared.tile = tile;
-      ptx::mbarrier_arrive_expect_tx(shared.q_ring.full(turn), tile.level >= 0 ? sizeof(shared.q) : 0);
+      ptx::mbarrier_arrive_expect_tx(pipeline.full_barrier(), tile.level >= 0 ? sizeof(shared.q) : 0);
 #pragma unroll
       for (int col = 0; col < kDim && tile.level >= 0; col += kPanelCols) {
         ptx::tma_load(ptx::shared_address(shared.q.panels[col / kPanelCols]), p.q, tile.head * kDim + col,
-                      tile.first_row + tile.level * kPrefillSide, shared.q_ring.full(turn));
+                      tile.first_row + tile.level * kPrefillSide, pipeline.full_barrier());
       }
     }
     if (tile.level < 0) return;
@@ -98,25 +92,24 @@ template <bool kValues, int kDim>
 __device__ __forceinline__ void load_cache(const PrefillParams& p, PrefillShared<kDim>& shared) {
   using Tile = SwizzledTile<kDim>;
   const AttentionParams& a = p.attention;
-  const auto& ring = kValues ? shared.v_ring : shared.k_ring;
+  PrefillPipeline pipeline = kValues ? shared.v_pipeline() : shared.k_pipeline();
   const int lane = threadIdx.x % kWarpSize;
   const int own_row = lane * p.box_keys;
-  PrefillSchedule schedule(a, p.section_heads);
-  unsigned turn = 0;
-  unsigned ragged_turn = 0;
+  PrefillScheduler scheduler(a, p.section_heads);
+  unsigned ragged_steps = 0;
 
-  for (QueryTile tile = schedule.next(); tile.level >= 0; tile = schedule.next()) {
+  for (QueryTile tile = scheduler.next(); tile.level >= 0; tile = scheduler.next()) {
     const int kv_head = a.group.quotient(tile.head);
-    for (int first = tile.level * kPrefillSide; first >= 0; first -= kPrefillSide, ++turn) {
+    for (int first = tile.level * kPrefillSide; first >= 0; first -= kPrefillSide, pipeline.advance()) {
       const int keys = min(tile.length - first, kPrefillSide);
       const bool loads = own_row < keys;
       const int page = page_of(a, tile.sequence, first + (loads ? own_row : 0));
       const int bytes = __popc(__ballot_sync(kWholeWarp, loads)) * p.box_keys * kDim * 2;
       const bool clears = kValues && keys < kPrefillSide;
-      const std::uint32_t landing = clears ? ptx::shared_address(&shared.ragged_values) : ring.full(turn);
-      Tile& stage = (kValues ? shared.v : shared.k)[turn % shared.kStages];
+      const std::uint32_t landing = clears ? ptx::shared_address(&shared.ragged_values) : pipeline.full_barrier();
+      Tile& stage = (kValues ? shared.v : shared.k)[pipeline.stage()];
 
-      ring.await_room(turn);
+      pipeline.producer_acquire();
       if (lane == 0) ptx::mbarrier_arrive_expect_tx(landing, bytes);
       __syncwarp();
 #pragma unroll
@@ -126,14 +119,14 @@ __device__ __forceinline__ void load_cache(const PrefillParams& p, PrefillShared
       }
       if (!clears) continue;
 
-      ptx::mbarrier_wait(landing, ragged_turn++ % 2);
+      ptx::mbarrier_wait(landing, ragged_steps++ % 2);
       for (int row = keys + lane / 8; row < kPrefillSide; row += kWarpSize / 8) {
 #pragma unroll
         for (int panel = 0; panel < Tile::kPanels; ++panel) stage.panels[panel][row][lane % 8] = {};
       }
       ptx::fence_proxy_async();
       __syncwarp();
-      if (lane == 0) ptx::mbarrier_arrive(ring.full(turn));
+      if (lane == 0) ptx::mbarrier_arrive(pipeline.full_barrier());
     }
   }
 }

@@ -1,4 +1,4 @@
-// e4m3 as a factor of products. fp16 holds each of its values exactly.
+// e4m3 as an operand of GEMMs. fp16 holds each of its values exactly.
 #pragma once
 
 #include <cuda_fp16.h>

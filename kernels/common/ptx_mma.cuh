@@ -76,6 +76,12 @@ __device__ __forceinline__ void cp_async_word(std::uint32_t shared, const void* 
   asm volatile("cp.async.ca.shared.global [%0], [%1], 4;" ::"r"(shared), "l"(global) : "memory");
 }
 
+__device__ __forceinline__ void cp_async_word_if(bool wanted, std::uint32_t shared, const void* global) {
+  asm volatile("{ .reg .pred p; setp.ne.u32 p, %2, 0; @p cp.async.ca.shared.global [%0], [%1], 4; }" ::"r"(shared),
+               "l"(global), "r"(int{wanted})
+               : "memory");
+}
+
 /// Arrives on a barrier in shared memory once this thread's copies so far have landed.
 __device__ __forceinline__ void cp_async_mbarrier_arrive(std::uint32_t barrier) {
   asm volatile("cp.async.mbarrier.arrive.noinc.shared.b64 [%0];" ::"r"(barrier) : "memory");

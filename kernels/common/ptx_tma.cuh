@@ -35,7 +35,7 @@ __device__ __forceinline__ void tma_load(std::uint32_t shared, const CUtensorMap
 
 /// To the same address and barrier in the cluster's blocks `even_rank` and `even_rank` + 1.
 __device__ __forceinline__ void tma_load_multicast(std::uint32_t shared, const CUtensorMap& map, int col, int row,
-                                                 std::uint32_t barrier, int even_rank) {
+                                                   std::uint32_t barrier, int even_rank) {
   KERNELMARK_SM90_ASM(
       "cp.async.bulk.tensor.2d.shared::cluster.global.mbarrier::complete_tx::bytes.multicast::cluster"
       " [%0], [%1, {%2, %3}], [%4], %5;" ::"r"(shared),
@@ -59,12 +59,21 @@ __device__ __forceinline__ void tma_store_wait() {
 }
 
 /// Proxy fence: orders this thread's ordinary reads and writes of shared memory before the TMA's later accesses to it.
-__device__ __forceinline__ void fence_proxy_async() { KERNELMARK_SM90_ASM("fence.proxy.async.shared::cta;" ::: "memory"); }
+__device__ __forceinline__ void fence_proxy_async() {
+  KERNELMARK_SM90_ASM("fence.proxy.async.shared::cta;" ::: "memory");
+}
 
 /// Four 8 x 8 matrices, each of whose rows one lane names.
 __device__ __forceinline__ void stmatrix(std::uint32_t shared_row, const std::uint32_t* words) {
   KERNELMARK_SM90_ASM("stmatrix.sync.aligned.m8n8.x4.shared.b16 [%0], {%1, %2, %3, %4};" ::"r"(shared_row),
                       "r"(words[0]), "r"(words[1]), "r"(words[2]), "r"(words[3])
+                      : "memory");
+}
+
+/// The first two of those.
+__device__ __forceinline__ void stmatrix_x2(std::uint32_t shared_row, const std::uint32_t* words) {
+  KERNELMARK_SM90_ASM("stmatrix.sync.aligned.m8n8.x2.shared.b16 [%0], {%1, %2};" ::"r"(shared_row), "r"(words[0]),
+                      "r"(words[1])
                       : "memory");
 }
 

@@ -29,6 +29,7 @@
 #define KERNELMARK_NAMES_96 KERNELMARK_NAMES_80 ", %43, %44, %45, %46, %47, %48, %49, %50"
 #define KERNELMARK_NAMES_112 KERNELMARK_NAMES_96 ", %51, %52, %53, %54, %55, %56, %57, %58"
 #define KERNELMARK_NAMES_128 KERNELMARK_NAMES_112 ", %59, %60, %61, %62, %63, %64, %65, %66"
+#define KERNELMARK_NAMES_136 KERNELMARK_NAMES_128 ", %67, %68, %69, %70"
 #define KERNELMARK_NAMES_144 KERNELMARK_NAMES_128 ", %67, %68, %69, %70, %71, %72, %73, %74"
 #define KERNELMARK_NAMES_160 KERNELMARK_NAMES_144 ", %75, %76, %77, %78, %79, %80, %81, %82"
 #define KERNELMARK_NAMES_176 KERNELMARK_NAMES_160 ", %83, %84, %85, %86, %87, %88, %89, %90"
@@ -45,6 +46,7 @@
 #define KERNELMARK_SUMS_96 KERNELMARK_SUMS_80, KERNELMARK_EIGHT_SUMS(40)
 #define KERNELMARK_SUMS_112 KERNELMARK_SUMS_96, KERNELMARK_EIGHT_SUMS(48)
 #define KERNELMARK_SUMS_128 KERNELMARK_SUMS_112, KERNELMARK_EIGHT_SUMS(56)
+#define KERNELMARK_SUMS_136 KERNELMARK_SUMS_128, "+f"(d[64]), "+f"(d[65]), "+f"(d[66]), "+f"(d[67])
 #define KERNELMARK_SUMS_144 KERNELMARK_SUMS_128, KERNELMARK_EIGHT_SUMS(64)
 #define KERNELMARK_SUMS_160 KERNELMARK_SUMS_144, KERNELMARK_EIGHT_SUMS(72)
 #define KERNELMARK_SUMS_176 KERNELMARK_SUMS_160, KERNELMARK_EIGHT_SUMS(80)
@@ -71,35 +73,52 @@
 
 namespace kernelmark::ptx {
 
-/// Rows of 128 bytes in shared memory, swizzled as the TMA leaves them, from a multiple of 8 rows on.
-__device__ __forceinline__ std::uint64_t k_major_descriptor(std::uint32_t shared) {
-  constexpr std::uint64_t kBytesPerEightRows = 1024;
-  constexpr std::uint64_t kSwizzle128 = 1;
-  return kSwizzle128 << 62 | (kBytesPerEightRows >> 4) << 32 | (shared & 0x3ffff) >> 4;
+/// Where and how an operand lies in shared memory, with the 128-byte swizzle that the TMA leaves.
+struct MatrixDescriptor {
+  std::uint32_t low;  ///< The address and the leading dimension's offset, each in units of 16 bytes.
+
+  /// The same layout, a multiple of 16 bytes further on.
+  __device__ MatrixDescriptor operator+(int bytes) const { return {low + (bytes >> 4)}; }
+
+  [[nodiscard]] __device__ std::uint64_t bits() const {
+    constexpr std::uint64_t kBytesPerEightRows = 1024;
+    constexpr std::uint64_t kSwizzle128 = 1;
+    return kSwizzle128 << 62 | (kBytesPerEightRows >> 4) << 32 | low;
+  }
+};
+
+/// Rows of 128 bytes of K, from a multiple of 8 rows on.
+__device__ __forceinline__ MatrixDescriptor k_major_descriptor(std::uint32_t shared) {
+  return {(shared & 0x3ffff) >> 4};
 }
 
-/// The same rows, for a product that sums down them. Each further 64 columns lie `panel_bytes` on.
-__device__ __forceinline__ std::uint64_t mn_major_descriptor(std::uint32_t shared, std::uint32_t panel_bytes) {
-  return k_major_descriptor(shared) | (panel_bytes >> 4) << 16;
+/// The same rows, for a wgmma that sums down them. Each further 64 columns lie `panel_bytes` on.
+__device__ __forceinline__ MatrixDescriptor mn_major_descriptor(std::uint32_t shared, std::uint32_t panel_bytes) {
+  return {k_major_descriptor(shared).low | (panel_bytes >> 4) << 16};
 }
 
 /// d[64, kN] = a[64, k] b[kN, k]^T over 32 bytes of k, plus d if `accumulate`. Each warp has 16 rows, laid out as
 /// kN / 8 mma() tiles.
 template <class T, int kN>
-__device__ __forceinline__ void wgmma(float (&d)[kN / 2], std::uint64_t a, std::uint64_t b, int accumulate) {
-  static_assert(kN % 16 == 0 && kN <= 256);
+__device__ __forceinline__ void wgmma(float (&d)[kN / 2], MatrixDescriptor a_matrix, MatrixDescriptor b_matrix,
+                                      int accumulate) {
+  static_assert((kN % 16 == 0 && kN <= 256) || kN == 136);
+  [[maybe_unused]] std::uint64_t a = a_matrix.bits();
+  [[maybe_unused]] std::uint64_t b = b_matrix.bits();
   // clang-format off
   KERNELMARK_WGMMA_IF(16) KERNELMARK_WGMMA_IF(32) KERNELMARK_WGMMA_IF(48) KERNELMARK_WGMMA_IF(64)
   KERNELMARK_WGMMA_IF(80) KERNELMARK_WGMMA_IF(96) KERNELMARK_WGMMA_IF(112) KERNELMARK_WGMMA_IF(128)
   KERNELMARK_WGMMA_IF(144) KERNELMARK_WGMMA_IF(160) KERNELMARK_WGMMA_IF(176) KERNELMARK_WGMMA_IF(192)
   KERNELMARK_WGMMA_IF(208) KERNELMARK_WGMMA_IF(224) KERNELMARK_WGMMA_IF(240) KERNELMARK_WGMMA_IF(256)
+  KERNELMARK_WGMMA_IF(136)
   // clang-format on
 }
 
 /// The same with `a` in registers, as mma() takes it. If `kTransposed`, b is [16, kN].
 template <class T, int kN, bool kTransposed>
-__device__ __forceinline__ void wgmma(float (&d)[kN / 2], uint4 a, std::uint64_t b, int accumulate) {
+__device__ __forceinline__ void wgmma(float (&d)[kN / 2], uint4 a, MatrixDescriptor b_matrix, int accumulate) {
   static_assert(kN == 64 || kN == 128);
+  [[maybe_unused]] std::uint64_t b = b_matrix.bits();
   // clang-format off
   if constexpr (kTransposed) {
     KERNELMARK_WGMMA_FROM_REGISTERS_IF(64, "%35, %36, %37", "1") KERNELMARK_WGMMA_FROM_REGISTERS_IF(128, "%67, %68, %69", "1")

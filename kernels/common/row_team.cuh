@@ -5,7 +5,7 @@
 #include <cstdint>
 #include <type_traits>
 
-#include "kernels/common/ptx.cuh"
+#include "kernels/common/ptx_cluster.cuh"
 #include "kernels/common/sizes.h"
 #include "kernels/common/summary.cuh"
 
@@ -66,7 +66,7 @@ struct RowTeam {
   }
 
   /// Every thread calls this, and the whole team gets the same bits. A cluster may call it once; a block again and
-  /// again, if it takes two Shared in turn.
+  /// again, if it alternates between two Shared.
   template <class Summary>
   static __device__ Summary total(Shared<Summary>& shared, Summary value) {
     value = merge_lanes<kSize / kWarps>(value);

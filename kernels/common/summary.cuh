@@ -9,8 +9,6 @@
 
 namespace kernelmark::detail {
 
-inline constexpr unsigned kWholeWarp = 0xffffffffU;
-
 /// e^x
 __device__ __forceinline__ float fast_exp(float x) { return ptx::exp2(x * 1.44269504F); }
 

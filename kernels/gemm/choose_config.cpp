@@ -8,7 +8,7 @@
 namespace kernelmark::detail {
 namespace {
 
-/// The Hopper model weighs some hundred launches, which takes longer than a small product. A model has few shapes.
+/// The Hopper model weighs some hundred launches, which takes longer than a small GEMM. A model has few shapes.
 GemmConfig remembered_hopper_config(const GemmProblem& a, const DeviceTraits& device) {
   using Key = std::array<std::int64_t, 6>;
   constexpr std::size_t kSlots = 61;
@@ -23,7 +23,7 @@ GemmConfig remembered_hopper_config(const GemmProblem& a, const DeviceTraits& de
   return config;
 }
 
-/// Its start costs more than the decode kernel's, and it needs enough tiles for most SMs. On the longest products the
+/// Its start costs more than the decode kernel's, and it needs enough tiles for most SMs. On the largest GEMMs the
 /// decode kernel's blocks, which come and go, keep closer together.
 std::optional<StreamConfig> choose_stream_config(const GemmProblem& a, const DeviceTraits& device) {
   constexpr std::int64_t kLeastChunks = 8;

@@ -11,7 +11,7 @@ GemmConfig choose_gemm_config(const GemmProblem& args, const DeviceTraits& devic
 
 DecodeConfig choose_decode_config(const GemmProblem& args, const DeviceTraits& device);
 
-/// Whether a product of more than 16 tokens is so small that it ends about as soon as the TMA would have started.
+/// Whether a GEMM of more than 16 tokens is so small that it ends about as soon as the TMA would have started.
 bool is_small_for_decode(const GemmProblem& args, const DeviceTraits& device);
 
 /// For aligned inputs.

@@ -41,7 +41,7 @@ int choose_tile(const GemmProblem& a, const DeviceTraits& device) {
   return blocks_per_sm(8) <= 2 && a.k_bytes() >= 4096 ? tile_index(16, 8, 1) : tile_index(16, 8, 2);
 }
 
-/// That need no more turns than `most` would.
+/// The fewest warps that need no more iterations along K than `most` would.
 int fewest_warps(const GemmProblem& a, const DecodeConfig& config, std::int64_t most) {
   const std::int64_t chunks =
       ceil_div(a.k_bytes(), std::int64_t{kDecodeTiles.at(config.tile).chunk_bytes()} * config.split);

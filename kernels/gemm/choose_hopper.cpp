@@ -111,7 +111,7 @@ int choose_band(const GemmProblem& a, const Launch& launch, int sm_count) {
 template <class Visit>
 void for_each_launch(const GemmProblem& a, const DeviceTraits& device, const Visit& visit) {
   const auto consider = [&](const Launch& launch, const GemmConfig& config) {
-    if (!is_wasteful(a, launch)) visit(launch, config);
+    if (launch.tile.allows(launch.multicast) && !is_wasteful(a, launch)) visit(launch, config);
   };
 
   // The persistent kernel stores through the TMA; where that cannot reach y, the other one serves without a split.

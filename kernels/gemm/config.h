@@ -1,4 +1,4 @@
-// The ways to launch a product. Plain C++: each kernel is compiled for the tiles listed here, and the host picks one.
+// The ways to launch a GEMM. Plain C++: each kernel is compiled for the tiles listed here, and the host picks one.
 #pragma once
 
 #include <algorithm>
@@ -9,6 +9,7 @@
 #include "kernels/common/device_traits.h"
 #include "kernels/common/sizes.h"
 #include "kernels/gemm/problem.h"
+#include "kernels/gemm/tile_order.h"
 
 namespace kernelmark::detail {
 
@@ -17,11 +18,11 @@ inline constexpr int kGemmOutputBytes = 2;
 // sm80_gemm_decode.cuh
 
 struct DecodeTile {
-  int fold;         ///< Stretches of K that lie side by side in one MMA, in place of rows and tokens.
+  int fold;         ///< K ranges that lie side by side in one MMA, in place of rows and tokens.
   int row_tiles;    ///< MMAs along N.
   int token_tiles;  ///< MMAs along M.
   int depth;        ///< Vectors of each row that a thread has in flight.
-  /// That its registers leave room for, with 16-bit factors and with e4m3. 0 where it is not compiled.
+  /// The warps that fit in an SM's registers, with 16-bit operands and with e4m3. 0 where it is not compiled.
   std::array<int, 2> warps_per_sm;
   bool aligned = true;
 
@@ -79,7 +80,7 @@ struct StreamConfig {
   bool operator==(const StreamConfig&) const = default;
 
   [[nodiscard]] static std::int64_t chunks(const GemmProblem& a) { return ceil_div(a.k_bytes(), kChunkBytes); }
-  /// The fewest that need no more turns: a last turn of only a few would leave DRAM half idle.
+  /// The fewest blocks that need no more waves: a last wave of only a few would leave DRAM half idle.
   [[nodiscard]] static std::int64_t blocks(const GemmProblem& a, const DeviceTraits& device) {
     const std::int64_t tiles = ceil_div(a.n, kSide);
     return ceil_div(tiles, ceil_div(tiles, device.sm_count));
@@ -122,7 +123,7 @@ enum class Multicast { kNone, kW, kX };
 constexpr int blocks_that_share(Multicast multicast) { return multicast == Multicast::kNone ? 1 : 2; }
 
 struct HopperTile {
-  static constexpr int kRowBytes = 128;  // Of K, in one slice: the width of the swizzle.
+  static constexpr int kRowBytes = 128;  // Of K, in one k-block: the width of the swizzle.
 
   int m;
   int n;
@@ -140,18 +141,23 @@ struct HopperTile {
   [[nodiscard]] constexpr std::int64_t col_units(std::int64_t cols, Multicast multicast) const {
     return ceil_div(cols, multicast == Multicast::kX ? 2 * n : n);
   }
+  [[nodiscard]] TileOrder order(const GemmProblem& a, Multicast multicast, int band) const {
+    return TileOrder(row_units(a.m, multicast), col_units(a.n, multicast), band);
+  }
+  /// Each half of a multicast operand must be whole periods of the swizzle, which are 8 rows.
+  [[nodiscard]] constexpr bool allows(Multicast multicast) const { return multicast != Multicast::kW || n % 16 == 0; }
 };
 
 inline constexpr auto kPersistentTiles = std::to_array<HopperTile>({
     {64, 32},   {64, 48},   {64, 64},   {64, 80},   {64, 96},   {64, 112},  {64, 128},
-    {64, 256},  {128, 64},  {128, 80},  {128, 96},  {128, 112}, {128, 128}, {128, 144},
-    {128, 160}, {128, 176}, {128, 192}, {128, 208}, {128, 224}, {128, 256},
+    {64, 256},  {128, 64},  {128, 80},  {128, 96},  {128, 112}, {128, 128}, {128, 136},
+    {128, 144}, {128, 160}, {128, 176}, {128, 192}, {128, 208}, {128, 224}, {128, 256},
 });
 
 inline constexpr auto kSplitKTiles = std::to_array<HopperTile>(
     {{64, 32}, {64, 48}, {64, 64}, {64, 96}, {64, 128}, {128, 32}, {128, 64}, {128, 96}, {128, 128}});
 
-/// Rows of units that are walked together (sm90_pipeline.cuh): about the root of the number in work at once.
+/// Rows of units that are walked together (tile_order.h): about the root of the number in work at once.
 inline constexpr int kUsualBand = 8;
 
 struct PersistentConfig {
@@ -183,5 +189,14 @@ cudaError_t launch_gemm(const GemmProblem& args, const PersistentConfig& config,
                         cudaStream_t stream);
 cudaError_t launch_gemm(const GemmProblem& args, const SplitKConfig& config, const DeviceTraits& device,
                         cudaStream_t stream);
+
+cudaError_t launch_persistent_fp16(const GemmProblem& args, const PersistentConfig& config, int sm_count,
+                                   cudaStream_t stream);
+cudaError_t launch_persistent_bf16(const GemmProblem& args, const PersistentConfig& config, int sm_count,
+                                   cudaStream_t stream);
+cudaError_t launch_persistent_fp8_block(const GemmProblem& args, const PersistentConfig& config, int sm_count,
+                                        cudaStream_t stream);
+cudaError_t launch_persistent_fp8(const GemmProblem& args, const PersistentConfig& config, int sm_count,
+                                  cudaStream_t stream);
 
 }  // namespace kernelmark::detail

@@ -1,4 +1,4 @@
-// The products' entry points: check the arguments, choose a kernel, launch it.
+// The GEMMs' entry points: check the arguments, choose a kernel, launch it.
 #include "kernelmark/gemm.h"
 
 #include "kernelmark/fp8.h"
@@ -14,11 +14,16 @@ bool serves_sizes_and_dtype(const GemmProblem& a) {
   return are_sizes({a.m, a.n, a.k}) && is_16_bits(a.dtype) && is_scaling(a.scaling);
 }
 
+bool serves_scales(const GemmProblem& a) {
+  return is_array(a.x_scale) && is_array(a.w_scale) &&
+         (a.scaling != Scaling::kBlock || holds_rows(a.w_scale, a.w_scale_stride, scale_blocks(a.k), sizeof(float)));
+}
+
 bool serves_operands(const GemmProblem& a) {
-  if (!holds_rows(a.y, a.y_stride, a.n, kGemmOutputBytes)) return false;
+  if (!holds_rows(a.y, a.y_stride, a.n, kGemmOutputBytes) || !lies_on(a.bias, kGemmOutputBytes)) return false;
   if (a.k == 0) return true;
   return holds_rows(a.x, a.x_stride, a.k, a.operand_bytes()) && holds_rows(a.w, a.w_stride, a.k, a.operand_bytes()) &&
-         (!a.fp8 || (is_array(a.x_scale) && is_array(a.w_scale)));
+         (!a.fp8 || serves_scales(a));
 }
 
 cudaError_t multiply(GemmProblem a, cudaStream_t stream) {
@@ -43,6 +48,15 @@ std::vector<LaunchConfig> list_configs(const GemmProblem& a) {
 }
 
 }  // namespace
+
+cudaError_t launch_gemm(const GemmProblem& args, const PersistentConfig& config, const DeviceTraits& device,
+                        cudaStream_t stream) {
+  if (args.has_block_scales()) return launch_persistent_fp8_block(args, config, device.sm_count, stream);
+  if (args.fp8) return launch_persistent_fp8(args, config, device.sm_count, stream);
+  return (args.dtype == DType::kBf16 ? launch_persistent_bf16 : launch_persistent_fp16)(args, config, device.sm_count,
+                                                                                        stream);
+}
+
 }  // namespace detail
 
 cudaError_t gemm(const GemmArgs& args, cudaStream_t stream) { return detail::multiply(args, stream); }

@@ -68,7 +68,8 @@ bool suits(const SplitKConfig& c, const GemmProblem& a, const DeviceTraits& devi
          c.split <= kMaxCluster / blocks_that_share(c.multicast);
 }
 bool suits(const PersistentConfig& c, const GemmProblem& a, const DeviceTraits& device) {
-  return device.wgmma && a.k > 0 && inputs_aligned(a) && output_aligned(a) && c.band >= 1;
+  return device.wgmma && a.k > 0 && inputs_aligned(a) && output_aligned(a) && c.band >= 1 &&
+         kPersistentTiles.at(c.tile).allows(c.multicast);
 }
 bool suits(const StreamConfig& c, const GemmProblem& a, const DeviceTraits& device) {
   return inputs_aligned(a) && c.holds(a, device);

@@ -1,4 +1,4 @@
-// The product's configs as its users name them.
+// The GEMM's configs as its users name them.
 #pragma once
 
 #include <optional>

@@ -6,19 +6,19 @@
 
 namespace kernelmark::detail {
 
-/// Every scaling as one of blocks: where a scale is shared more widely, its step is 0. A slice is 128 of K, and a band
-/// 128 rows of w.
+/// Every FP8 scaling as one of blocks: where a scale is shared more widely, its step is 0.
 struct ScaleParams {
   const float* x;
   const float* w;
   std::uint32_t x_row_step;
-  std::uint32_t x_slice_step;
-  std::uint32_t w_band_step;
-  std::uint32_t w_slice_step;
-  bool by_column;  ///< Except that `w` may have one for each column of y. Those are applied to the finished sums.
+  std::uint32_t x_k_step;      ///< For each k-block of 128.
+  std::uint32_t w_block_step;  ///< For each 128 rows of w.
+  std::uint32_t w_k_step;
+  std::uint32_t w_group_step;  ///< For each matrix of w, in a grouped GEMM.
+  bool by_column;              ///< Instead, `w` has a scale for each column of y, which the epilogue applies.
 };
 
-/// The product as the kernels see it. Coordinates and strides fit 32 bits, so that an offset is one multiplication.
+/// The GEMM as the kernels see it. Coordinates and strides fit 32 bits, so that an offset is one multiplication.
 struct GemmParams {
   int m;
   int n;
@@ -26,13 +26,14 @@ struct GemmParams {
   bool pdl;
   bool constant_weights;  ///< Only with `pdl`.
   bool y_is_bf16;
+  const std::uint16_t* bias;  ///< Of y's type, or null.
   std::uint32_t x_stride;
   std::uint32_t w_stride;
   const void* x;
   const void* w;
   void* y;
   std::uint32_t y_stride;
-  ScaleParams scales;  ///< Of e4m3 factors.
+  ScaleParams scales;  ///< Of e4m3 operands.
 };
 
 inline GemmParams gemm_params(const GemmProblem& a) {
@@ -43,6 +44,7 @@ inline GemmParams gemm_params(const GemmProblem& a) {
           .pdl = a.options.pdl,
           .constant_weights = a.options.pdl && a.options.constant_weights,
           .y_is_bf16 = a.dtype == DType::kBf16,
+          .bias = static_cast<const std::uint16_t*>(a.bias),
           .x_stride = static_cast<std::uint32_t>(a.x_stride),
           .w_stride = static_cast<std::uint32_t>(a.w_stride),
           .x = a.x,
@@ -52,9 +54,10 @@ inline GemmParams gemm_params(const GemmProblem& a) {
           .scales = {.x = a.x_scale,
                      .w = a.w_scale,
                      .x_row_step = a.scaling == Scaling::kTensor ? 0U : 1U,
-                     .x_slice_step = static_cast<std::uint32_t>(blocks ? a.m : 0),
-                     .w_band_step = static_cast<std::uint32_t>(blocks ? weight_scale_stride(a.k) : 0),
-                     .w_slice_step = blocks ? 1U : 0U,
+                     .x_k_step = static_cast<std::uint32_t>(blocks ? a.m : 0),
+                     .w_block_step = static_cast<std::uint32_t>(blocks ? a.w_scale_stride : 0),
+                     .w_k_step = blocks ? 1U : 0U,
+                     .w_group_step = static_cast<std::uint32_t>(blocks ? scale_blocks(a.n) * a.w_scale_stride : 1),
                      .by_column = a.scaling == Scaling::kRow && a.k > 0}};
 }
 

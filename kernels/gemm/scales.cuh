@@ -1,4 +1,4 @@
-// Where the scales of e4m3 factors lie. Rows and columns past the end have those of the last one.
+// Where the kernels find the scales of e4m3 operands. Rows and columns past the end have those of the last one.
 #pragma once
 
 #include <cstdint>
@@ -7,28 +7,31 @@
 
 namespace kernelmark::detail {
 
-/// A factor's scales along K.
-struct SliceScales {
+/// What a mainloop leaves to the epilogue: nothing, w's scales if it has one for each row, or all tensor and row
+/// scales.
+enum class ScalesLeft { kNone, kOfColumns, kAll };
+
+/// The scales of one row of x or w.
+struct ScalesAlongK {
   const float* first;
   std::uint32_t step;
 
-  [[nodiscard]] __device__ const float* at(std::uint32_t slice) const { return first + std::uint64_t{slice} * step; }
+  [[nodiscard]] __device__ const float* at(std::uint32_t k_block) const {
+    return first + std::uint64_t{k_block} * step;
+  }
 };
 
-__device__ __forceinline__ SliceScales x_scales(const GemmParams& p, int row) {
-  return {p.scales.x + min(row, p.m - 1) * p.scales.x_row_step, p.scales.x_slice_step};
+__device__ __forceinline__ ScalesAlongK x_scales(const GemmParams& p, int row) {
+  return {p.scales.x + min(row, p.m - 1) * p.scales.x_row_step, p.scales.x_k_step};
 }
 
 static __device__ const float kUnitScale = 1.0F;
 
-__device__ __forceinline__ SliceScales w_scales(const GemmParams& p, int col) {
-  const std::uint32_t band = min(col, p.n - 1) / static_cast<std::uint32_t>(kScaleBlock);
-  return {p.scales.by_column ? &kUnitScale : p.scales.w + band * p.scales.w_band_step, p.scales.w_slice_step};
-}
-
-/// Only where `by_column`.
-__device__ __forceinline__ const float* column_scale(const GemmParams& p, int col) {
-  return p.scales.w + min(col, p.n - 1);
+/// 1 where w has a scale for each row: the epilogue applies those.
+__device__ __forceinline__ ScalesAlongK w_scales(const GemmParams& p, int col, int group = 0) {
+  const std::uint32_t block = min(col, p.n - 1) / static_cast<std::uint32_t>(kScaleBlock);
+  const float* first = p.scales.w + std::uint64_t{block} * p.scales.w_block_step + group * p.scales.w_group_step;
+  return {p.scales.by_column ? &kUnitScale : first, p.scales.w_k_step};
 }
 
 }  // namespace kernelmark::detail

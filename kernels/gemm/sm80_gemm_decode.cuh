@@ -1,21 +1,24 @@
-// The product for a few tokens, where the time is that of reading W once.
+// Skinny GEMM for a few tokens (a GEMV at one), where the time is that of reading W once.
+//
+// Grid: tiles of W's rows x split-K x tiles of tokens. On Hopper, the blocks of a split are a cluster.
+// Warps: all alike, lanes x warps. They take the chunks of K round-robin.
+// Shared memory: only the partial sums of each warp, and of each block of the cluster.
 //
 // The operands are swapped, so that weights fill the 16 rows of each MMA and tokens its 8 columns. An MMA does not care
-// which k lies where as long as both operands agree, so each lane's 16-byte load is used as it comes: nothing passes
-// through shared memory, and the registers are the ring of loads in flight.
+// which k lies where as long as both operands agree, so each lane's 16-byte load is used as it comes, from registers.
 //
-// A block owns a few rows of W, and its warps take turns along K. Where N is too small for that to occupy the card,
-// there are two ways out. A folded tile lays several stretches of K side by side in the MMA, of which the diagonal is
-// kept: a load is then longer runs of fewer rows, and for one token a block needs just two. And on Hopper a cluster of
-// blocks can share K.
+// Where N is too small to occupy the card, a folded tile lays several K ranges side by side in the MMA, and keeps the
+// diagonal of the result. A load is then longer runs of fewer rows, and for one token a block needs just two.
 //
-// With e4m3 factors, the sums that a lane keeps of one step all lie within one block of scales, whatever the fold.
+// With e4m3 operands, the sums that a lane keeps of one step all lie within one block of scales, whatever the fold.
 #pragma once
 
-#include "kernels/common/ptx.cuh"
+#include "kernels/common/ptx_cluster.cuh"
 #include "kernels/common/ptx_mma.cuh"
 #include "kernels/gemm/config.h"
-#include "kernels/gemm/outputs.cuh"
+#include "kernels/gemm/epilogue/direct_store.cuh"
+#include "kernels/gemm/epilogue/scale_and_bias.cuh"
+#include "kernels/gemm/epilogue/strided_sum.cuh"
 #include "kernels/gemm/scales.cuh"
 
 namespace kernelmark::detail {
@@ -49,7 +52,7 @@ __device__ __forceinline__ void store_unfolded(float* sums, const float (&d)[4],
       // Each exchange flips one bit of the row and the same bit of the column.
       float sum = g % 2 == 0 ? d[2 * half] : d[2 * half + 1];
 #pragma unroll
-      for (int bit = 1; bit < kFold; bit *= 2) sum += __shfl_xor_sync(0xffffffffU, sum, 4 * bit + bit / 2);
+      for (int bit = 1; bit < kFold; bit *= 2) sum += __shfl_xor_sync(kWholeWarp, sum, 4 * bit + bit / 2);
       if (g % kFold == 0 && 2 * t % kFold == 0) *own = sum;
     }
   }
@@ -66,16 +69,16 @@ __device__ __forceinline__ void add_scaled(float (&d)[4], const float (&more)[4]
   }
 }
 
-/// The grid is tiles of rows x split x tiles of tokens, and a block is lanes x warps.
-template <class T, int kIndex, bool kSplit, bool kPdl>
+/// A plain launch has no PDL and no transform: even asking for those at run time costs the shortest launches 4%.
+template <class T, int kIndex, bool kSplit, bool kPlain>
 __global__ void __launch_bounds__((DecodeConfig::kMaxWarps * kWarpSize), 1) gemm_decode(const GemmParams p) {
   constexpr DecodeTile kTile = kDecodeTiles[kIndex];
   constexpr int kStep = kTile.step_bytes() / sizeof(T);
   constexpr int kRowsPerLane = 2 * kTile.row_tiles;
   constexpr int kTokens = kTile.tokens();
-  constexpr unsigned kSlice = kScaleBlock;
-  constexpr int kChunkSlices = ceil_div(kTile.chunk_bytes(), kSlice);
-  static_assert(kTokens * kChunkSlices <= kWarpSize, "a lane loads one of a chunk's scales");
+  constexpr unsigned kBlockCols = kScaleBlock;
+  constexpr int kChunkBlocks = ceil_div(kTile.chunk_bytes(), kBlockCols);
+  static_assert(kTokens * kChunkBlocks <= kWarpSize, "a lane loads one of a chunk's scales");
   constexpr int kSums = kTile.sums();
   constexpr int kRows = kTile.rows();
   constexpr int kOutputs = kRows * kTokens;
@@ -109,14 +112,13 @@ __global__ void __launch_bounds__((DecodeConfig::kMaxWarps * kWarpSize), 1) gemm
     __syncwarp();
     ptx::cluster_arrive_relaxed();
   }
-  if constexpr (kPdl) {
-    ptx::launch_dependents();
+  if constexpr (!kPlain) {
+    if (p.pdl) ptx::launch_dependents();
+    if (thread < kRows) ScaleAndBias<T>::prefetch(p, first_row + thread);
     if (!p.constant_weights) ptx::griddepcontrol_wait();
   }
 
-  if (kIsE4m3<T> && p.scales.by_column && thread < kRows) ptx::prefetch_to_l2(column_scale(p, first_row + thread));
-
-  // Multiply. Under a dependent launch, the first chunk of weights is on its way before the preceding kernel ends.
+  // Mainloop. Under a dependent launch, the first chunk of weights is on its way before the preceding kernel ends.
   float d[kTile.row_tiles][kTile.token_tiles][4] = {};
   unsigned chunk = (rank * warps + warp) * kTile.depth * kStep;
 #pragma unroll 1
@@ -130,7 +132,7 @@ __global__ void __launch_bounds__((DecodeConfig::kMaxWarps * kWarpSize), 1) gemm
       for (int step = 0; step < kTile.depth; ++step)
         weights[step][i] = load_vector<kTile.aligned, true>(w[i] + k, step * kStep, p.k - k);
     }
-    if constexpr (kPdl) ptx::griddepcontrol_wait();
+    if constexpr (!kPlain) ptx::griddepcontrol_wait();
 #pragma unroll
     for (int j = 0; j < kTile.token_tiles; ++j) {
 #pragma unroll
@@ -139,9 +141,9 @@ __global__ void __launch_bounds__((DecodeConfig::kMaxWarps * kWarpSize), 1) gemm
     }
     float scale = 1;
     if constexpr (kIsE4m3<T>) {
-      const unsigned slice = min(chunk / kSlice + lane / kTokens % kChunkSlices, (p.k - 1) / kSlice);
-      scale = ptx::load_now(x_scales(p, first_token + lane % kTokens).at(slice)) *
-              ptx::load_now(w_scales(p, first_row).at(slice));
+      const unsigned k_block = min(chunk / kBlockCols + lane / kTokens % kChunkBlocks, (p.k - 1) / kBlockCols);
+      scale = ptx::load_now(x_scales(p, first_token + lane % kTokens).at(k_block)) *
+              ptx::load_now(w_scales(p, first_row).at(k_block));
     }
 
 #pragma unroll
@@ -149,9 +151,9 @@ __global__ void __launch_bounds__((DecodeConfig::kMaxWarps * kWarpSize), 1) gemm
       float scales[kTile.token_tiles][2];
 #pragma unroll
       for (int j = 0; kIsE4m3<T> && j < kTile.token_tiles; ++j) {
-        const unsigned holder = (step * kStep + own_k) / kSlice * kTokens + (8 * j + lane % 4 * 2) / kTile.fold;
-        scales[j][0] = __shfl_sync(0xffffffffU, scale, holder);
-        scales[j][1] = kTile.fold > 1 ? scales[j][0] : __shfl_sync(0xffffffffU, scale, holder + 1);
+        const unsigned holder = (step * kStep + own_k) / kBlockCols * kTokens + (8 * j + lane % 4 * 2) / kTile.fold;
+        scales[j][0] = __shfl_sync(kWholeWarp, scale, holder);
+        scales[j][1] = kTile.fold > 1 ? scales[j][0] : __shfl_sync(kWholeWarp, scale, holder + 1);
       }
 #pragma unroll
       for (int i = 0; i < kTile.row_tiles; ++i) {
@@ -171,7 +173,9 @@ __global__ void __launch_bounds__((DecodeConfig::kMaxWarps * kWarpSize), 1) gemm
     chunk += split * warps * kTile.depth * kStep;
   } while (chunk < p.k);
 
-  // Sum over the warps, then over the cluster in its first block.
+  // Epilogue: sum over the warps, then over the cluster in its first block. A thread's outputs are all in one column.
+  static_assert(kWarpSize % kRows == 0);
+  const std::conditional_t<kPlain, NoTransform, ScaleAndBias<T>> transform(p, first_row + lane % kRows);
 #pragma unroll
   for (int i = 0; i < kTile.row_tiles; ++i) {
 #pragma unroll
@@ -191,20 +195,18 @@ __global__ void __launch_bounds__((DecodeConfig::kMaxWarps * kWarpSize), 1) gemm
     }
   };
   const auto block_sum = [&](int at) { return strided_sum<DecodeConfig::kMaxWarps>(partial_sums + at, kSums, warps); };
-  float* inbox = partial_sums + warps * kSums;
+  float* received = partial_sums + warps * kSums;
   if constexpr (kSplit) {
     const std::uint32_t barrier = ptx::shared_address(&all_arrived);
     if (rank == 0 && thread == 0) ptx::mbarrier_arrive_expect_tx(barrier, split * kOutputs * sizeof(float));
     for_each_output(
-        [&](int, int, int at) { ptx::st_async(inbox + rank * kSums + at, block_sum(at), &all_arrived, 0); });
+        [&](int, int, int at) { ptx::st_async(received + rank * kSums + at, block_sum(at), &all_arrived, 0); });
     if (rank != 0) return;
     ptx::mbarrier_wait_cluster(barrier, 0);
   }
   for_each_output([&](unsigned token, unsigned row, unsigned at) {
-    float sum = kSplit ? strided_sum<kMaxCluster>(inbox + at, kSums, split) : block_sum(at);
-    if (token >= p.m || row >= p.n) return;
-    if (kIsE4m3<T> && p.scales.by_column) sum *= *column_scale(p, row);
-    store_one<T>(p, token, row, sum);
+    const float sum = kSplit ? strided_sum<kMaxCluster>(received + at, kSums, split) : block_sum(at);
+    if (token < p.m && row < p.n) store_one<T>(p, token, row, transform(sum));
   });
 }
 

@@ -1,16 +1,20 @@
-// The product for up to 16 tokens and a few thousand rows of W. With so many tokens, the decode kernel's registers hold
-// too few loads in flight, and each of its blocks reads x anew.
+// Weight-streaming persistent GEMM for up to 16 tokens and a few thousand rows of W. With so many tokens, the decode
+// kernel's registers hold too few loads in flight, and each of its blocks reads x anew.
 //
-// Here one block stays on each SM and keeps x in shared memory. Tiles of 16 rows are dealt out to the blocks in turn,
-// so that the card reads W as one moving window. The warps of a block take turns along K. Each has a ring of its own,
-// which runs on into the next tile while the block adds up this one. A deeper ring, or one for the whole block, is
-// slower: x and the scales then queue behind more weights.
+// Grid: a block for each SM. Tiles of 16 rows are dealt out round-robin, so that the card reads W as one moving window.
+// Warps: all alike, lanes x warps. They take the chunks of K round-robin.
+// Shared memory: all of x, a two-stage cp.async pipeline for each warp, and each warp's partial sums.
+//
+// A warp's pipeline runs on into the next tile while the block adds up this one. A deeper one, or one for the whole
+// block, is slower: x and the scales then queue behind more weights.
 #pragma once
 
 #include "kernels/common/ptx.cuh"
 #include "kernels/common/ptx_mma.cuh"
 #include "kernels/gemm/config.h"
-#include "kernels/gemm/outputs.cuh"
+#include "kernels/gemm/epilogue/direct_store.cuh"
+#include "kernels/gemm/epilogue/scale_and_bias.cuh"
+#include "kernels/gemm/epilogue/strided_sum.cuh"
 #include "kernels/gemm/scales.cuh"
 
 namespace kernelmark::detail {
@@ -47,35 +51,35 @@ struct StreamChunk {
 
 /// A chunk of w, and under block scaling its scales.
 struct StreamStage {
-  static constexpr int kSlices = StreamConfig::kChunkBytes / kScaleBlock;
+  static constexpr int kBlocks = StreamConfig::kChunkBytes / kScaleBlock;
 
   StreamChunk w;
-  float of_tokens[kSlices][StreamChunk::kRows];
-  float of_rows[kSlices][StreamChunk::kRows];
+  float of_tokens[kBlocks][StreamChunk::kRows];
+  float of_rows[kBlocks][StreamChunk::kRows];
 
   __device__ void fetch_scales(const GemmParams& p, int first_row, int chunk) {
-    static_assert(kSlices * StreamChunk::kRows == kWarpSize, "a lane copies one of each");
+    static_assert(kBlocks * StreamChunk::kRows == kWarpSize, "a lane copies one of each");
     const int row = threadIdx.x % StreamChunk::kRows;
     const int half = threadIdx.x / StreamChunk::kRows;
-    const unsigned slice = min(chunk * kSlices + half, (p.k - 1) / int{kScaleBlock});
-    ptx::cp_async_word(ptx::shared_address(&of_tokens[half][row]), x_scales(p, row).at(slice));
-    ptx::cp_async_word(ptx::shared_address(&of_rows[half][row]), w_scales(p, first_row).at(slice));
+    const unsigned k_block = min(chunk * kBlocks + half, (p.k - 1) / int{kScaleBlock});
+    ptx::cp_async_word(ptx::shared_address(&of_tokens[half][row]), x_scales(p, row).at(k_block));
+    ptx::cp_async_word(ptx::shared_address(&of_rows[half][row]), w_scales(p, first_row).at(k_block));
   }
 
   /// d += w x^T
   template <class T, bool kBlockScales>
   __device__ void multiply(float (&d)[8], const StreamChunk& x) const {
-    constexpr int kSteps = StreamChunk::kVectors / 2 / kSlices;
+    constexpr int kSteps = StreamChunk::kVectors / 2 / kBlocks;
     // Before sm_89, e4m3 is widened by bit operations, whose registers would spill with two k-blocks unrolled.
 #if __CUDA_ARCH__ < 890
-#pragma unroll(kIsE4m3 <T> ? 1 : kSlices)
+#pragma unroll(kIsE4m3 <T> ? 1 : kBlocks)
 #else
 #pragma unroll
 #endif
-    for (int slice = 0; slice < kSlices; ++slice) {
+    for (int k_block = 0; k_block < kBlocks; ++k_block) {
       float sums[8] = {};
 #pragma unroll
-      for (int step = slice * kSteps; step < (slice + 1) * kSteps; ++step) {
+      for (int step = k_block * kSteps; step < (k_block + 1) * kSteps; ++step) {
         const uint4 a = w.fragment(step);
         const uint4 b = x.fragment(step);
         ptx::mma<T>(sums, a, b.x, b.z);
@@ -83,7 +87,7 @@ struct StreamStage {
       }
 #pragma unroll
       for (int i = 0; i < 8; ++i)
-        d[i] += sums[i] * (kBlockScales ? of_tokens[slice][token_of_sum(i)] * of_rows[slice][row_of_sum(i)] : 1.0F);
+        d[i] += sums[i] * (kBlockScales ? of_tokens[k_block][token_of_sum(i)] * of_rows[k_block][row_of_sum(i)] : 1.0F);
     }
   }
 
@@ -96,24 +100,21 @@ static_assert(sizeof(StreamStage) == StreamConfig::kStageBytes);
 /// have the whole card read one address again and again.
 class TileScales {
  public:
-  __device__ void load(const GemmParams& p, int first_row) {
+  __device__ void load(const GemmParams& p) {
 #pragma unroll
     for (int i = 0; i < 4; ++i)
       of_tokens_[i] = ptx::load_now(x_scales(p, StreamStage::token_of_sum(i / 2 * 4 + i % 2)).at(0));
-#pragma unroll
-    for (int i = 0; i < 2; ++i)
-      of_rows_[i] =
-          ptx::load_now(p.scales.by_column ? column_scale(p, first_row + StreamStage::row_of_sum(2 * i)) : p.scales.w);
+    of_w_ = ptx::load_now(w_scales(p, 0).at(0));
   }
 
-  [[nodiscard]] __device__ float of_sum(int i) const { return of_tokens_[i / 4 * 2 + i % 2] * of_rows_[i / 2 % 2]; }
+  [[nodiscard]] __device__ float of_sum(int i) const { return of_tokens_[i / 4 * 2 + i % 2] * of_w_; }
 
  private:
   float of_tokens_[4];
-  float of_rows_[2];
+  float of_w_;
 };
 
-/// A block is lanes x warps, with no more warps than K has chunks.
+/// A block has no more warps than K has chunks.
 template <class T, bool kBlockScales>
 __global__ void __launch_bounds__((StreamConfig::kMaxWarps * kWarpSize), 1)
     gemm_stream(const __grid_constant__ GemmParams p) {
@@ -126,9 +127,9 @@ __global__ void __launch_bounds__((StreamConfig::kMaxWarps * kWarpSize), 1)
   const int chunks = (p.k - 1) / int{StreamConfig::kChunkBytes / sizeof(T)} + 1;
   extern __shared__ __align__(128) char bytes[];
   auto* const x = reinterpret_cast<StreamChunk*>(bytes);
-  auto* const rings = reinterpret_cast<StreamStage*>(x + chunks);
-  auto* const sums = reinterpret_cast<Sums*>(rings + warps * kStages);
-  StreamStage* const ring = rings + warp * kStages;
+  auto* const all_stages = reinterpret_cast<StreamStage*>(x + chunks);
+  auto* const sums = reinterpret_cast<Sums*>(all_stages + warps * kStages);
+  StreamStage* const stages = all_stages + warp * kStages;
 
   int next_row = blockIdx.x * kSide;
   int next_chunk = warp;
@@ -154,25 +155,26 @@ __global__ void __launch_bounds__((StreamConfig::kMaxWarps * kWarpSize), 1)
     ptx::cp_async_commit();
   };
 #pragma unroll 1
-  for (int stage = 0; stage < kStages; ++stage) fetch(ring[stage]);
+  for (int stage = 0; stage < kStages; ++stage) fetch(stages[stage]);
 
   int stage = 0;
   for (int first_row = blockIdx.x * kSide; first_row < p.n; first_row += gridDim.x * kSide) {
-    // Multiply.
+    // Mainloop.
     TileScales scales;
-    if constexpr (kTileScales) scales.load(p, first_row);
+    if constexpr (kTileScales) scales.load(p);
+    const ScaleAndBias<T> transform(p, first_row + threadIdx.x % kSide);
     float d[8] = {};
 #pragma unroll 1
     for (int chunk = warp; chunk < chunks; chunk += warps) {
       ptx::cp_async_wait<kStages - 1>();
       __syncwarp();
-      ring[stage].multiply<T, kBlockScales>(d, x[chunk]);
+      stages[stage].multiply<T, kBlockScales>(d, x[chunk]);
       __syncwarp();
-      fetch(ring[stage]);
+      fetch(stages[stage]);
       stage = stage + 1 < kStages ? stage + 1 : 0;
     }
 
-    // Sum over the warps.
+    // Epilogue: sum over the warps.
     __syncthreads();
 #pragma unroll
     for (int i = 0; i < 8; ++i)
@@ -182,7 +184,7 @@ __global__ void __launch_bounds__((StreamConfig::kMaxWarps * kWarpSize), 1)
     for (int i = warp * kWarpSize + threadIdx.x; i < p.m * kSide; i += warps * kWarpSize) {
       const float sum =
           strided_sum<StreamConfig::kMaxWarps>(&sums[0][i / kSide][i % kSide], sizeof(Sums) / sizeof(float), warps);
-      if (first_row + i % kSide < p.n) store_one<T>(p, i / kSide, first_row + i % kSide, sum);
+      if (first_row + i % kSide < p.n) store_one<T>(p, i / kSide, first_row + i % kSide, transform(sum));
     }
   }
 }

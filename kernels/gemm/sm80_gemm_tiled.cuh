@@ -12,7 +12,8 @@
 #include "kernels/common/ptx.cuh"
 #include "kernels/common/ptx_mma.cuh"
 #include "kernels/gemm/config.h"
-#include "kernels/gemm/outputs.cuh"
+#include "kernels/gemm/epilogue/direct_store.cuh"
+#include "kernels/gemm/epilogue/tile_scale_and_bias.cuh"
 #include "kernels/gemm/scales.cuh"
 
 namespace kernelmark::detail {
@@ -83,23 +84,23 @@ struct Fragments {
     for (int j = 0; j < kCols / 16; ++j) w[j] = ptx::ldmatrix(w_rows + own_w + 16 * j * TiledConfig::kRowBytes);
   }
 
-  __device__ void multiply(float (&sums)[4][kCols / 8][4]) const {
+  __device__ void multiply(float (&sums)[4][kCols / 2]) const {
 #pragma unroll
     for (int j = 0; j < kCols / 8; ++j) {
 #pragma unroll
       for (int i = 0; i < 4; ++i) {
         const int row = j % 2 == 0 ? i : 3 - i;  // Serpentine, so that each MMA reuses an operand of the one before.
         const uint4& both = w[j / 2];
-        ptx::mma<T>(sums[row][j], x[row], j % 2 == 0 ? both.x : both.z, j % 2 == 0 ? both.y : both.w);
+        ptx::mma<T>(sums[row] + 4 * j, x[row], j % 2 == 0 ? both.x : both.z, j % 2 == 0 ? both.y : both.w);
       }
     }
   }
 };
 
 /// d += sums times the scales of a k-block, for the warp whose outputs start at `row` and `col`.
-template <int kGroups>
-__device__ __forceinline__ void add_scaled(float (&d)[4][kGroups][4], const float (&sums)[4][kGroups][4],
-                                           const GemmParams& p, int row, int col, int k_block) {
+template <int kCount>
+__device__ __forceinline__ void add_scaled(float (&d)[4][kCount], const float (&sums)[4][kCount], const GemmParams& p,
+                                           int row, int col, int k_block) {
   // Unless pinned, the address of each row's scale stays in registers through the mainloop, and others spill.
   const int own_row = ptx::pinned(row + threadIdx.x % kWarpSize / 4);
   const float w_scale = *w_scales(p, col).at(k_block);
@@ -107,13 +108,21 @@ __device__ __forceinline__ void add_scaled(float (&d)[4][kGroups][4], const floa
   for (int i = 0; i < 8; ++i) {
     const float scale = *x_scales(p, own_row + 8 * i).at(k_block) * w_scale;
 #pragma unroll
-    for (int j = 0; j < 2 * kGroups; ++j)
-      d[i / 2][j / 2][i % 2 * 2 + j % 2] += sums[i / 2][j / 2][i % 2 * 2 + j % 2] * scale;
+    for (int j = 0; j < kCount / 2; ++j) {
+      const int at = j / 2 * 4 + i % 2 * 2 + j % 2;
+      d[i / 2][at] += sums[i / 2][at] * scale;
+    }
   }
 }
 
+struct TiledParams {
+  TileOrder order;
+  GemmParams gemm;
+};
+
 template <class T, int kWarps, bool kAligned>
-__global__ void __launch_bounds__(kWarps* kWarpSize, 1) gemm_tiled(const GemmParams p) {
+__global__ void __launch_bounds__(kWarps* kWarpSize, 1) gemm_tiled(const __grid_constant__ TiledParams params) {
+  const GemmParams& p = params.gemm;
   constexpr int kThreads = kWarps * kWarpSize;
   constexpr int kSide = TiledConfig::kSide;
   constexpr int kStages = TiledConfig::kStages;
@@ -121,16 +130,12 @@ __global__ void __launch_bounds__(kWarps* kWarpSize, 1) gemm_tiled(const GemmPar
   constexpr int kSteps = kTiledRowVectors / 2;
   constexpr int kWarpCols = kSide / (kWarps / 2);
   constexpr bool kLoadsAhead = !kIsE4m3<T>;  // FP8 needs those registers for widening and for its second set of sums.
-  constexpr int kBand = 16;
   extern __shared__ uint4 stages[];
 
   // Find the tile.
-  const unsigned row_tiles = ceil_div(p.m, kSide);
-  const unsigned band_tiles = kBand * static_cast<unsigned>(ceil_div(p.n, kSide));
-  const unsigned band_start = blockIdx.x / band_tiles * kBand;
-  const unsigned band_rows = min(kBand, row_tiles - band_start);
-  const int first_row = (band_start + blockIdx.x % band_tiles % band_rows) * kSide;
-  const int first_col = blockIdx.x % band_tiles / band_rows * kSide;
+  const TileOrder::Place place = params.order[blockIdx.x];
+  const int first_row = place.row * kSide;
+  const int first_col = place.col * kSide;
   const int warp_row = threadIdx.x / kWarpSize % 2 * 64;
   const int warp_col = threadIdx.x / kWarpSize / 2 * kWarpCols;
 
@@ -168,7 +173,7 @@ __global__ void __launch_bounds__(kWarps* kWarpSize, 1) gemm_tiled(const GemmPar
   if (kLoadsAhead) load_fragments(reading, 0);
 
   // Mainloop. Its one barrier says both that the next k-block has arrived and that this one has been read.
-  float d[4][kWarpCols / 8][4] = {};
+  float d[4][kWarpCols / 2] = {};
   const int k_blocks = static_cast<int>(ceil_div(p.k, int{TiledConfig::kRowBytes / sizeof(T)}));
 #pragma unroll 1
   for (int k_block = 0; k_block < k_blocks; ++k_block) {
@@ -176,7 +181,7 @@ __global__ void __launch_bounds__(kWarps* kWarpSize, 1) gemm_tiled(const GemmPar
 #pragma unroll
     for (int part = 0; !kAligned && part < kSteps - 1; ++part) copy(writing, part);
 
-    float unscaled[4][kWarpCols / 8][4] = {};
+    float unscaled[4][kWarpCols / 2] = {};
 #pragma unroll
     for (int step = 0; step < kSteps; ++step) {
       if (!kLoadsAhead) load_fragments(reading, step);
@@ -195,20 +200,15 @@ __global__ void __launch_bounds__(kWarps* kWarpSize, 1) gemm_tiled(const GemmPar
   ptx::cp_async_wait<0>();
 
   // Epilogue.
-  const int lane = threadIdx.x % kWarpSize;
+  TileScaleAndBias<T, kWarpCols, kIsE4m3<T> ? ScalesLeft::kOfColumns : ScalesLeft::kNone> transform(
+      p, /*group=*/0, first_row + warp_row, first_col + warp_col);
+  transform.load();
 #pragma unroll
   for (int i = 0; i < 4; ++i) {
+    transform(d[i]);
 #pragma unroll
-    for (int j = 0; j < kWarpCols / 8; ++j) {
-      const int row = first_row + warp_row + 16 * i + lane / 4;
-      const int col = first_col + warp_col + 8 * j + lane % 4 * 2;
-      if (kIsE4m3<T> && p.scales.by_column) {
-#pragma unroll
-        for (int at = 0; at < 4; ++at) d[i][j][at] *= *column_scale(p, col + at % 2);
-      }
-      store_pair<T>(p, row, col, d[i][j][0], d[i][j][1]);
-      store_pair<T>(p, row + 8, col, d[i][j][2], d[i][j][3]);
-    }
+    for (int col = 0; col < kWarpCols; col += 8)
+      store_fragment<T>(p, first_row + warp_row + 16 * i, p.m, first_col + warp_col + col, d[i] + col / 2);
   }
 }
 

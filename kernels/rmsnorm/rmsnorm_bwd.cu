@@ -27,7 +27,7 @@ cudaError_t launch_rows(RmsNormBwdParams p, bool in_vectors, const DeviceTraits&
         *layout, p.rows, p.pdl, [&]<class Team, int kVectors, bool /*kManyWaves*/>(Grid grid) {
           blocks = grid.blocks = std::min({grid.blocks, std::int64_t{device.sm_count}, kMaxPartialRows});
           // Only a block with one row can be short of loads in flight. It asks for its own next row: another block's
-          // may be loaded, or be gone again, before its turn.
+          // may be loaded, or be gone again, before it is needed.
           if (Team::kRows == 1 && device.hopper) p.prefetch = {.ahead = blocks, .below = p.rows - blocks};
           return launch(rmsnorm_bwd_one_pass<T, Team, kVectors>, grid, p, stream);
         });

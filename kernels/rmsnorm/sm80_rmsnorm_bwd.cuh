@@ -3,9 +3,9 @@
 //   dx = r g - x r^3 mean(g x)        along each row
 //   dw = sum of dy x r                down each column
 //
-// Both sums along a row come from one exchange, and r is worked out afresh, which costs no traffic. For dw, a block
-// stays on its SM and takes every gridDim.x-th row, so that a thread keeps its columns' sums in registers. Each block
-// leaves one row of partial sums in the workspace, and sum_columns adds those in a fixed order: no atomics, and
+// Both sums along a row come from one exchange, and r is worked out afresh, which costs no traffic. For dw the kernel
+// is persistent: a block takes every gridDim.x-th row, so that a thread keeps its columns' sums in registers. Each
+// block leaves one row of partial sums in the workspace, and sum_columns adds those in a fixed order: no atomics, and
 // the same bits on every run.
 #pragma once
 
@@ -96,15 +96,15 @@ __global__ void __launch_bounds__(Team::kBlockThreads, 1) rmsnorm_bwd_one_pass(c
   // Walk the rows. Teams past the last one keep step with their block, on zeros.
   Values dw[kVectors]{};
   const std::int64_t step = std::int64_t{gridDim.x} * Team::kRows;
-  unsigned turn = 0;
+  unsigned buffer = 0;
   Row next = kLoadsAhead ? load(Team::row()) : Row{};
-  for (std::int64_t row = Team::row(); row - Team::row_in_block() < p.rows; row += step, turn ^= 1) {
+  for (std::int64_t row = Team::row(); row - Team::row_in_block() < p.rows; row += step, buffer ^= 1) {
     Row now = kLoadsAhead ? next : load(row);
     if constexpr (kLoadsAhead) next = load(row + step);
     float2 sums{};
 #pragma unroll
     for (int v = 0; v < kVectors; ++v) Gradient(now.x[v], now.dy[v], weights[v]).summarise(sums);
-    sums = Team::total(shared[turn], sums);
+    sums = Team::total(shared[buffer], sums);
     if (row >= p.rows) break;
 #pragma unroll
     for (int v = 0; v < kVectors; ++v) {
@@ -144,8 +144,8 @@ __global__ void __launch_bounds__(kMaxBlockThreads) rmsnorm_bwd_two_pass(const R
   auto* partial = reinterpret_cast<typename Gradient::Values*>(p.partials + blockIdx.x * p.partials_stride);
 
   ptx::wait_and_launch_dependents_if(p.pdl);
-  unsigned turn = 0;
-  for (std::int64_t row = blockIdx.x; row < p.rows; row += gridDim.x, turn ^= 1) {
+  unsigned buffer = 0;
+  for (std::int64_t row = blockIdx.x; row < p.rows; row += gridDim.x, buffer ^= 1) {
     const auto gradient_at = [&](std::int64_t column) {
       return Gradient(static_cast<const Bits*>(p.x)[row * p.x_stride + column],
                       static_cast<const Bits*>(p.dy)[row * p.dy_stride + column],
@@ -154,7 +154,7 @@ __global__ void __launch_bounds__(kMaxBlockThreads) rmsnorm_bwd_two_pass(const R
     float2 sums{};
 #pragma unroll 2
     for (std::int64_t column = threadIdx.x; column < p.width; column += blockDim.x) gradient_at(column).summarise(sums);
-    sums = Team::total(shared[turn], sums);
+    sums = Team::total(shared[buffer], sums);
     for (std::int64_t column = threadIdx.x; column < p.width; column += blockDim.x) {
       auto dw = row == blockIdx.x ? typename Gradient::Values{} : partial[column];
       static_cast<Bits*>(p.dx)[row * p.dx_stride + column] = gradient_at(column).finish(sums, p, dw);

@@ -1,5 +1,8 @@
 // RMSNorm with the row held in registers, so that every byte crosses the memory bus once.
 //
+// Grid: a team for each row, which is part of a warp, a block or a cluster (row_team.cuh). All its warps are alike.
+// Shared memory: only the warps' sums of squares.
+//
 // With few rows the time is one trip to DRAM plus whatever follows the last load's return. So all loads are issued up
 // front, the weights' among them, and x * weight is formed before the reduction: one multiply per element is left to do
 // after it.
@@ -20,7 +23,7 @@ namespace kernelmark::detail {
 template <class Team, int kVectors, bool kAdd>
 inline constexpr bool kWeighsLast = Team::kRows > 1 && kVectors > 1 && !kAdd;
 
-// Without the second bound, the assembler saves registers by issuing some loads only after others have returned.
+// Without the second bound, ptxas saves registers by issuing some loads only after others have returned.
 template <class T, class Team, int kVectors, bool kAdd, bool kManyWaves>
 __global__ void __launch_bounds__(Team::kBlockThreads, kWeighsLast<Team, kVectors, kAdd> ? 6 : 1)
     rmsnorm_one_pass(const RmsNormParams p) {
@@ -55,7 +58,7 @@ __global__ void __launch_bounds__(Team::kBlockThreads, kWeighsLast<Team, kVector
   Bits weights[kVectors]{};
 #pragma unroll
   for (int v = 0; v < kVectors; ++v) {
-    // Past the L1 is quicker for a single wave or a full SM, and else slower.
+    // Bypass the L1 (L1::no_allocate) when the grid is one wave or fills the SM; otherwise cached loads are faster.
     kManyWaves && !kLean ? ptx::load_if(inside(v), values[v], x + v * Team::kSize)
                          : ptx::load_once_if(inside(v), values[v], x + v * Team::kSize);
     if constexpr (kAdd) ptx::load_if(inside(v), residuals[v], residual + v * Team::kSize);

@@ -65,7 +65,7 @@ cudaError_t launch_rope(const RopeArgs& a, const DeviceTraits& device, cudaStrea
   const std::int64_t q_groups = ceil_div(q.heads, kHeads);
   const std::int64_t threads_per_token = lanes * (q_groups + ceil_div(k.heads, kHeads));
   return for_each_run_of_rows(a.batch * a.tokens, threads_per_token, [&](std::int64_t first, unsigned threads) {
-    // Rows for later waves would be gone from the L2 before their turn.
+    // Rows for later waves would be gone from the L2 before they are needed.
     const std::int64_t scouted = ceil_div(std::min<std::int64_t>(threads, two_waves), threads_per_token);
     const RopeParams p{.positions = a.positions,
                        .cos_sin = a.cos_sin,

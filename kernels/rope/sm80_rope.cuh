@@ -1,9 +1,10 @@
 // RoPE. A token's angles lie two trips to memory away: its position, then that row of the table. So the position is
-// asked for before anything else is worked out, and the heads are loaded in its shadow. A thread may turn the same
+// asked for before anything else is worked out, and the heads are loaded in its shadow. A thread may rotate the same
 // dimensions of several heads, which share the angles: a row of the table is twice the size of a 16-bit head.
 //
 // The first few blocks do nothing but ask the L2 for the tokens' rows of the table. They get there sooner than a thread
 // that has heads to find, and their requests do not queue behind the heads of a whole wave of blocks.
+// The other threads are numbered straight through all tokens and heads. There is no shared memory.
 #pragma once
 
 #include <cmath>
@@ -31,7 +32,7 @@ struct RopeLane {
     return kNeox && lane < turning ? lane + part * turning : lane * kParts + part;
   }
 
-  static __device__ void turn(typename Access::Bits (&bits)[kParts], const Angles& cos, const Angles& sin) {
+  static __device__ void rotate(typename Access::Bits (&bits)[kParts], const Angles& cos, const Angles& sin) {
     Floats<Access::kSize> parts[kParts];
 #pragma unroll
     for (int part = 0; part < kParts; ++part) parts[part] = Access::unpack(bits[part]);
@@ -70,7 +71,7 @@ __global__ void __launch_bounds__(kRopeThreads, 1) rope_flat(const __grid_consta
   const auto [token_in_launch, in_token] = p.threads_per_token.divide(min(thread, p.threads - 1));
   const unsigned token = p.first_token + token_in_launch;
   const unsigned position = ptx::load_now(p.positions + token);
-  if (thread >= p.threads) return;  // Only here, where it keeps the assembler from scheduling what follows first.
+  if (thread >= p.threads) return;  // Only here, where it keeps ptxas from scheduling what follows first.
 
   // Find the heads, and load them.
   const auto [group, lane] = p.lanes.divide(in_token);
@@ -105,7 +106,7 @@ __global__ void __launch_bounds__(kRopeThreads, 1) rope_flat(const __grid_consta
     }
   }
 
-  // Look up and turn. All that can be is worked out before the position arrives.
+  // Look up and rotate. All that can be is worked out before the position arrives.
   const std::uint64_t cosines = ptx::pinned(reinterpret_cast<std::uint64_t>(p.cos_sin) + lane * sizeof(Angles));
   const std::uint64_t sines = ptx::pinned(cosines + turning * sizeof(Angles));
   const auto angles_at = [&](std::uint64_t address) {
@@ -118,7 +119,7 @@ __global__ void __launch_bounds__(kRopeThreads, 1) rope_flat(const __grid_consta
 #pragma unroll
     for (int head = 0; head < kHeads; ++head) {
       if (position > p.last_row) bits[head][0] = bits[head][Lane::kParts - 1] = Access::filled_with(NAN);
-      Lane::turn(bits[head], cos, sin);
+      Lane::rotate(bits[head], cos, sin);
     }
   }
 #pragma unroll

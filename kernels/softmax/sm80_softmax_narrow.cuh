@@ -1,5 +1,6 @@
 // Softmax, or its gradient, with the row held in registers: every byte crosses the memory bus once, and every
 // exponential is taken once. The teams and the prefetch are rmsnorm's, for the reasons given there.
+// Shared memory holds only the warps' running max and sum.
 #pragma once
 
 #include "kernels/common/ptx.cuh"

@@ -20,7 +20,7 @@ constexpr int sparse_group(bool aligned) { return aligned ? 4 : 16; }
 struct SparseTile {
   int lanes;               ///< Threads across a block's columns. The rest of the block takes other rows.
   int x_vectors;           ///< Of x, that a thread looks at in one go.
-  bool may_split = false;  ///< Even unused, a cluster's code costs a small product a percent.
+  bool may_split = false;  ///< Even unused, a cluster's code costs a small GEMV a percent.
   bool aligned = true;     ///< A lane takes a vector of w. Else an element.
 
   bool operator==(const SparseTile&) const = default;
@@ -51,12 +51,12 @@ inline constexpr auto kSparseTiles = std::to_array<SparseTile>({
 struct SparseConfig {
   int tile;        ///< An index into kSparseTiles.
   int split = 1;   ///< Blocks of a cluster that share the survivors: 1, 2, 4 or 8.
-  int stages = 2;  ///< Of the ring: 2 or 3.
+  int stages = 2;  ///< Of the pipeline: 2 or 3.
 
   bool operator==(const SparseConfig&) const = default;
 };
 
-/// What a block asks for at its launch: the ring, and room for its share of the survivors.
+/// What a block asks for at its launch: the stages, and room for its share of the survivors.
 int sparse_shared_bytes(const SparseConfig& config, std::int64_t k);
 
 /// The config's arrays fit the card's shared memory, and it has a cluster only where the card and the tile allow.

@@ -1,23 +1,28 @@
 // An activation-sparse GEMV whose work is proportional to the rows that survive.
 //
+// Grid: tiles of columns x split-K. The blocks of a split are a cluster, and sum through DSMEM.
+// Warps: all but the last compact x and multiply. The last is a scout, which only prefetches.
+// Shared memory: the pipeline's stages, the list of survivors, and the partial sums.
+//
 // A kernel that masks its loads still walks all of K, and at high sparsity has too few loads in flight: its time levels
 // off. Here every block first compacts the survivors into a list, which is cheap because x is small, and from then on
 // issues only loads that count. Blocks own columns, so all get the same work wherever the survivors lie, and no sum
 // needs an atomic. Where that would leave each too short a piece of a row, a cluster shares the list in equal parts.
 //
 // Two things keep DRAM busy at the ends. While the block compacts, a scout asks the L2 for the first surviving rows.
-// And weights pass through a ring in shared memory, which each thread tops up as it goes: with batches of loads into
-// registers, warps drift a batch apart and finish one by one.
+// And weights pass through a cp.async pipeline in shared memory, which each thread tops up as it goes: with batches of
+// loads into registers, warps drift a batch apart and finish one by one.
 #pragma once
 
 #include <algorithm>
 #include <cstdint>
 
 #include "kernels/common/access.cuh"
+#include "kernels/common/ptx_cluster.cuh"
 #include "kernels/common/summary.cuh"
 #include "kernels/sparse_gemv/config.h"
 #include "kernels/sparse_gemv/survivors.cuh"
-#include "kernels/sparse_gemv/weight_ring.cuh"
+#include "kernels/sparse_gemv/weight_pipeline.cuh"
 
 namespace kernelmark::detail {
 
@@ -66,21 +71,20 @@ __device__ __forceinline__ auto fold(const Floats<kCount>& sums) {
   }
 }
 
-/// Blocks along y are a cluster.
 template <class Access, int kLanes, int kXVectors, bool kMaySplit>
 __global__ void __launch_bounds__(kSparseThreads + kWarpSize, kXVectors == 1 ? 2 : 1)
     sparse_gemv_compacted(const SparseGemvParams p) {
   using T = typename Access::Element;
   using List = Survivors<kSparseThreads, kXVectors>;
-  using Ring = WeightRing<Access>;
+  using Weights = WeightPipeline<Access>;
   constexpr int kOutputs = kLanes * Access::kSize;
   constexpr int kPerPart = std::max(kLanes, int{kWarpSize});  // Threads that shuffles can leave with one row of sums.
   constexpr int kParts = kSparseThreads / kPerPart;
   static_assert(kOutputs <= kSparseThreads, "a thread finishes one output");
   __shared__ __align__(kVectorBytes) float sums_of_parts[kParts * kOutputs];
-  __shared__ float inbox[kMaxCluster][kOutputs];
+  __shared__ float received[kMaxCluster][kOutputs];
   __shared__ std::uint64_t all_arrived;
-  extern __shared__ __align__(128) unsigned char ring_and_list[];
+  extern __shared__ __align__(128) unsigned char stages_and_list[];
 
   const unsigned split_log2 = kMaySplit ? p.split_log2 : 0;
   const unsigned split = 1U << split_log2;
@@ -107,11 +111,13 @@ __global__ void __launch_bounds__(kSparseThreads + kWarpSize, kXVectors == 1 ? 2
   Floats<Access::kSize> sums{};
 #pragma unroll 1
   for (unsigned start = 0; start < p.k; start += List::kSpan) {
-    const auto [list, count] = List::compact(p.x + start, p.k - start, p.threshold, rank, split_log2,
-                                             reinterpret_cast<Survivor*>(ring_and_list + p.stages * Ring::kStageBytes));
+    const auto [list, count] =
+        List::compact(p.x + start, p.k - start, p.threshold, rank, split_log2,
+                      reinterpret_cast<Survivor*>(stages_and_list + p.stages * Weights::kStageBytes));
     const auto* w = static_cast<const typename Access::Bits*>(p.w) + std::uint64_t{start} * p.w_stride + column;
-    const Ring ring(ring_and_list, w, p.w_stride, list, column < p.width ? count : 0);
-    ring.accumulate(threadIdx.x / kLanes * Ring::kGroup, kSparseThreads / kLanes * Ring::kGroup, p.stages, sums);
+    const Weights weights(stages_and_list, w, p.w_stride, list, column < p.width ? count : 0);
+    weights.accumulate(threadIdx.x / kLanes * Weights::kGroup, kSparseThreads / kLanes * Weights::kGroup, p.stages,
+                       sums);
   }
 
   // Sum over each warp, then the block, then the cluster in its first block.
@@ -119,7 +125,7 @@ __global__ void __launch_bounds__(kSparseThreads + kWarpSize, kXVectors == 1 ? 2
   float* const own = parts + threadIdx.x / kPerPart * kOutputs + lane * Access::kSize;
   reinterpret_cast<decltype(folded)*>(own)[threadIdx.x % kPerPart / kLanes] = folded;
   if (split > 1) ptx::cluster_wait();
-  ptx::sync_threads<kSparseThreads>();
+  ptx::bar_sync(ptx::kFirstFreeBarrier, kSparseThreads);
 
   if (output >= kOutputs) return;
   float terms[kParts];
@@ -127,11 +133,11 @@ __global__ void __launch_bounds__(kSparseThreads + kWarpSize, kXVectors == 1 ? 2
   for (int i = 0; i < kParts; ++i) terms[i] = parts[i * kOutputs + output];
   float sum = merge_tree<kParts>(terms);
   if (split > 1) {
-    if (rank != 0) return ptx::st_async(&inbox[rank][output], sum, &all_arrived, 0);
-    if (output == 0) ptx::mbarrier_arrive_expect_tx(barrier, (split - 1) * sizeof(inbox[0]));
+    if (rank != 0) return ptx::st_async(&received[rank][output], sum, &all_arrived, 0);
+    if (output == 0) ptx::mbarrier_arrive_expect_tx(barrier, (split - 1) * sizeof(received[0]));
     ptx::mbarrier_wait_cluster(barrier, 0);
 #pragma unroll
-    for (unsigned peer = 1; peer < kMaxCluster; ++peer) sum += peer < split ? inbox[peer][output] : 0.0F;
+    for (unsigned peer = 1; peer < kMaxCluster; ++peer) sum += peer < split ? received[peer][output] : 0.0F;
   }
   if (stores) *y = static_cast<T>(sum);
 }

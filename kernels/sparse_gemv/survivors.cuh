@@ -35,7 +35,7 @@ class Survivors {
   static constexpr unsigned kSpan = kThreads * kPerThread;
   static_assert(kSpan <= 1 << 16, "an index has 16 bits");
 
-  struct Share {
+  struct Listed {
     const Survivor* list;
     unsigned count;
   };
@@ -43,8 +43,8 @@ class Survivors {
   /// Cuts the survivors among the first kSpan of x's `length` elements into 2^`shares_log2` equal shares, and lists one
   /// of them in `room`. `threshold` has the bits of an element that is not negative. A thread lists all its survivors
   /// or none, so `room` needs space for kPerThread more on either side. The first `kThreads` of the block call this.
-  static __device__ Share compact(const std::uint16_t* x, unsigned length, std::uint32_t threshold, unsigned share,
-                                  unsigned shares_log2, Survivor* room) {
+  static __device__ Listed compact(const std::uint16_t* x, unsigned length, std::uint32_t threshold, unsigned share,
+                                   unsigned shares_log2, Survivor* room) {
     __shared__ unsigned of_warps[kWarps];
     const auto first_of = [](int v) { return (threadIdx.x + v * kThreads) * kPerVector; };
     const auto shift_of = [](int v, int word) { return 4 * v + word; };
@@ -80,7 +80,7 @@ class Survivors {
 #pragma unroll
     for (unsigned bit = 1; bit <= kPerThread; bit *= 2)
       place += bit * __popc(__ballot_sync(kWholeWarp, (own & bit) != 0) & ((1U << lane) - 1));
-    ptx::sync_threads<kThreads>();
+    ptx::bar_sync(ptx::kFirstFreeBarrier, kThreads);
     const unsigned of_warp = of_warps[lane % kWarps];
     const unsigned total = __reduce_add_sync(kWholeWarp, lane < kWarps ? of_warp : 0);
     place += __reduce_add_sync(kWholeWarp, lane < warp ? of_warp : 0);
@@ -101,7 +101,7 @@ class Survivors {
         }
       }
     }
-    ptx::sync_threads<kThreads>();
+    ptx::bar_sync(ptx::kFirstFreeBarrier, kThreads);
     return {room + kPerThread, end - begin};
   }
 

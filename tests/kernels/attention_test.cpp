@@ -121,9 +121,18 @@ TEST_P(AttentionKernels, PagesOfAnySize) {
   }
 }
 
-TEST_P(AttentionKernels, MoreStepsThanARingHasStages) {
+TEST_P(AttentionKernels, MoreStepsThanThePipelineHasStages) {
   expect_right({.lengths = {650}}, DType::kBf16, /*prefill=*/true);
   expect_right({.lengths = {385, 385}, .dim = 128}, DType::kFp16, /*prefill=*/true);
+}
+
+/// From one step of 128 keys to the next, some rows' scores fall, some rise a little, and some rise past the range of
+/// fp16 or, with the steeper tilt, of fp32.
+TEST_P(AttentionKernels, ScoresThatOutgrowAStaleMaximum) {
+  for (const float tilt : {0.04F, 0.5F}) {
+    expect_right({.lengths = {530}, .tilt = tilt}, DType::kFp16, /*prefill=*/true);
+    expect_right({.lengths = {400, 150}, .dim = 128, .tilt = tilt}, DType::kBf16, /*prefill=*/true);
+  }
 }
 
 TEST_P(AttentionKernels, MoreTilesThanTheCardHasBlocksAndMoreSequencesThanAWarpHasLanes) {

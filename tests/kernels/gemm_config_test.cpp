@@ -31,7 +31,8 @@ void expect_servable(const GemmProblem& a, const DeviceTraits& /*device*/, const
   EXPECT_EQ(config.warps, config.aligned && !a.fp8 ? TiledConfig::kFewWarps : TiledConfig::kManyWarps);
 }
 
-void expect_servable(const GemmProblem& a, const DeviceTraits& device, const PersistentConfig& /*config*/) {
+void expect_servable(const GemmProblem& a, const DeviceTraits& device, const PersistentConfig& config) {
+  EXPECT_TRUE(kPersistentTiles.at(config.tile).allows(config.multicast));
   EXPECT_TRUE(device.wgmma && inputs_aligned(a) && output_aligned(a));
 }
 
@@ -82,6 +83,22 @@ TEST(GemmConfig, ARememberedChoiceDoesNotOutliveTheOutputsAlignment) {
   EXPECT_TRUE(std::holds_alternative<PersistentConfig>(choose_gemm_config(args, kHopper)));
   ++args.y_stride;
   EXPECT_TRUE(std::holds_alternative<SplitKConfig>(choose_gemm_config(args, kHopper)));
+}
+
+TEST(TileOrder, VisitsEachTileOnceAndEntersABandWhereItLeftTheLast) {
+  for (const auto& [rows, cols, band] :
+       {std::array{1U, 1U, 8U}, {3U, 5U, 8U}, {16U, 7U, 4U}, {19U, 6U, 8U}, {5U, 4U, 1U}}) {
+    const TileOrder order(rows, cols, band);
+    ASSERT_EQ(order.size(), rows * cols);
+    std::set<std::pair<unsigned, unsigned>> seen;
+    for (unsigned i = 0; i < order.size(); ++i) {
+      const auto [row, col] = *seen.emplace(order[i].row, order[i].col).first;
+      EXPECT_EQ(row / band, i / (band * cols));
+      EXPECT_TRUE(row < rows && col < cols);
+      EXPECT_TRUE(i == 0 || i % (band * cols) != 0 || order[i].col == order[i - 1].col);
+    }
+    EXPECT_EQ(seen.size(), order.size());
+  }
 }
 
 TEST(Divisor, DividesAsTheOperatorDoes) {

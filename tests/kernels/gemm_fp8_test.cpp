@@ -19,6 +19,20 @@ using detail::Multicast;
 
 constexpr std::array kGemmScalings = {Scaling::kTensor, Scaling::kRow, Scaling::kBlock};
 
+struct Form {
+  Scaling scaling;
+  DType dtype = DType::kBf16;
+  bool bias = false;
+  bool as_stored = false;  ///< The block scales of w have no padding, as in a checkpoint.
+};
+
+constexpr auto kForms = std::to_array<Form>({{Scaling::kTensor},
+                                             {Scaling::kTensor, DType::kBf16, /*bias=*/true},
+                                             {Scaling::kRow, DType::kFp16},
+                                             {Scaling::kRow, DType::kBf16, /*bias=*/true},
+                                             {Scaling::kBlock},
+                                             {Scaling::kBlock, DType::kFp16, /*bias=*/true, /*as_stored=*/true}});
+
 struct Shape {
   std::int64_t m;
   std::int64_t n;
@@ -27,49 +41,54 @@ struct Shape {
 };
 
 /// The places of the scales are spelt out as the header documents them.
-class ProductTrial : public Trial {
+class Fp8GemmTrial : public Trial {
  public:
-  ProductTrial(bench::Device& device, DType dtype, Scaling scaling, const Shape& s, LaunchOptions options = {})
-      : Trial(device, dtype, fmt::format("scaling {}, {} x {} x {}", static_cast<int>(scaling), s.m, s.n, s.k)) {
+  Fp8GemmTrial(bench::Device& device, const Form& form, const Shape& s, LaunchOptions options = {})
+      : Trial(device, form.dtype,
+              fmt::format("scaling {}, bias {}, {} x {} x {}", static_cast<int>(form.scaling), form.bias, s.m, s.n,
+                          s.k)) {
     std::mt19937 random(s.m + s.n + s.k);
     const auto filled = [&](DType type, std::int64_t rows, std::int64_t cols, Placement placement = {}) -> Matrix& {
       Matrix& matrix = input_of(type, rows, cols, placement);
       type == DType::kE4m3 ? matrix.fill(random, -448, 448) : matrix.fill(random, 1e-3F, 5e-3F);
       return matrix;
     };
-    const bool blocks = scaling == Scaling::kBlock;
-    const bool rows = scaling == Scaling::kRow;
-    const std::int64_t slices = (s.k + 127) / 128;
+    const bool blocks = form.scaling == Scaling::kBlock;
+    const bool rows = form.scaling == Scaling::kRow;
+    const std::int64_t k_blocks = (s.k + 127) / 128;
     const Matrix& x = filled(DType::kE4m3, s.m, s.k, s.of[0]);
     const Matrix& w = filled(DType::kE4m3, s.n, s.k, s.of[1]);
-    const Matrix& x_scale = filled(DType::kFp32, blocks ? slices : 1, blocks || rows ? s.m : 1);
-    const Matrix& w_scale = blocks ? filled(DType::kFp32, (s.n + 127) / 128, slices, {.padding = -slices & 3})
-                                   : filled(DType::kFp32, 1, rows ? s.n : 1);
+    const Matrix& x_scale = filled(DType::kFp32, blocks ? k_blocks : 1, blocks || rows ? s.m : 1);
+    const Matrix& w_scale =
+        blocks ? filled(DType::kFp32, (s.n + 127) / 128, k_blocks, {.padding = form.as_stored ? 0 : -k_blocks & 3})
+               : filled(DType::kFp32, 1, rows ? s.n : 1);
     const Matrix& y = output(s.m, s.n, s.of[2]);
+    const Matrix* bias = form.bias ? &input(1, s.n, {-40, 40}, s.of[2]) : nullptr;
     if (options.constant_weights) {
       declare_constant(w);
       declare_constant(w_scale);
     }
 
-    const auto scaled = [&](const Matrix& factor, const Matrix& scale, const auto& scale_of_block) {
-      return factor.by_row([&](std::int64_t row) {
+    const auto scaled = [&](const Matrix& operand, const Matrix& scale, const auto& scale_of_block) {
+      return operand.by_row([&](std::int64_t row) {
         std::vector<double> values(s.k);
         for (std::int64_t i = 0; i < s.k; ++i)
-          values[i] = factor.at(row, i) * (blocks ? scale_of_block(row, i / 128) : scale.at(0, rows ? row : 0));
+          values[i] = operand.at(row, i) * (blocks ? scale_of_block(row, i / 128) : scale.at(0, rows ? row : 0));
         return values;
       });
     };
-    const auto xs = scaled(x, x_scale, [&](auto token, auto slice) { return x_scale.at(slice, token); });
-    const auto ws = scaled(w, w_scale, [&](auto row, auto slice) { return w_scale.at(row / 128, slice); });
+    const auto xs = scaled(x, x_scale, [&](auto token, auto k_block) { return x_scale.at(k_block, token); });
+    const auto ws = scaled(w, w_scale, [&](auto row, auto k_block) { return w_scale.at(row / 128, k_block); });
     const auto formula = [&](std::int64_t row, std::int64_t col) {
       Expected sum{};
+      if (bias != nullptr) sum.add(bias->at(0, col));
       for (std::int64_t i = 0; i < s.k; ++i) sum.add(xs[row][i] * ws[col][i]);
       return sum;
     };
     expect(y, s.k, formula, {.term_error = bench::kFp8TermError});
 
-    args_ = {dtype,
-             scaling,
+    args_ = {form.dtype,
+             form.scaling,
              s.m,
              s.n,
              s.k,
@@ -81,7 +100,9 @@ class ProductTrial : public Trial {
              static_cast<float*>(w_scale.twin()),
              y.twin(),
              y.stride(),
-             options};
+             options,
+             bias != nullptr ? bias->twin() : nullptr,
+             form.as_stored ? k_blocks : 0};
     set_launch([args = args_](Executor executor) { return gemm_fp8(args, executor.stream); });
   }
 
@@ -99,15 +120,13 @@ class ProductTrial : public Trial {
   GemmFp8Args args_;
 };
 
-DType dtype_for(Scaling scaling) { return scaling == Scaling::kRow ? DType::kFp16 : DType::kBf16; }
-
 class Fp8Baseline : public PathTest {};
 
 TEST_P(Fp8Baseline, TakesEachScaleFromItsDocumentedPlace) {
   const bool on_gpu = device().executor().on_gpu;
   if (on_gpu && device().info().compute_capability != "9.0") GTEST_SKIP() << "only Hopper has every scaling";
   for (const Scaling scaling : kGemmScalings) {
-    ProductTrial trial(device(), DType::kBf16, scaling, {8, 320, 640});
+    Fp8GemmTrial trial(device(), {scaling}, {8, 320, 640});
     baselines::Product product = baselines::as_product(trial.args());
     product.options = trial.with_workspace({}, baselines::kCublasLtWorkspace);
     const auto variants = baselines::product_variants(on_gpu, product);
@@ -130,8 +149,8 @@ class GemmFp8Tiles : public PathTest {
 };
 
 TEST_P(GemmFp8Tiles, Decode) {
-  for (const Scaling scaling : kGemmScalings) {
-    ProductTrial trial(device(), dtype_for(scaling), scaling, {19, 165, 4112, {{{16}, {32}, {3}}}});
+  for (const Form& form : kForms) {
+    Fp8GemmTrial trial(device(), form, {19, 165, 4112, {{{16}, {32}, {3}}}});
     for (int tile = 0; tile < std::ssize(detail::kDecodeTiles); ++tile) {
       if (!detail::kDecodeTiles.at(tile).serves(/*fp8=*/true)) continue;
       for (const auto& [warps, split] : {std::pair{1, 1}, {16, 1}, {3, traits().hopper ? detail::kMaxCluster : 1}})
@@ -143,9 +162,9 @@ TEST_P(GemmFp8Tiles, Decode) {
 TEST_P(GemmFp8Tiles, Stream) {
   detail::DeviceTraits few = traits();
   few.sm_count = 3;  // So that each block walks several tiles.
-  for (const Scaling scaling : kGemmScalings) {
+  for (const Form& form : kForms) {
     for (const LaunchOptions& options : {LaunchOptions{}, {.pdl = few.hopper, .constant_weights = true}}) {
-      ProductTrial trial(device(), dtype_for(scaling), scaling, {13, 165, 1168, {{{16}, {32}, {3}}}}, options);
+      Fp8GemmTrial trial(device(), form, {13, 165, 1168, {{{16}, {32}, {3}}}}, options);
       for (const int warps : {1, 2, 5}) EXPECT_TRUE(trial.is_right_with(detail::StreamConfig{warps}, few)) << warps;
       EXPECT_TRUE(!options.pdl || trial.sees_what_the_preceding_kernel_wrote());
     }
@@ -156,13 +175,15 @@ TEST_P(GemmFp8Tiles, Persistent) {
   detail::DeviceTraits few = traits();
   if (!few.wgmma) GTEST_SKIP() << "no sm_90a code runs here";
   few.sm_count = 4;  // So that each block walks several tiles.
-  for (const Scaling scaling : kGemmScalings) {
-    // One slice of K, and more than the ring has stages.
+  for (const Form& form : kForms) {
+    // One k-block, and more than the pipeline has stages.
     for (const Shape& shape : {Shape{301, 552, 48, {{{16}, {0}, {8}}}}, Shape{130, 520, 1680, {{{0}, {16}, {0}}}}}) {
-      ProductTrial trial(device(), dtype_for(scaling), scaling, shape);
+      Fp8GemmTrial trial(device(), form, shape);
       for (int tile = 0; tile < std::ssize(detail::kPersistentTiles); ++tile) {
-        for (const Multicast multicast : {Multicast::kNone, Multicast::kW, Multicast::kX})
+        for (const Multicast multicast : {Multicast::kNone, Multicast::kW, Multicast::kX}) {
+          if (!detail::kPersistentTiles.at(tile).allows(multicast)) continue;
           EXPECT_TRUE(trial.is_right_with(detail::PersistentConfig{tile, multicast}, few)) << ", tile " << tile;
+        }
       }
     }
   }
@@ -170,8 +191,8 @@ TEST_P(GemmFp8Tiles, Persistent) {
 
 TEST_P(GemmFp8Tiles, SplitK) {
   if (!traits().wgmma) GTEST_SKIP() << "no sm_90a code runs here";
-  for (const Scaling scaling : kGemmScalings) {
-    ProductTrial trial(device(), dtype_for(scaling), scaling, {150, 131, 2512, {{{16}, {16}, {2, 1}}}});
+  for (const Form& form : kForms) {
+    Fp8GemmTrial trial(device(), form, {150, 131, 2512, {{{16}, {16}, {2, 1}}}});
     for (int tile = 0; tile < std::ssize(detail::kSplitKTiles); ++tile) {
       for (const detail::SplitKConfig& config :
            {detail::SplitKConfig{tile, 1}, {tile, 5}, {tile, 3, Multicast::kW}, {tile, 2, Multicast::kX}})
@@ -190,9 +211,9 @@ constexpr std::array<Shape, 6> kEachFp8Kernel = {
 
 TEST_P(GemmFp8, EachKernelGivesTheSameBitsOrFollowsThePrecedingOne) {
   const LaunchOptions& options = GetParam().options;
-  for (const Scaling scaling : kGemmScalings) {
+  for (const Form& form : kForms) {
     for (const Shape& shape : kEachFp8Kernel) {
-      ProductTrial trial(device(), dtype_for(scaling), scaling, shape, options);
+      Fp8GemmTrial trial(device(), form, shape, options);
       EXPECT_TRUE(options.pdl ? trial.sees_what_the_preceding_kernel_wrote()
                               : trial.gives_the_same_bits_from_a_graph());
     }
@@ -209,8 +230,8 @@ TEST_P(GemmFp8, RandomShapesStridesAndAlignments) {
     const std::int64_t n = out * (1 + below((8 << below(7)) / out));
     const std::int64_t k = in * (1 + below(1 + std::min<std::int64_t>(16 << below(10), 2'000'000 / (m * n)) / in));
     const auto place = [&](std::int64_t unit) { return Placement{unit * below(3), unit * below(2)}; };
-    ProductTrial trial(device(), i % 2 == 0 ? DType::kFp16 : DType::kBf16, kGemmScalings.at(i % 3),
-                       {m, n, k, {place(in), place(in), place(out)}}, GetParam().options);
+    Fp8GemmTrial trial(device(), kForms.at(i % kForms.size()), {m, n, k, {place(in), place(in), place(out)}},
+                       GetParam().options);
     EXPECT_TRUE(trial.is_right());
   }
 }
@@ -252,6 +273,15 @@ TEST(GemmFp8Arguments, EmptyLaunchesNothingAndBadOnesAreRefused) {
   EXPECT_EQ(status([](auto& a) { a.w_stride = 7; }), cudaErrorInvalidValue);
   EXPECT_EQ(status([](auto& a) { a.x_scale = nullptr; }), cudaErrorInvalidValue);
   EXPECT_EQ(status([](auto& a) { a.w_scale = nullptr; }), cudaErrorInvalidValue);
+  EXPECT_EQ(status([&](auto& a) { a.bias = reinterpret_cast<char*>(data) + 1; }), cudaErrorInvalidValue);
+  for (const std::int64_t stride : {-1, 2}) {
+    const auto with_short_scales = [&](GemmFp8Args& a) {
+      a.scaling = Scaling::kBlock;
+      a.k = a.x_stride = a.w_stride = 257;
+      a.w_scale_stride = stride;
+    };
+    EXPECT_EQ(status(with_short_scales), cudaErrorInvalidValue);
+  }
 }
 
 }  // namespace

@@ -25,9 +25,10 @@ struct GemmGeometry {
   std::int64_t k;
   std::array<std::int64_t, 3> padding{};  ///< Of the rows of x, w and y.
   std::array<std::int64_t, 3> offset{};
+  bool bias = false;
 };
 
-/// One product with NaNs all round its operands, and its float64 result.
+/// One GEMM with NaNs all round its operands, and its float64 result.
 class GemmTrial {
  public:
   GemmTrial(bench::Device& device, DType dtype, const GemmGeometry& g, LaunchOptions options = {})
@@ -35,10 +36,14 @@ class GemmTrial {
         x_(device, dtype, g.m, g.k, g.k + g.padding[0], g.offset[0]),
         w_(device, dtype, g.n, g.k, g.k + g.padding[1], g.offset[1]),
         y_(device, dtype, g.m, g.n, g.n + g.padding[2], g.offset[2]),
+        bias_(device, dtype, 1, g.n, g.n, g.offset[2]),
         args_{dtype, g.m, g.n, g.k, x_.twin(), x_.stride(), w_.twin(), w_.stride(), y_.twin(), y_.stride(), options} {
     std::mt19937 random(g.m + g.n + g.k);
     x_.fill(random, -1, 1);
     w_.fill(random, -1, 1);
+    bias_.fill(random, -4, 4);
+    bias_.upload();
+    if (g.bias) args_.bias = bias_.twin();
     x_.upload();
     w_.upload();
     y_.upload();
@@ -47,10 +52,11 @@ class GemmTrial {
     on_host.x = x_.host();
     on_host.w = w_.host();
     const baselines::MatmulReference reference(on_host);
-    for (std::int64_t i = 0; i < g.m * g.n; ++i) expected_.push_back(reference.output(i / g.n, i % g.n));
+    for (std::int64_t i = 0; i < g.m * g.n; ++i)
+      expected_.push_back(reference.output(i / g.n, i % g.n) + (g.bias ? bias_.at(0, i % g.n) : 0));
   }
 
-  [[nodiscard]] const Matrix& operand(int index) const { return index == 0 ? x_ : index == 1 ? w_ : y_; }
+  [[nodiscard]] const Matrix& operand(int index) const { return *std::array{&x_, &w_, &y_, &bias_}.at(index); }
 
   void poison_output() { y_.upload(); }
 
@@ -82,6 +88,7 @@ class GemmTrial {
   Matrix x_;
   Matrix w_;
   Matrix y_;
+  Matrix bias_;
   GemmArgs args_;
   std::vector<double> expected_;
 };
@@ -115,7 +122,8 @@ class Gemm : public testing::Test {
 
 TEST_F(Gemm, EveryDecodeTile) {
   for (const DType dtype : kDTypes) {
-    GemmTrial trial(*device_, dtype, {.m = 19, .n = 37, .k = 4104, .padding = {8, 16, 3}});
+    GemmTrial trial(*device_, dtype,
+                    {.m = 19, .n = 37, .k = 4104, .padding = {8, 16, 3}, .bias = dtype == DType::kFp16});
     for (int tile = 0; tile < std::ssize(detail::kDecodeTiles); ++tile) {
       SCOPED_TRACE(tile);
       check(trial, detail::DecodeConfig{tile, 1});
@@ -128,7 +136,8 @@ TEST_F(Gemm, EveryDecodeTile) {
 TEST_F(Gemm, Streams) {
   traits_.sm_count = 3;  // So that each block walks several tiles.
   for (const DType dtype : kDTypes) {
-    GemmTrial trial(*device_, dtype, {.m = 13, .n = 165, .k = 584, .padding = {8, 16, 3}});
+    GemmTrial trial(*device_, dtype,
+                    {.m = 13, .n = 165, .k = 584, .padding = {8, 16, 3}, .bias = dtype == DType::kFp16});
     for (const int warps : {1, 2, 5}) check(trial, detail::StreamConfig{warps});
   }
 }
@@ -137,7 +146,7 @@ TEST_F(Gemm, BothTiledForms) {
   for (const DType dtype : kDTypes) {
     // Fewer k-blocks than stages, and more; and more rows of tiles than one band.
     for (const GemmGeometry& geometry :
-         {GemmGeometry{2200, 131, 24, {8, 0, 3}}, GemmGeometry{130, 264, 840, {0, 8, 0}}}) {
+         {GemmGeometry{2200, 131, 24, {8, 0, 3}, {}, /*bias=*/true}, GemmGeometry{130, 264, 840, {0, 8, 0}}}) {
       GemmTrial trial(*device_, dtype, geometry);
       for (const int warps : {detail::TiledConfig::kFewWarps, detail::TiledConfig::kManyWarps})
         check(trial, detail::TiledConfig{.aligned = true, .warps = warps});
@@ -149,12 +158,13 @@ TEST_F(Gemm, EveryPersistentTile) {
   if (!traits_.wgmma) GTEST_SKIP() << "no sm_90a code runs here";
   traits_.sm_count = 4;  // So that each block walks several tiles.
   for (const DType dtype : kDTypes) {
-    // Fewer slices of K than a tile has pieces to store, and more than the ring has stages.
-    for (const GemmGeometry& geometry :
-         {GemmGeometry{1100, 552, 24, {8, 0, 8}}, GemmGeometry{130, 520, 840, {0, 8, 0}}}) {
+    // Fewer k-blocks than a tile has subtiles to store, one more, and more than the pipeline has stages.
+    for (const GemmGeometry& geometry : {GemmGeometry{1100, 552, 24, {8, 0, 8}}, GemmGeometry{70, 296, 320},
+                                         GemmGeometry{130, 520, 840, {0, 8, 0}, {}, /*bias=*/true}}) {
       GemmTrial trial(*device_, dtype, geometry);
       for (int tile = 0; tile < std::ssize(detail::kPersistentTiles); ++tile) {
         for (const Multicast multicast : {Multicast::kNone, Multicast::kW, Multicast::kX}) {
+          if (!detail::kPersistentTiles.at(tile).allows(multicast)) continue;
           SCOPED_TRACE(fmt::format("tile {}, multicast {}", tile, static_cast<int>(multicast)));
           for (const int band : {4, detail::kUsualBand}) check(trial, detail::PersistentConfig{tile, multicast, band});
         }
@@ -166,7 +176,9 @@ TEST_F(Gemm, EveryPersistentTile) {
 TEST_F(Gemm, EverySplitKTile) {
   if (!traits_.wgmma) GTEST_SKIP() << "no sm_90a code runs here";
   for (const DType dtype : kDTypes) {
-    GemmTrial trial(*device_, dtype, {.m = 150, .n = 131, .k = 2504, .padding = {8, 8, 2}, .offset = {0, 0, 1}});
+    GemmTrial trial(
+        *device_, dtype,
+        {.m = 150, .n = 131, .k = 2504, .padding = {8, 8, 2}, .offset = {0, 0, 1}, .bias = dtype == DType::kFp16});
     for (int tile = 0; tile < std::ssize(detail::kSplitKTiles); ++tile) {
       SCOPED_TRACE(tile);
       for (const int split : {1, 2, 5, 8}) check(trial, detail::SplitKConfig{tile, split});
@@ -186,6 +198,7 @@ TEST_F(Gemm, RaggedShapes) {
   check(DType::kBf16, {1000, 24, 360});
   check(DType::kBf16, {1, 1, 1});
   check(DType::kBf16, {5, 9, 0});
+  check(DType::kBf16, {.m = 5, .n = 9, .k = 0, .bias = true});
 }
 
 TEST_F(Gemm, RandomShapesStridesAndAlignments) {
@@ -197,8 +210,12 @@ TEST_F(Gemm, RandomShapesStridesAndAlignments) {
     const std::int64_t m = 1 + below(1 << below(10));
     const std::int64_t n = out * (1 + below((8 << below(7)) / out));
     const std::int64_t k = in * (1 + below(1 + std::min<std::int64_t>(8 << below(11), 2'000'000 / (m * n)) / in));
-    check(kDTypes.at(i % 2),
-          {m, n, k, {in * below(3), in * below(3), out * below(3)}, {in * below(2), in * below(2), out * below(2)}});
+    check(kDTypes.at(i % 2), {m,
+                              n,
+                              k,
+                              {in * below(3), in * below(3), out * below(3)},
+                              {in * below(2), in * below(2), out * below(2)},
+                              /*bias=*/i % 3 == 0});
   }
 }
 
@@ -207,12 +224,13 @@ constexpr std::array<GemmGeometry, 6> kEachKernel = {
     {{1, 64, 4096}, {16, 24, 8192}, {40, 24, 8192}, {200, 264, 128}, {3, 33, 65}, {70, 33, 65}}};
 
 TEST_F(Gemm, ASmallCaseOfEachKernel) {
-  GemmTrial trial(*device_, DType::kBf16, {.m = 13, .n = 40, .k = 520});
+  GemmTrial trial(*device_, DType::kBf16, {.m = 13, .n = 40, .k = 520, .bias = true});
   check(trial, detail::DecodeConfig{0, 2, traits_.hopper ? 2 : 1});
   check(trial, detail::StreamConfig{2});
   check(trial, detail::TiledConfig{.aligned = false});
   if (!traits_.wgmma) return;
   check(trial, detail::PersistentConfig{0, Multicast::kX});
+  check(trial, detail::PersistentConfig{static_cast<int>(detail::kPersistentTiles.size()) - 1});
   check(trial, detail::SplitKConfig{0, 2});
 }
 
@@ -232,8 +250,9 @@ TEST_F(Gemm, GivesTheSameBitsFromAGraph) {
 }
 
 TEST_F(Gemm, ADependentLaunchFollowsThePrecedingKernel) {
-  for (const GemmGeometry& geometry : kEachKernel) {
-    for (const auto& [operand, constant_weights] : {std::pair{0, true}, {2, true}, {0, false}, {1, false}}) {
+  for (GemmGeometry geometry : kEachKernel) {
+    for (const auto& [operand, constant_weights] : {std::pair{0, true}, {2, true}, {3, true}, {0, false}, {1, false}}) {
+      geometry.bias = operand == 3;
       GemmTrial trial(*device_, DType::kBf16, geometry, {.pdl = true, .constant_weights = constant_weights});
       ASSERT_EQ(trial.launch(), cudaSuccess);  // Loading its module would wait for the device.
       device_->synchronize();
@@ -298,6 +317,7 @@ TEST(GemmArguments, EmptyLaunchesNothingAndBadOnesAreRefused) {
   EXPECT_EQ(status_with([](auto& a) { a.y_stride = std::int64_t{1} << 32; }), cudaErrorInvalidValue);
   EXPECT_EQ(status_with([](auto& a) { a.x = nullptr; }), cudaErrorInvalidValue);
   EXPECT_EQ(status_with([&](auto& a) { a.y = memory.data() + 33; }), cudaErrorInvalidValue);
+  EXPECT_EQ(status_with([&](auto& a) { a.bias = memory.data() + 1; }), cudaErrorInvalidValue);
   EXPECT_EQ(status_with([](auto& a) { a.dtype = DType::kFp32; }), cudaErrorInvalidValue);
 }
 

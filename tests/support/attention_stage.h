@@ -23,6 +23,7 @@ struct Scene {
   std::int64_t chunk_elements = baselines::UnfusedAttention::kChunkElements;
   Range queries{-2.5, 2.5};
   Range keys{-2.5, 2.5};
+  float tilt = 0;  ///< Added to each element of a key, times its token.
 };
 
 /// Operands whose unused slots and pages hold NaN, and what attention makes of them.
@@ -61,8 +62,11 @@ class Stage {
       for (std::int64_t page = 0; page * page_ < length; ++page)
         table_.set(sequence, page, static_cast<float>(order_[sequence * pages_ + page]));
       for (std::int64_t i = 0; i < length * kKvHeads * dim_; ++i) {
-        const std::int64_t row = slot(sequence, i / dim_ % kKvHeads, i / dim_ / kKvHeads);
-        k_.set(row, i % dim_, std::uniform_real_distribution(scene.keys.low, scene.keys.high)(random));
+        const std::int64_t token = i / dim_ / kKvHeads;
+        const std::int64_t row = slot(sequence, i / dim_ % kKvHeads, token);
+        k_.set(row, i % dim_,
+               std::uniform_real_distribution(scene.keys.low, scene.keys.high)(random) +
+                   scene.tilt * static_cast<float>(token));
         v_.set(row, i % dim_, std::uniform_real_distribution(-1.0F, 1.0F)(random));
       }
       for (std::int64_t keys = prefill ? 1 : length; keys <= length; ++keys) sights_.push_back({sequence, keys});

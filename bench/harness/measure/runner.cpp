@@ -60,10 +60,10 @@ double Runner::time_round(const PlannedRow& row, Timings& timings) {
 
 Counters Runner::counters(const PlannedRow& row, const Timings& timings) {
   Counters counters = row_counters(row, timings, *outcome(row).verified, floor_seconds_.at(row.c.get()));
-  const double pins = rig_.device().info().pin_bytes_per_second;
-  if (rig_.settings().cache == Cache::kCold && pins > 0 && counters["bytes_per_second"] > pins) {
-    warn_once(fmt::format("{} is faster than the memory's pins ({:.0f} GB/s): a cache served some of its bytes",
-                          row.name, pins / 1e9));
+  const double peak = rig_.device().info().pin_bytes_per_second;
+  if (rig_.settings().cache == Cache::kCold && peak > 0 && counters["bytes_per_second"] > peak) {
+    warn_once(fmt::format("{} is faster than the peak memory bandwidth ({:.0f} GB/s): a cache served some of its bytes",
+                          row.name, peak / 1e9));
   }
   return counters;
 }

@@ -24,7 +24,7 @@ inline constexpr std::int64_t kScaleBlock = 128;
 
 constexpr std::int64_t scale_blocks(std::int64_t size) { return (size + kScaleBlock - 1) / kScaleBlock; }
 
-/// Between the scales of one band of 128 weight rows and the next band's. cuBLASLt wants a multiple of 4.
+/// The default row stride of a weight matrix's block scales: a multiple of 4, as cuBLASLt wants it.
 constexpr std::int64_t weight_scale_stride(std::int64_t k) { return (scale_blocks(k) + 3) / 4 * 4; }
 
 constexpr float largest_value(DType format) { return format == DType::kE4m3 ? 448.0F : 57344.0F; }
@@ -48,8 +48,8 @@ struct QuantizeArgs {
 
 cudaError_t quantize(const QuantizeArgs& args, cudaStream_t stream);
 
-/// y = x w^T of the scaled values. The sum of each 128 terms may come from FP8 tensor cores, which keep about 14 bits;
-/// those sums are added in fp32. `options.constant_weights` covers `w_scale` too.
+/// y = x w^T + bias, of the scaled values. The sum of each 128 terms may come from FP8 tensor cores, which keep about
+/// 14 bits; those sums are added in fp32. `options.constant_weights` covers `w_scale` too.
 struct GemmFp8Args {
   DType dtype = DType::kBf16;  ///< Of y.
   Scaling scaling = Scaling::kTensor;
@@ -61,10 +61,14 @@ struct GemmFp8Args {
   const float* x_scale = nullptr;  ///< As quantize leaves it: [1], [m] or [scale_blocks(k), m].
   const void* w = nullptr;         ///< [n, k] of e4m3.
   std::int64_t w_stride = 0;
-  const float* w_scale = nullptr;  ///< [1], [n] or [scale_blocks(n), weight_scale_stride(k)].
+  const float* w_scale = nullptr;  ///< [1], [n] or [scale_blocks(n), scale_blocks(k)] with `w_scale_stride`.
   void* y = nullptr;               ///< [m, n]
   std::int64_t y_stride = 0;
   LaunchOptions options{};
+  const void* bias = nullptr;  ///< [n] of `dtype`, or none. It is not scaled.
+  /// kBlock alone: between the rows of `w_scale`. 0 stands for weight_scale_stride(k). For a checkpoint's
+  /// `weight_scale_inv` as it is stored, give scale_blocks(k).
+  std::int64_t w_scale_stride = 0;
 };
 
 cudaError_t gemm_fp8(const GemmFp8Args& args, cudaStream_t stream);

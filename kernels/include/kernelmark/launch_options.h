@@ -6,7 +6,7 @@
 
 namespace kernelmark {
 
-/// How an op is launched. Every argument struct ends in one of these.
+/// How an op is launched. Every argument struct has one of these.
 struct LaunchOptions {
   /// Programmatic dependent launch: the kernel may start while the preceding one in the stream drains, and waits for
   /// it before it touches an operand. Without Hopper code this is an ordinary launch.

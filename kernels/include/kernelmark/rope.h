@@ -19,7 +19,7 @@
 
 namespace kernelmark {
 
-/// Which two of a head's dimensions angle i turns.
+/// Which two of a head's dimensions angle i rotates.
 enum class RopeStyle : std::int32_t {
   kNeox,         ///< i and i + rotary / 2, as in Hugging Face's Llama and Qwen.
   kInterleaved,  ///< 2i and 2i + 1, as in GPT-J and DeepSeek.

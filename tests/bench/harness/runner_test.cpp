@@ -133,7 +133,7 @@ TEST_F(RunnerTest, ARoundAlternatesWithTheReferenceBehindClearingReads) {
   EXPECT_EQ(counters.at("memory_MB"), 0.004);
   EXPECT_EQ(counters.at("sm_mhz"), 1755);
   ASSERT_EQ(warnings_.size(), 1U);
-  EXPECT_NE(warnings_[0].find("faster than the memory's pins"), std::string::npos);
+  EXPECT_NE(warnings_[0].find("faster than the peak memory bandwidth"), std::string::npos);
 }
 
 TEST_F(RunnerTest, EveryBatchVisitsTheSetsInTurnWithTheirValuesRestored) {

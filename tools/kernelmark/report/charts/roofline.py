@@ -45,6 +45,6 @@ def _roofs(results: Results) -> list[tuple[str, float, float, str]]:
     if gigabytes > 0 and teraflops > 0:
         flat = f", {teraflops:.3g} TFLOPs" if products else ""
         roofs.append((f"best measured: {gigabytes:.0f} GB/s{flat}", gigabytes, teraflops, "--"))
-    if pins := max((run.number("pin_bytes_per_second") / 1e9 for run in results.runs), default=0):
-        roofs.append((f"the memory's pins: {pins:.0f} GB/s", pins, teraflops, ":"))
+    if peak := max((run.number("pin_bytes_per_second") / 1e9 for run in results.runs), default=0):
+        roofs.append((f"peak memory bandwidth: {peak:.0f} GB/s", peak, teraflops, ":"))
     return roofs

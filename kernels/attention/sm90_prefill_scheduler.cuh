@@ -1,8 +1,8 @@
-// Which tiles of queries a persistent block works on.
+// The prefill's tile scheduler: which tiles of queries a persistent block works on.
 //
 // A tile's work grows with its level, its place in its sequence. The tiles that exist are numbered from the highest
 // level down, and dealt out to the blocks back and forth, so that their sums come out about even without a counter in
-// memory. Heads are neighbours in that order, so those that share a KV head read it at the same time.
+// memory. Heads are neighbours in that order, so those of a GQA group read their KV head at the same time.
 //
 // Where few heads share one, each level would read the cache from DRAM again. Then the heads go in sections that the L2
 // holds, and every other section goes up the levels, so that neighbours in the order still weigh about the same.
@@ -25,9 +25,9 @@ struct QueryTile {
 };
 
 /// For a whole warp. Each lane knows one of 32 sequences.
-class PrefillSchedule {
+class PrefillScheduler {
  public:
-  __device__ PrefillSchedule(const AttentionParams& p, int section_heads)
+  __device__ PrefillScheduler(const AttentionParams& p, int section_heads)
       : p_(p), section_heads_(section_heads), sections_left_((p.q_heads - 1) / section_heads + 1) {
     load_sequences();
   }

@@ -9,17 +9,17 @@
 
 namespace kernelmark::detail {
 
-/// One thread's part of the ring: two or three stages, each of which holds its column of a group of listed rows. No
+/// One thread's cp.async pipeline: two or three stages, each of which holds its column of a group of listed rows. No
 /// other thread touches it, so it needs no barrier.
 template <class Access>
-class WeightRing {
+class WeightPipeline {
   using Bits = typename Access::Bits;
 
  public:
   static constexpr int kGroup = sparse_group(/*aligned=*/Access::kSize > 1);
   static constexpr int kStageBytes = kGroup * kSparseThreads * sizeof(Bits);
 
-  __device__ WeightRing(void* memory, const Bits* column, unsigned w_stride, const Survivor* list, unsigned count)
+  __device__ WeightPipeline(void* memory, const Bits* column, unsigned w_stride, const Survivor* list, unsigned count)
       : slots_(static_cast<Bits*>(memory) + threadIdx.x),
         column_(column),
         w_stride_(w_stride),

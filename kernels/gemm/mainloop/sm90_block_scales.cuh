@@ -1,0 +1,87 @@
+// FP8 block scales in shared memory. They travel through the mainloop's pipeline with their k-blocks. The TMA would
+// need m to be a multiple of 4, so a producer warp of their own copies them with cp.async.
+#pragma once
+
+#include <cstddef>
+
+#include "kernels/common/ptx_mma.cuh"
+#include "kernels/gemm/mainloop/sm90_operand_stages.cuh"
+#include "kernels/gemm/scales.cuh"
+
+namespace kernelmark::detail {
+
+/// A stage has a scale of x for each row of the tile, and one of w for each group of columns.
+template <int kM, int kN>
+class BlockScales {
+ public:
+  static constexpr int kGroups = HopperTile{kM, kN}.scale_groups();
+  static constexpr int kGroupCols = kN / kGroups;
+
+  /// A lane's factors for one k-block: by group of columns, and by which of its two rows.
+  using Factors = float[kGroups][2];
+
+  /// `header` and `x_scales` are shared-memory addresses.
+  __device__ BlockScales(std::uint32_t header, std::uint32_t x_scales, int warp)
+      : w_scales_(header + offsetof(MainloopHeader, w_scales)) {
+    const int lane = threadIdx.x % kWarpSize;
+    const int row = warp < kM / 16 ? 16 * warp + lane / 4 : lane;
+    own_x_scale_ = ptx::pinned(x_scales + row * unsigned{sizeof(float)});
+  }
+
+  /// By the producer warp. It shares its issue slots with consumers, and must keep up with them, so the loop only steps
+  /// two pointers. Rows past the end keep stale scales.
+  __device__ void load(const GemmParams& p, const WorkTile& tile, Pipeline<Scope::kCluster>& pipeline) const {
+    const int lane = threadIdx.x % kWarpSize;
+    const int rows_left = tile.row_end - tile.row - lane;
+    const float* x = x_scales(p, tile.row + lane).at(tile.k.first);
+    const float* w = w_scales(p, tile.col + lane * kGroupCols, tile.group).at(tile.k.first);
+    const int x_step = tile.k.step * p.m;
+#pragma unroll 1
+    for (int i = 0; i < tile.k.count; ++i, x += x_step, w += tile.k.step, pipeline.advance()) {
+      pipeline.producer_acquire();
+#pragma unroll
+      for (int row = 0; row < kM; row += kWarpSize)
+        ptx::cp_async_word_if(row < rows_left, x_scale(pipeline.stage(), row), x + row);
+      ptx::cp_async_word_if(lane < kGroups, w_scale(pipeline.stage(), lane), w);
+      ptx::cp_async_mbarrier_arrive(pipeline.full_barrier());
+    }
+  }
+
+  /// By a consumer: starts to read a stage that is full.
+  __device__ void read(int stage) {
+    x_[0] = ptx::load_shared(x_scale(stage, 0));
+    x_[1] = ptx::load_shared(x_scale(stage, 8));
+#pragma unroll
+    for (int group = 0; group < kGroups; group += 4) ptx::load_shared_x4(w_ + group, w_scale(stage, group));
+  }
+
+  /// Of the stage that was read last, for a range of columns.
+  __device__ void get_factors(Factors& factors, int first_col, int end) const {
+#pragma unroll
+    for (int i = first_col / kGroupCols * 2; i / 2 * kGroupCols < end; ++i) {
+      factors[i / 2][i % 2] = x_[i % 2] * w_[i / 2];
+      ptx::compute_now(factors[i / 2][i % 2]);
+    }
+  }
+
+ private:
+  static constexpr int kPitch = ceil_div(kGroups, 4) * 4;
+  static_assert(HopperTile::kRowBytes == kScaleBlock);
+  static_assert(kPitch * std::min(kMaxStages, kHopperSharedBytes / HopperTile{kM, kN}.stage_bytes()) <=
+                MainloopHeader::kScales);
+
+  [[nodiscard]] __device__ std::uint32_t x_scale(int stage, int rows_on) const {
+    return own_x_scale_ + (stage * kM + rows_on) * sizeof(float);
+  }
+
+  [[nodiscard]] __device__ std::uint32_t w_scale(int stage, int group) const {
+    return w_scales_ + (stage * kPitch + group) * sizeof(float);
+  }
+
+  std::uint32_t w_scales_;
+  std::uint32_t own_x_scale_;  // In the first stage: of a consumer's upper row, or the first that a producer copies.
+  float x_[2] = {};
+  float w_[kPitch] = {};
+};
+
+}  // namespace kernelmark::detail
