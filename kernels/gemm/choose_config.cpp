@@ -10,11 +10,12 @@ namespace {
 
 /// The Hopper model weighs some hundred launches, which takes longer than a small GEMM. A model has few shapes.
 GemmConfig remembered_hopper_config(const GemmProblem& a, const DeviceTraits& device) {
-  using Key = std::array<std::int64_t, 6>;
+  using Key = std::array<std::int64_t, 7>;
   constexpr std::size_t kSlots = 61;
   thread_local std::array<std::pair<Key, GemmConfig>, kSlots> slots{};
 
-  const Key key = {a.m, a.n, a.k, a.operand_bytes(), output_aligned(a) ? 1 : 0, device.sm_count};
+  const Key key = {
+      a.m, a.n, a.k, a.operand_bytes(), a.has_block_scales() ? 1 : 0, output_aligned(a) ? 1 : 0, device.sm_count};
   auto& [known, config] = slots.at((a.m + 7 * a.n + 31 * a.k) % kSlots);
   if (known != key) {
     known = key;
@@ -38,6 +39,15 @@ std::optional<StreamConfig> choose_stream_config(const GemmProblem& a, const Dev
   return pays && config.holds(a, device) ? std::optional(config) : std::nullopt;
 }
 
+/// With 9 to 16 tokens of FP8, the mma.sync kernels spend their time widening e4m3, which wgmma takes as it is. Once W
+/// has a narrow tile for every SM, the stream kernel wins only with most SMs at work and several chunks to each warp.
+bool suits_fp8_wgmma(const GemmProblem& a, const DeviceTraits& device) {
+  const bool large = a.fp8 && a.m > 8 && a.k >= 2048 && a.n >= 30L * device.sm_count && a.n <= 512L * device.sm_count;
+  if (!large || !device.wgmma || !inputs_aligned(a) || !output_aligned(a)) return false;
+  const bool short_rows = StreamConfig::chunks(a) <= StreamConfig::kMaxWarps && a.n > 48L * device.sm_count;
+  return !choose_stream_config(a, device) || short_rows || 10 * StreamConfig::blocks(a, device) < 8L * device.sm_count;
+}
+
 }  // namespace
 
 bool inputs_aligned(const GemmProblem& a) {
@@ -49,6 +59,7 @@ bool output_aligned(const GemmProblem& a) { return RowOperands(a.dtype, a.n, {{a
 GemmConfig choose_gemm_config(const GemmProblem& a, const DeviceTraits& device) {
   if (a.k == 0) return TiledConfig{.aligned = true};
   if (is_small_for_decode(a, device)) return choose_decode_config(a, device);
+  if (suits_fp8_wgmma(a, device)) return remembered_hopper_config(a, device);
   if (const auto stream = choose_stream_config(a, device)) return *stream;
   if (!device.wgmma || !inputs_aligned(a)) {
     if (a.m <= 64) return choose_decode_config(a, device);

@@ -27,24 +27,27 @@ double soft_max(double a, double b, double c = 0) {
 
 double real(std::int64_t value) { return static_cast<double>(value); }
 
+/// Whether x is so much the larger operand that neighbouring blocks had better share it than w.
+bool is_tall(const GemmProblem& a) { return a.m >= 2 * a.n; }
+
 // Below, rows count in 128s, outputs in 128 x 64s, and times in microseconds.
 
-/// For one slice of K on one SM.
-double slice_time(const GemmProblem& a, const Launch& launch, double x_rows, double w_rows, int sm_count) {
+/// The time of one k-block on one SM.
+double k_block_time(const GemmProblem& a, const Launch& launch, double x_rows, double w_rows, int sm_count) {
   constexpr double kMultiply = 0.118;
   constexpr double kFeed = 0.034;
   constexpr double kLeast = 0.094;
   constexpr double kPairsLockstep = 1.01;
   constexpr double kScaleGroup = 0.002;
-  constexpr double kScaleRows = 0.12;
+  constexpr double kPromotion = 0.08;
   const double own = (kMultiply * launch.tile.m * launch.tile.n / (128 * 64) + kFeed * (x_rows + w_rows)) *
                      (launch.pair() > 1 ? kPairsLockstep : 1) *
-                     (a.fp8 ? 1 + kScaleGroup * launch.tile.scale_groups() : 1);
-  // With e4m3, a warpgroup waits for each slice's product, and then scales it.
-  const double least = a.fp8 ? kLeast + kScaleRows * w_rows : kLeast;
+                     (a.has_block_scales() ? 1 + kScaleGroup * launch.tile.scale_groups() : 1);
+  // With e4m3, a warpgroup waits for each k-block's wgmmas, and then promotes their sums.
+  const double least = a.fp8 ? kLeast + kPromotion * w_rows : kLeast;
 
   // The L2 serves all SMs. Rows of the smaller operand are cheaper, since many SMs ask for them at once. Cheaper still
-  // are weights that neighbouring blocks share without multicast, though over several waves those drift apart. The
+  // is the operand that neighbouring blocks share without multicast, though over several waves those drift apart. The
   // blocks of a split share nothing with their neighbours.
   constexpr double kHotRows = 0.024;
   constexpr double kColdRows = 0.281;
@@ -60,30 +63,35 @@ double slice_time(const GemmProblem& a, const Launch& launch, double x_rows, dou
   const double sharing = !neighbours_share || waves > kWavesToPart ? 1
                          : waves == 1                              ? kNeighboursInStep
                                                                    : kNeighboursAdrift;
-  const double l2 = from_l2(x_rows, a.m, Multicast::kX) + sharing * from_l2(w_rows, a.n, Multicast::kW);
+  const double x_time = from_l2(x_rows, a.m, Multicast::kX);
+  const double w_time = from_l2(w_rows, a.n, Multicast::kW);
+  const double l2 = is_tall(a) ? sharing * x_time + w_time : x_time + sharing * w_time;
   const double load = std::sqrt(std::min(1.0, real(launch.blocks(a)) / sm_count)) * (launch.split > 1 ? kSplit : 1);
   return soft_max(own, load * l2, least);
 }
 
 double launch_time(const GemmProblem& a, const Launch& launch, int sm_count) {
   constexpr double kTileStart = 0.365;
-  constexpr double kStore = 0.58;
+  constexpr double kStore = 0.33;
+  constexpr double kWideStore = 0.3;
   constexpr double kSplitStart = 0.237;
   constexpr double kSplitStore = 1.263;
   constexpr double kExchange = 0.705;
-  constexpr double kPairStart = 0.224;
+  constexpr double kPairStart = 0.283;
   constexpr double kDramBytes = 3.1e6;
 
   const double x_rows = real(std::min<std::int64_t>(launch.tile.m, a.m)) / 128;
   const double w_rows = launch.tile.n / 128.0;
   const double outputs = 2 * x_rows * w_rows;
-  const double slices = real(ceil_div(HopperTile::k_blocks(a), launch.split));
+  const double k_blocks = real(ceil_div(HopperTile::k_blocks(a), launch.split));
   const double waves = real(ceil_div(launch.blocks(a), sm_count));
 
-  const double loop = waves * (slices * slice_time(a, launch, x_rows, w_rows, sm_count) + kTileStart);
+  const double loop = waves * (k_blocks * k_block_time(a, launch, x_rows, w_rows, sm_count) + kTileStart);
   const double dram = real((a.m + a.n) * a.k_bytes() + a.m * a.n * kGemmOutputBytes) / kDramBytes;
+  // A single wave of wide tiles writes all of y at the very end, faster than the L2 takes it.
+  const double backlog = waves == 1 ? kWideStore * std::max(0.0, outputs - 2) : 0;
   const double ending = launch.split == 1
-                            ? kStore * outputs
+                            ? kStore * outputs + backlog
                             : kSplitStart + (kSplitStore + kExchange * (1 - 1.0 / launch.split)) * outputs;
   return soft_max(loop, dram) + ending + (launch.pair() > 1 ? kPairStart : 0);
 }
@@ -101,10 +109,13 @@ bool runs_at_once(const GemmProblem& a, const Launch& launch, const DeviceTraits
 }
 
 /// Without multicast, much depends on which blocks sit near each other and ask the L2 for the same rows at once. In
-/// bands of 8 that is luck, and a run can take a quarter longer than the last; bands of 4 are as fast as the lucky
-/// runs.
+/// bands of 8 that is luck, and a run can take a quarter longer than the last; narrower bands are as fast as the
+/// lucky runs.
 int choose_band(const GemmProblem& a, const Launch& launch, int sm_count) {
-  return launch.pair() == 1 && launch.blocks(a) <= sm_count ? 4 : kUsualBand;
+  if (launch.pair() > 1) return kUsualBand;
+  const std::int64_t waves = ceil_div(launch.blocks(a), sm_count);
+  if (is_tall(a) && waves <= 2) return 2;
+  return waves == 1 ? 4 : kUsualBand;
 }
 
 /// Calls `visit(launch, config)` for each launch that might win.
@@ -153,7 +164,8 @@ std::vector<GemmConfig> hopper_candidates(const GemmProblem& a, const DeviceTrai
     if (persistent == nullptr || launch.pair() > 1) return;
     const std::int64_t rows = launch.tile.row_units(a.m, launch.multicast);
     for (const int band : {2, 4, kUsualBand}) {
-      if (std::min(band, persistent->band) < rows && band != persistent->band)
+      // A band of 4 is listed even where it changes nothing, because tuning files hold it.
+      if ((std::min(band, persistent->band) < rows || (band == 4 && persistent->band == 2)) && band != persistent->band)
         configs.emplace_back(PersistentConfig{persistent->tile, launch.multicast, band});
     }
   });

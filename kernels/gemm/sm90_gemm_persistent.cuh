@@ -48,12 +48,9 @@ __global__ void __launch_bounds__(kPersistentThreads<Mainloop>, 1)
       // Mainloop, with the previous tile's stores under its first k-blocks.
       const WorkTile tile = scheduler.tile();
       Transform transform(gemm, tile.group, tile.row + 16 * mainloop.warp(), tile.col);
-      mainloop.start(d, tile.k.count, [&](int first_col, int end) {
-        store.drain(first_col, end);
-        if (end < Mainloop::kN) return;
-        transform.prefetch();
-        scheduler.advance();
-      });
+      mainloop.start(d, tile.k.count, [&](int first_col, int end) { store.drain(first_col, end); });
+      transform.prefetch();
+      scheduler.advance();
       mainloop.multiply(d, tile.k.count, /*last=*/scheduler.done());
 
       // Epilogue.

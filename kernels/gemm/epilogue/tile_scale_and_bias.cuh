@@ -25,6 +25,8 @@ class TileScaleAndBias {
       x_scales_[1] = ptx::load_now(x_scales(p_, first_row_ + lane / 4 + 8).first);
       w_scale_ = ptx::load_now(w_scales(p_, 0, group_).first);
     }
+    if (!scales_columns() && p_.bias == nullptr) return;
+    __syncwarp();  // Keeps that a branch, which is cheaper than what follows under a false predicate.
     if (8 * lane < kN) Column::prefetch(p_, first_col_ + 8 * lane, group_);
   }
 

@@ -24,30 +24,33 @@ class Mainloop16Bit : public OperandStages<T, kM, kN> {
   }
 
   /// Starts a tile of `k_blocks`. While the tensor cores work, it calls `overlap(first, end)` for consecutive ranges of
-  /// columns, from 0 to kN: the time for the previous tile's stores.
+  /// columns, from 0 to kN: the time for the previous tile's stores. It returns with wgmmas in flight.
   template <class Overlap>
   __device__ void start(float (&d)[kN / 2], int k_blocks, const Overlap& overlap) {
 #pragma unroll
-    for (int i = 0; i < kOverlapped; ++i) {
+    for (int i = 0; i < kStartBlocks; ++i) {
       if (i == 0 || i < k_blocks) multiply_k_block(d, i == 0);
-      overlap(i * kOverlapCols, min(kN, (i + 1) * kOverlapCols));
+      if (i * kOverlapCols < kN) overlap(i * kOverlapCols, min(kN, (i + 1) * kOverlapCols));
     }
   }
 
-  /// The rest of its k-blocks. No later tile hides the stores of a block's `last` one. So there the second warpgroup
-  /// lets the first run ahead through the final stages, and then multiplies while the first stores.
+  /// The rest of its k-blocks. Near the end, the second warpgroup lets the first run ahead, so that each has its
+  /// epilogue under the other's wgmmas. One k-block covers that, except on a block's `last` tile, which must also be
+  /// stored.
   __device__ void multiply(float (&d)[kN / 2], int k_blocks, bool last) {
-    constexpr int kLead = 3;  // k-blocks: about as long as a warpgroup's stores take.
-    constexpr int kBarrier = ptx::kFirstFreeBarrier;
-    const int lead = min(min(kLead, this->p_.stages - 1), k_blocks - kOverlapped);
-    const bool staggers = kM == 128 && last && lead > 0;
+    constexpr int kLastLead = 3;
+    const int stages = this->p_.stages;
+    const int lead = min(last ? min(kLastLead, stages - 1) : 1, k_blocks - kStartBlocks);
+    // A tile that outgrows the pipeline keeps the first warpgroup from arriving twice before the second has waited.
+    const bool staggers = kM == 128 && lead > 0 && (last || k_blocks > stages);
+    const int barrier = ptx::kFirstFreeBarrier + last;
     const int pause_at = staggers && this->warp_ >= 4 ? k_blocks - lead : -1;
 #pragma unroll 1
-    for (int i = kOverlapped; i < k_blocks; ++i) {
-      if (i == pause_at) ptx::bar_sync(kBarrier, 256);
+    for (int i = kStartBlocks; i < k_blocks; ++i) {
+      if (i == pause_at) ptx::bar_sync(barrier, 256);
       multiply_k_block(d, false);
     }
-    if (staggers && this->warp_ < 4) ptx::bar_arrive(kBarrier, 256);
+    if (staggers && this->warp_ < 4) ptx::bar_arrive(barrier, 256);
   }
 
   /// Only after this may `d` be read.
@@ -58,7 +61,7 @@ class Mainloop16Bit : public OperandStages<T, kM, kN> {
 
  private:
   static constexpr int kOverlapCols = 64;
-  static constexpr int kOverlapped = ceil_div(kN, kOverlapCols);
+  static constexpr int kStartBlocks = ceil_div(kN, kOverlapCols) + 1;
 
   __device__ void multiply_k_block(float (&d)[kN / 2], bool first) {
     this->pipeline_.consumer_wait();
