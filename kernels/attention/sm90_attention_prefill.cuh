@@ -1,8 +1,8 @@
 // Causal FlashAttention forward on Hopper: persistent and warp-specialized.
 //
 // Grid: a block for each SM, which takes tiles of 128 queries of one head from the tile scheduler.
-// Warps: two consumer warpgroups keep 64 queries each in registers, and take 128 keys a step. Three producer warps
-// load. Shared memory: a pipeline each for Q, K and V, and a tile through which y leaves.
+// Warps: two consumer warpgroups, each with 64 queries in registers, take 128 keys a step from three producer warps.
+// Shared memory: a pipeline each for Q, K and V, and a tile through which y leaves.
 //
 // A warpgroup issues P V of one step and Q K^T of the next together, across the end of a tile too, and then does that
 // step's softmax while the other warpgroup has the tensor cores (ping-pong). The softmax is short enough for that
@@ -37,7 +37,7 @@ class PrefillConsumer {
     uint4 weights[kPrefillSide / 16];
     TileRows tile = take_queries();
     if (tile.level < 0) return;
-    if (warp_ >= 4) pass_tensor_cores();
+    if (warp_ >= 4) pass_tensor_cores();  // The first warpgroup begins.
     await_tensor_cores();
     issue_scores(scores);
     pass_tensor_cores();
@@ -69,7 +69,7 @@ class PrefillConsumer {
       await_tensor_cores();
       if (next.level < 0) {
         issue_values(rows.out, weights);
-        if (warp_ < 4) pass_tensor_cores();
+        if (warp_ < 4) pass_tensor_cores();  // The second has no one to pass them to.
         await_values<0>(rows.out);
         return store(rows, tile);
       }

@@ -136,6 +136,9 @@ __device__ __forceinline__ bool elect_one() {
 /// `value`, which all lanes have. ptxas then knows that they agree, and cannot choose to recompute it inside a loop.
 __device__ __forceinline__ unsigned warp_uniform(unsigned value) { return __shfl_sync(detail::kWholeWarp, value, 0); }
 
+/// __syncthreads() for warps that reach it in different branches.
+__device__ __forceinline__ void block_sync() { asm volatile("barrier.sync 0;" ::: "memory"); }
+
 // Named barriers, among `threads` of a block. 0 is __syncthreads()'s, and 1 and 2 are warpgroup_sync()'s.
 
 inline constexpr int kFirstFreeBarrier = 3;

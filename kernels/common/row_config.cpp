@@ -31,12 +31,13 @@ RowConfig holding(int layout, int prefetch_kb, const RowProblem& problem) {
   return {.layout = layout, .prefetch_kb = prefetches ? prefetch_kb : 0};
 }
 
-/// A single wave has all its loads in flight at once, and a prefetch only delays them. Threads with many vectors have
-/// more in flight, so the prefetch must reach further.
+/// A prefetch only delays the loads where enough are in flight: in a single wave, or with many vectors to each thread.
+/// A lone block with four vectors a thread must reach further ahead than the rest.
 int peeled_prefetch_kb(const RowLayout& layout, const RowProblem& p) {
-  if (p.rows <= std::int64_t{kMaxBlockThreads} * p.device.sm_count / (std::int64_t{layout.threads} * layout.cluster))
-    return 0;
-  return layout.vectors >= 4 ? 2 * kUsualPrefetchKb : kUsualPrefetchKb;
+  const bool one_wave =
+      p.rows <= std::int64_t{kMaxBlockThreads} * p.device.sm_count / (std::int64_t{layout.threads} * layout.cluster);
+  if (one_wave || layout.vectors * p.prefetched_inputs > 5) return 0;
+  return layout.vectors == 4 && layout.cluster == 1 ? 2 * kUsualPrefetchKb : kUsualPrefetchKb;
 }
 
 RowConfig built_in(const RowProblem& p) {

@@ -45,8 +45,9 @@ inline constexpr auto kRowLayouts = std::to_array<RowLayout>({
     {.vectors = 2, .threads = 1024, .cluster = 8},
 });
 
-/// For rows that are peeled (peeled_row.cuh), in order of preference, from sweeps on an H200. Peeling costs each
-/// thread a fixed number of instructions, so more vectors a thread do better here. The last holds 163,840 in 16 bits.
+/// For rows that are peeled (peeled_row.cuh), in order of preference, from sweeps on an H100 and an H200. Peeling costs
+/// each thread a fixed number of instructions, so more vectors a thread do better here. The last holds 163,840 in 16
+/// bits.
 inline constexpr auto kPeeledLayouts = std::to_array<RowLayout>({
     {.vectors = 3, .threads = 32, .rows_per_block = 8},
     {.vectors = 1, .threads = 128},
@@ -59,7 +60,12 @@ inline constexpr auto kPeeledLayouts = std::to_array<RowLayout>({
     {.vectors = 3, .threads = 256, .cluster = 4},
     {.vectors = 4, .threads = 256, .cluster = 4},
     {.vectors = 4, .threads = 1024},
+    // A second or third wave of clusters costs a whole trip to memory, so slimmer blocks serve while they save one.
+    {.vectors = 4, .threads = 256, .cluster = 8, .max_blocks_per_sm = 4},
+    {.vectors = 6, .threads = 128, .cluster = 8, .max_blocks_per_sm = 20},
+    {.vectors = 8, .threads = 128, .cluster = 8, .max_blocks_per_sm = 12},
     {.vectors = 4, .threads = 256, .cluster = 8},
+    {.vectors = 6, .threads = 256, .cluster = 8},
     {.vectors = 8, .threads = 256, .cluster = 8},
     {.vectors = 10, .threads = 256, .cluster = 8},
 });

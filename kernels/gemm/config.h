@@ -190,6 +190,7 @@ cudaError_t launch_gemm(const GemmProblem& args, const PersistentConfig& config,
 cudaError_t launch_gemm(const GemmProblem& args, const SplitKConfig& config, const DeviceTraits& device,
                         cudaStream_t stream);
 
+// The persistent launch for each mainloop, each in a source file of its own.
 cudaError_t launch_persistent_fp16(const GemmProblem& args, const PersistentConfig& config, int sm_count,
                                    cudaStream_t stream);
 cudaError_t launch_persistent_bf16(const GemmProblem& args, const PersistentConfig& config, int sm_count,

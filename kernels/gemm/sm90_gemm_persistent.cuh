@@ -20,7 +20,7 @@ struct PersistentParams {
 
 /// Wide tiles need the producers' registers, and only a whole warpgroup can give them up.
 template <class Mainloop>
-constexpr bool kMovesRegisters = Mainloop::kM* Mainloop::kN > 128 * 128;
+constexpr bool kMovesRegisters = (Mainloop::kM * Mainloop::kN) > 128 * 128;
 
 template <class Mainloop>
 constexpr int kPersistentThreads =

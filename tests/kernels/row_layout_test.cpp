@@ -32,6 +32,7 @@ void expect_every_layout_chosen(std::span<const RowLayout> layouts, int most_on_
 
 TEST(RowLayout, EveryChoiceHoldsTheRowAndEveryLayoutIsChosen) {
   expect_every_layout_chosen(kRowLayouts, 16384, 2048);
+  expect_every_layout_chosen(kPeeledLayouts, 20480, 4096);
   expect_every_layout_chosen(kRmsNormBwdLayouts, 2048, 2048);
   expect_every_layout_chosen(kSoftmaxLayouts, 20480, 768);
   expect_every_layout_chosen(kSoftmaxBwdLayouts, 20480, 256);

@@ -74,7 +74,9 @@ inline std::vector<Geometry> peeled_edges(DType dtype) {
   for (const detail::RowLayout& layout : detail::kPeeledLayouts) {
     const std::int64_t widest = layout.capacity() * vector + 3 * vector - 2;
     const Placement first{.padding = 1, .offset = 128 / size_of(dtype) - (vector - 1)};  // It has the shortest head.
-    out.push_back({layout.capacity() <= 1024 ? 67 : 3, widest, {first, first, Placement{.offset = 3}}});
+    // The slim clusters are chosen only for more rows than one wave of the usual ones holds.
+    const bool slim = layout.cluster > 1 && layout.threads < 256;
+    out.push_back({layout.capacity() <= 1024 || slim ? 67 : 3, widest, {first, first, Placement{.offset = 3}}});
   }
   return out;
 }

@@ -11,7 +11,7 @@
 
 namespace kernelmark::detail {
 
-/// Its members mean what Mainloop16Bit's do.
+/// Has the interface of Mainloop16Bit, which documents it.
 template <int kM, int kN, bool kBlockScales>
 class MainloopFp8 : public OperandStages<E4m3, kM, kN> {
   using Stages = OperandStages<E4m3, kM, kN>;

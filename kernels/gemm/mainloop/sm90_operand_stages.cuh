@@ -42,7 +42,7 @@ class OperandStages {
 
   /// Waits until the barriers are ready in this block and its peer. Consumers call it first; produce() does for the
   /// others.
-  __device__ void synchronize() const { pair().size() > 1 ? ptx::cluster_sync_relaxed() : __syncthreads(); }
+  __device__ void synchronize() const { pair().size() > 1 ? ptx::cluster_sync_relaxed() : ptx::block_sync(); }
 
   /// The shared-memory address of a stage.
   [[nodiscard]] __device__ std::uint32_t stage(int index) const {
