@@ -7,6 +7,7 @@ option(KERNELMARK_INSTALL "Make the rules that install and package kernelmark" $
 option(KERNELMARK_WARNINGS_AS_ERRORS "Fail on any warning from the compilers" OFF)
 
 if(PROJECT_IS_TOP_LEVEL)
+  set(KERNELMARK_PYTHON AUTO CACHE STRING "Build the Python module: ON, OFF, or AUTO where nanobind is found")
   if(NOT CMAKE_BUILD_TYPE AND NOT CMAKE_CONFIGURATION_TYPES)
     set(CMAKE_BUILD_TYPE Release CACHE STRING "Build type" FORCE)
   endif()

@@ -24,3 +24,7 @@ kernelmark_add_family(fp8 ops/fp8.cpp kernelmark::fp8_ops)
 kernelmark_add_specs(compatibility.cpp)
 target_link_libraries(kernelmark_specs PRIVATE kernelmark::harness)
 target_link_libraries(kernelmark_harness PRIVATE kernelmark::specs)
+
+if(KERNELMARK_PYTHON)
+  add_subdirectory(python)
+endif()

@@ -14,6 +14,7 @@ OpSpec attention_decode_spec();
 OpSpec attention_prefill_spec();
 
 std::vector<OpSpec> attention_family();
+Ops attention_ops();
 
 /// For KERNELMARK_REGISTER.
 Op<AttentionArgs>& attention_decode_op();

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "bench/harness/op_spec.h"
+#include "bench/harness/any_op.h"
 
 namespace kernelmark::bench {
 
@@ -11,5 +11,6 @@ OpSpec copy_spec();
 OpSpec matmul_spec();
 
 std::vector<OpSpec> ceilings_family();
+Ops ceilings_ops();
 
 }  // namespace kernelmark::bench

@@ -9,6 +9,7 @@ OpSpec quantize_spec();
 OpSpec gemm_fp8_spec();
 
 std::vector<OpSpec> fp8_family();
+Ops fp8_ops();
 
 /// For KERNELMARK_REGISTER.
 Op<QuantizeArgs>& quantize_op();

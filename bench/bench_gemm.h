@@ -13,6 +13,7 @@ Problem product_problem(const Case& c);
 OpSpec gemm_spec();
 
 std::vector<OpSpec> gemm_family();
+Ops gemm_ops();
 
 /// For KERNELMARK_REGISTER.
 Op<GemmArgs>& gemm_op();

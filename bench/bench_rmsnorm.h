@@ -10,6 +10,7 @@ OpSpec add_rmsnorm_spec();
 OpSpec rmsnorm_bwd_spec();
 
 std::vector<OpSpec> rmsnorm_family();
+Ops rmsnorm_ops();
 
 /// For KERNELMARK_REGISTER.
 Op<RmsNormArgs>& rmsnorm_op();

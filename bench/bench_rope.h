@@ -14,6 +14,7 @@ inline std::string rope_output(const std::string& tensor, bool in_place) { retur
 OpSpec rope_spec();
 
 std::vector<OpSpec> rope_family();
+Ops rope_ops();
 
 /// For KERNELMARK_REGISTER.
 Op<RopeArgs>& rope_op();

@@ -16,6 +16,7 @@ OpSpec softmax_bwd_spec();
 OpSpec softmax_full_spec();
 
 std::vector<OpSpec> softmax_family();
+Ops softmax_ops();
 
 /// For KERNELMARK_REGISTER.
 Op<SoftmaxArgs>& softmax_op();

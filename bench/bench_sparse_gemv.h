@@ -12,6 +12,7 @@ Generator split_magnitudes(std::int64_t small, float low, float high);
 OpSpec sparse_gemv_spec();
 
 std::vector<OpSpec> sparse_gemv_family();
+Ops sparse_gemv_ops();
 
 /// For KERNELMARK_REGISTER.
 Op<SparseGemvArgs>& sparse_gemv_op();

@@ -8,6 +8,7 @@ namespace kernelmark::bench {
 OpSpec swiglu_spec();
 
 std::vector<OpSpec> swiglu_family();
+Ops swiglu_ops();
 
 /// For KERNELMARK_REGISTER.
 Op<SwigluArgs>& swiglu_op();

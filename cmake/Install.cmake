@@ -17,12 +17,11 @@ if(NOT KERNELMARK_KERNELS_ONLY)
   install(EXPORT kernelmark-bench NAMESPACE kernelmark:: DESTINATION ${package})
   install(FILES cmake/CudaStandard.cmake DESTINATION ${package})
   install(DIRECTORY baselines bench DESTINATION ${KERNELMARK_BENCH_INCLUDEDIR} FILES_MATCHING
-          PATTERN *.h PATTERN *.cuh REGEX "/(kernelmark_torch|__pycache__)$" EXCLUDE)
+          PATTERN *.h PATTERN *.cuh REGEX "/(python|__pycache__)$" EXCLUDE)
 
   # The scripts find each other as they do in a checkout.
   install(DIRECTORY configs docs examples tools DESTINATION ${data} USE_SOURCE_PERMISSIONS
           REGEX "/(__pycache__|build|(run|sanitize|setup|test)\\.sh)$" EXCLUDE)
-  install(DIRECTORY baselines/kernelmark_torch DESTINATION ${data}/baselines PATTERN __pycache__ EXCLUDE)
   install(PROGRAMS baselines/pytorch.py DESTINATION ${data}/baselines)
   install(FILES README.md DESTINATION ${data})
 

@@ -32,7 +32,7 @@ function(kernelmark_add_library name)
   add_library(${target} STATIC ${ARGN})
   add_library(kernelmark::${name} ALIAS ${target})
   kernelmark_configure(${target})
-  set_target_properties(${target} PROPERTIES EXPORT_NAME ${name})
+  set_target_properties(${target} PROPERTIES EXPORT_NAME ${name} POSITION_INDEPENDENT_CODE ON)
 
   target_include_directories(${target} PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/kernels/include>
                                               $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>)
@@ -67,10 +67,17 @@ function(kernelmark_bundle variable)
   set(${variable} ${CMAKE_CURRENT_BINARY_DIR}/${variable}.cu PARENT_SCOPE)
 endfunction()
 
-# kernelmark_add_family(<name> <source> <library>...) makes kernelmark::<name>, which brings a family's checks,
-# implementations and main() from <source>, and from it the program bench_<name> at the top of the build folder.
+# kernelmark_add_family(<name> <source> <library>...) makes kernelmark::<name>, which brings a family's checks and
+# implementations from <source>, and from it the program bench_<name> at the top of the build folder. The library's
+# main() is an object of its own, so that the Python module can link every family.
 function(kernelmark_add_family name source)
-  kernelmark_add_library(${name} ${source})
+  file(CONFIGURE OUTPUT main_${name}.cpp CONTENT [[
+#include "bench/bench_@name@.h"
+#include "bench/harness/program.h"
+
+int main(int argc, char** argv) { return kernelmark::bench::run_program(argc, argv, kernelmark::bench::@name@_ops()); }
+]] @ONLY)
+  kernelmark_add_library(${name} ${source} ${CMAKE_CURRENT_BINARY_DIR}/main_${name}.cpp)
   target_link_libraries(kernelmark_${name} PUBLIC kernelmark::harness ${ARGN})
   kernelmark_add_program(bench_${name} kernelmark::${name} $<TARGET_OBJECTS:kernelmark_${name}>)
   set_property(DIRECTORY APPEND PROPERTY KERNELMARK_FAMILIES ${name})

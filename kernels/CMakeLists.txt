@@ -35,4 +35,3 @@ kernelmark_add_library(kernels
   swiglu/swiglu.cu)
 target_link_libraries(kernelmark_kernels PUBLIC CUDA::cudart_static)
 target_compile_options(kernelmark_kernels PRIVATE $<$<COMPILE_LANGUAGE:CUDA>:-Xptxas=--warn-on-spills>)
-set_target_properties(kernelmark_kernels PROPERTIES POSITION_INDEPENDENT_CODE ON)

@@ -22,7 +22,9 @@ void multiply_on_host(const Product& p) {
             block += load_any(p.x.dtype, p.x.data, x_start + i) * load_any(p.w.dtype, p.w.data, w_start + i * w_step);
           sum += block * x.scale(row, first) * w.scale(col, first);
         }
-        store(p.y.dtype, p.y.data, batch * p.y.batch_stride + row * p.y.stride + col, sum * p.factor);
+        sum *= p.factor;
+        if (p.bias != nullptr) sum += load(p.y.dtype, p.bias, col);
+        store(p.y.dtype, p.y.data, batch * p.y.batch_stride + row * p.y.stride + col, sum);
       }
     }
   }

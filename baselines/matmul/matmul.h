@@ -40,9 +40,11 @@ struct Product {
   std::int32_t batch = 1;
   float factor = 1;               ///< On each result.
   std::uint32_t alignment = 256;  ///< Of every matrix that will be passed, in bytes.
+  // As GemmFp8Args has them. Only the loops take these two.
+  const void* bias = nullptr;
+  std::int64_t w_scale_stride = 0;
 };
 
-/// For arguments as the benchmarks make them: without a bias, and with the default `w_scale_stride`.
 Product as_product(const GemmArgs& args, std::optional<DType> y_dtype = {},
                    WeightLayout w_layout = WeightLayout::kNByK);
 Product as_product(const GemmFp8Args& args);

@@ -10,7 +10,8 @@ Product as_product(const GemmArgs& a, std::optional<DType> y_dtype, WeightLayout
           .w = {a.dtype, a.w, a.w_stride},
           .y = {y_dtype.value_or(a.dtype), a.y, a.y_stride},
           .options = a.options,
-          .w_layout = w_layout};
+          .w_layout = w_layout,
+          .bias = a.bias};
 }
 
 Product as_product(const GemmFp8Args& a) {
@@ -21,7 +22,9 @@ Product as_product(const GemmFp8Args& a) {
           .w = {.dtype = DType::kE4m3, .data = a.w, .stride = a.w_stride, .scale = a.w_scale},
           .y = {a.dtype, a.y, a.y_stride},
           .options = a.options,
-          .scaling = a.scaling};
+          .scaling = a.scaling,
+          .bias = a.bias,
+          .w_scale_stride = a.w_scale_stride};
 }
 
 std::vector<Variant<GemmArgs>> cublaslt_variants(const GemmArgs& args, std::optional<DType> y_dtype,

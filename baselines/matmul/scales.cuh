@@ -37,7 +37,9 @@ struct ScaledView {
   }
 
   static ScaledView w_of(const Product& p) {
-    return {p.w, ScaleLayout::of_weights(p.scaling.value_or(Scaling::kTensor), p.k)};
+    ScaleLayout layout = ScaleLayout::of_weights(p.scaling.value_or(Scaling::kTensor), p.k);
+    if (p.scaling == Scaling::kBlock && p.w_scale_stride != 0) layout.row_stride = p.w_scale_stride;
+    return {p.w, layout};
   }
 
   __host__ __device__ float scale(std::int64_t row, std::int64_t col) const {

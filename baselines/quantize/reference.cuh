@@ -52,8 +52,10 @@ class QuantizeReference {
 
   __host__ __device__ double input(std::int64_t row, std::int64_t col) const { return x_(row, col); }
 
-  __host__ __device__ double output(std::int64_t row, std::int64_t col, float scale) const {
-    return nearest_fp8(format_, static_cast<float>(x_(row, col)) * (1 / scale));
+  /// `nudge` multiplies the quotient before it is rounded.
+  __host__ __device__ double output(std::int64_t row, std::int64_t col, float scale, double nudge = 1) const {
+    const float quotient = static_cast<float>(x_(row, col)) * (1 / scale);
+    return nearest_fp8(format_, quotient * nudge);
   }
 
  private:

@@ -33,6 +33,7 @@ kernelmark_add_library(harness
   plan/shard.cpp
   plan/suite.cpp
   plan/swept_axes.cpp
+  report/case_json.cpp
   report/console_format.cpp
   report/context.cpp
   report/csv_format.cpp

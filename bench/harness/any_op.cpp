@@ -22,6 +22,9 @@ std::vector<std::string> counter_names(const Ops& ops, bool reported_only) {
     for (const OwnCounter& counter : op->counters) {
       if (!reported_only || !counter.value) names.insert(counter.name);
     }
+    for (const AnyImplementation& implementation : op->implementations) {
+      if (!reported_only) names.insert(implementation.counters.begin(), implementation.counters.end());
+    }
   }
   return {names.begin(), names.end()};
 }

@@ -45,6 +45,9 @@ struct AnyImplementation {
   Configs configs{};  ///< Empty: it cannot be tuned.
   std::function<std::vector<Operand>(const Case&)> own_operands{};
   Origin origin = Origin::kUser;
+  /// If set, a case for which it is false gets neither a row nor a skip.
+  std::function<bool(const Case&)> applies{};
+  std::vector<std::string> counters{};  ///< The names of those that its Framework adds.
 
   /// What its rows are called when they run a tuned config.
   [[nodiscard]] std::string tuned_name() const { return name == kOwnImplementation ? "tuned" : name + "_tuned"; }
@@ -64,6 +67,7 @@ struct AnyOp : OpSpec {
   Expect expect;
   std::vector<std::string> references;
   std::deque<AnyImplementation> implementations;
+  std::function<Refusal(const Case&)> decline_on_gpu{};  ///< Like `decline`, it holds for every implementation.
 
   /// Throws std::logic_error for a name that is taken or cannot stand in a case's name.
   void add(AnyImplementation implementation);

@@ -35,6 +35,7 @@ class Reporter final : public benchmark::BenchmarkReporter {
     for (const Run& run : runs) {
       const auto index = static_cast<std::size_t>(run.family_index);
       const PlannedRow& planned = plan_.rows.at(index);
+      if (runner_.declined(planned)) continue;
       Row row{.name = planned.name,
               .origin = to_string(planned.implementation().origin),
               .index = run.family_index,

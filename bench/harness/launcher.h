@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "baselines/common/variant.h"
+#include "bench/harness/framework.h"
 #include "bench/harness/problem.h"
 
 namespace kernelmark::bench {
@@ -25,6 +26,7 @@ struct Launcher {
   std::function<Call(const OperandSet&)> bind;
   std::size_t workspace = 0;  ///< Which implementation's workspace, and own operands, it gets.
   std::shared_ptr<const LaunchConfig> config{};
+  std::shared_ptr<Framework> framework{};  ///< Null for a plain launch.
 };
 
 /// `make_args` turns an OperandSet into Args.

@@ -102,8 +102,7 @@ class Op {
   /// A built-in op.
   Op(OpSpec spec, const OpCode<Args>& code)
       : make_args_(code.make_args),
-        decline_on_gpu_(code.decline_on_gpu),
-        any_{std::move(spec), bound(code.expect), code.references, {}} {
+        any_{std::move(spec), bound(code.expect), code.references, {}, code.decline_on_gpu} {
     for (const Implementation<Args>& each : code.implementations)
       add(each, each.name == kOwnImplementation ? Origin::kOurs : Origin::kBaseline);
   }
@@ -132,7 +131,7 @@ class Op {
               .precision = implementation.precision,
               .workspace = implementation.workspace,
               .decline = either(any_.decline, implementation.decline),
-              .decline_on_gpu = either(decline_on_gpu_, implementation.decline_on_gpu),
+              .decline_on_gpu = either(any_.decline_on_gpu, implementation.decline_on_gpu),
               .launchers =
                   [implementation, make_args = make_args_](const Case& c, const OperandSet& sample, bool on_gpu) {
                     const auto args_of = [make_args, c](const OperandSet& set) { return make_args(c, set); };
@@ -178,7 +177,6 @@ class Op {
   }
 
   std::function<Args(const Case&, const OperandSet&)> make_args_;
-  Decline decline_on_gpu_;
   AnyOp any_;
 };
 

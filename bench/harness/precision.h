@@ -13,6 +13,8 @@ struct Precision {
   int sums_in_output = 0;
   /// The share of itself that each term may lose on its way into the accumulator.
   double term_error = 0;
+  /// The most that a value is multiplied by after an early rounding, which scales up what underflowed in it.
+  double underflow_gain = 1;
 };
 
 }  // namespace kernelmark::bench

@@ -1,6 +1,8 @@
 // What a case reads, writes and computes, and where its operands lie for one launch.
 #pragma once
 
+#include <cuda_runtime_api.h>
+
 #include <cstdint>
 #include <functional>
 #include <map>
@@ -103,6 +105,7 @@ struct OperandSet {
   std::vector<void*> pointers;
   LaunchOptions options{};
   std::optional<std::size_t> implementation{};  ///< Whose own operands hide the op's.
+  cudaStream_t stream = nullptr;                ///< Where it will be launched on. Null on the host.
 
   [[nodiscard]] std::size_t index_of(std::string_view name) const { return problem->index_of(name, implementation); }
   [[nodiscard]] const Operand& operand(std::string_view name) const { return problem->operands[index_of(name)]; }

@@ -10,6 +10,7 @@
 #include <iostream>
 #include <nlohmann/json.hpp>
 
+#include "bench/harness/embedding.h"
 #include "bench/harness/google_benchmark.h"
 #include "bench/harness/plan/file_claims.h"
 #include "bench/harness/plan/overrides.h"
@@ -34,10 +35,34 @@ void catch_interrupts() {
 
 class Program {
  public:
-  Program(std::string executable, const Ops& ops)
-      : executable_(std::move(executable)), name_(std::filesystem::path(executable_).filename()), ops_(ops) {}
+  Program(std::string executable, const Ops& ops, const std::optional<Embedding>& embedding)
+      : executable_(std::move(executable)),
+        name_(std::filesystem::path(executable_).filename()),
+        ops_(ops),
+        is_embedded_(embedding.has_value()),
+        embedding_(embedding.value_or(Embedding{})) {}
 
   int run(const std::vector<std::string>& arguments) {
+    const auto fail = [&](const std::exception& error, ExitCode code) {
+      say(std::string("error: ") + error.what());
+      return code;
+    };
+    try {
+      const int code = run_or_throw(arguments);
+      // So that a shell's loop over programs stops too.
+      if (interrupted_by != 0) std::raise(interrupted_by);
+      return code;
+    } catch (const InputError& error) {
+      return fail(error, kBadInput);
+    } catch (const NoDeviceError& error) {
+      return fail(error, kNoGpu);
+    } catch (const std::exception& error) {
+      return fail(error, kFailed);
+    }
+  }
+
+ private:
+  int run_or_throw(const std::vector<std::string>& arguments) {
     const std::optional<Flags> flags = parse_flags(name_, arguments, ops_);
     if (!flags) return flush_standard_output();
     flags_ = *flags;
@@ -45,8 +70,11 @@ class Program {
 
     std::vector<std::string> warnings;
     suite_ = suite_from_flags(flags_, ops_, warnings);
+    std::ranges::copy(embedding_.input_files, std::back_inserter(suite_.input_files));
     refuse_shared_files(flags_, suite_);
-    plan_ = make_plan(suite_, ops_, flags_.benchmark.filter, warnings, flags_.tune.adds_rows());
+    plan_ = embedding_.plan ? *embedding_.plan
+                            : make_plan(suite_, ops_, flags_.benchmark.filter, warnings, flags_.tune.adds_rows());
+    embedding_.after_plan();
     plan_.narrow_to(flags_.shard);
     for (const std::string& warning : warnings) say("warning: " + warning);
     Tuning tuning(flags_.tune, [this](const std::string& message) { say(message); });
@@ -55,7 +83,6 @@ class Program {
 
   void say(const std::string& message) const { std::cerr << name_ + ": " + message + "\n"; }
 
- private:
   int list(const Tuning& tuning) {
     tuning.narrow(plan_);
     report_skips();
@@ -78,7 +105,8 @@ class Program {
     const std::unique_ptr<Device> device = settings.gpu ? open_gpu(*settings.gpu) : open_host();
     skip_what_cannot_run(plan_, device->info(), settings, flags_.once && !flags_.tune.method);
     tuning.prepare(plan_, device->info());
-    const Json context = run_context(executable_, device->info(), suite_, plan_);
+    Json context = run_context(executable_, device->info(), suite_, plan_);
+    context.update(Json::parse(embedding_.context));
     std::cerr << describe_run(device->info(), settings) + "\n";
     if (const auto warning = warn_of_portable_code(device->info())) say("warning: " + *warning);
     report_skips();
@@ -91,10 +119,16 @@ class Program {
 
     Output display("", make_format(benchmark.format, benchmark.color.value_or(isatty(STDOUT_FILENO) != 0)), context);
     Progress progress(std::ssize(plan_.rows) * (flags_.once ? 1 : benchmark.repetitions));
-    Runner runner(*device, settings, [&](const std::string& warning) {
+    const auto warn = [&](const std::string& warning) {
       progress.hide();
       say("warning: " + warning);
-    });
+    };
+    const auto on_decline = [&](const Skip& skip) {
+      progress.hide();
+      report(skip);
+      context["skipped"].push_back({{"name", skip.name}, {"reason", skip.reason}});
+    };
+    Runner runner(*device, settings, warn, {on_decline, embedding_.after_case, embedding_.yardsticks});
 
     const RunHooks hooks{.on_repetition = [&](const PlannedRow& row) { progress.start_step(row.name); },
                          .before_round =
@@ -111,6 +145,7 @@ class Program {
                          .store =
                              [&](const Row& row) {
                                if (file) file->write(row);
+                               if (benchmark.format == OutputFormat::kConsole) embedding_.on_console_row(row);
                              }};
     if (flags_.once) {
       launch_each_once(runner, hooks);
@@ -133,6 +168,7 @@ class Program {
               .type = Row::Type::kCheck,
               .index = &planned - plan_.rows.data()};
       row.counters = runner.launch_once(planned);
+      if (runner.declined(planned)) continue;
       row.label = runner.label(planned);
       row.error = runner.failure(planned);
       hooks.display(row);
@@ -144,7 +180,7 @@ class Program {
     // Nanoseconds for machines, because Google Benchmark's compare.py rounds to whole units.
     const std::string& chosen = flags_.benchmark.time_unit;
     const TimeUnit unit{!chosen.empty() ? chosen : format == OutputFormat::kConsole ? "us" : "ns"};
-    if (format == OutputFormat::kJson) return json_format(unit);
+    if (format == OutputFormat::kJson) return json_format(unit, /*context_last=*/is_embedded_);
     if (format == OutputFormat::kCsv) return csv_format(unit, own_counters(ops_));
     std::size_t longest = 0;
     for (const PlannedRow& row : plan_.rows) longest = std::max(longest, row.name.size());
@@ -152,8 +188,10 @@ class Program {
                           color, reported_errors(ops_));
   }
 
+  void report(const Skip& skip) const { say(fmt::format("skipped {}: {}", skip.name, skip.reason)); }
+
   void report_skips() const {
-    for (const Skip& skip : plan_.skipped) say(fmt::format("skipped {}: {}", skip.name, skip.reason));
+    for (const Skip& skip : plan_.skipped) report(skip);
     if (!plan_.rows.empty() || !plan_.skipped.empty()) return;
     const std::string part = plan_.shard.count > 1 ? fmt::format("shard {} of ", plan_.shard.to_string()) : "";
     say(fmt::format("{}the suite {} holds nothing for this program", part, quote(suite_.name)));
@@ -165,7 +203,7 @@ class Program {
     std::size_t not_run = 0;
     for (const PlannedRow& row : plan_.rows) {
       const auto failure = runner.failure(row);
-      if (!failure) continue;
+      if (!failure || runner.declined(row)) continue;
       ++(failure->starts_with(kNotRun) ? not_run : failed);
       if (!failure->starts_with(kNotRun)) say(fmt::format("failed: {}: {}", row.name, *failure));
     }
@@ -189,6 +227,8 @@ class Program {
   std::string executable_;
   std::string name_;
   const Ops& ops_;
+  bool is_embedded_;
+  Embedding embedding_;
   Flags flags_;
   Suite suite_;
   Plan plan_;
@@ -197,23 +237,12 @@ class Program {
 }  // namespace
 
 int run_program(int argc, char** argv, const Ops& ops) {
-  Program program(argv[0], ops);
-  const auto fail = [&](const std::exception& error, ExitCode code) {
-    program.say(std::string("error: ") + error.what());
-    return code;
-  };
-  try {
-    const int code = program.run({argv + 1, argv + argc});
-    // So that a shell's loop over programs stops too.
-    if (interrupted_by != 0) std::raise(interrupted_by);
-    return code;
-  } catch (const InputError& error) {
-    return fail(error, kBadInput);
-  } catch (const NoDeviceError& error) {
-    return fail(error, kNoGpu);
-  } catch (const std::exception& error) {
-    return fail(error, kFailed);
-  }
+  return Program(argv[0], ops, std::nullopt).run({argv + 1, argv + argc});
+}
+
+int run_program(const std::string& executable, const std::vector<std::string>& arguments, const Ops& ops,
+                const Embedding& embedding) {
+  return Program(executable, ops, embedding).run(arguments);
 }
 
 }  // namespace kernelmark::bench

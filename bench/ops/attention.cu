@@ -8,7 +8,6 @@
 #include "bench/family.h"
 #include "bench/harness/device/cuda_check.h"
 #include "bench/harness/expect.cuh"
-#include "bench/harness/program.h"
 
 namespace kernelmark::bench {
 namespace {
@@ -123,9 +122,6 @@ Op<AttentionArgs>& attention_prefill_op() {
   return op;
 }
 
-}  // namespace kernelmark::bench
+Ops attention_ops() { return {attention_decode_op().any(), attention_prefill_op().any()}; }
 
-int main(int argc, char** argv) {
-  using namespace kernelmark::bench;
-  return run_program(argc, argv, {attention_decode_op().any(), attention_prefill_op().any()});
-}
+}  // namespace kernelmark::bench

@@ -7,7 +7,6 @@
 #include "bench/harness/expect.cuh"
 #include "bench/harness/measure/ceiling_problems.h"
 #include "bench/harness/op.h"
-#include "bench/harness/program.h"
 #include "bench/product.h"
 
 namespace kernelmark::bench {
@@ -87,14 +86,14 @@ Op<GemmArgs> matmul_op() {
 }
 
 }  // namespace
-}  // namespace kernelmark::bench
 
-int main(int argc, char** argv) {
-  using namespace kernelmark::bench;
-  const auto launch = launch_op();
-  const auto read = move_op(read_spec());
-  const auto write = move_op(write_spec());
-  const auto copy = move_op(copy_spec());
-  const auto matmul = matmul_op();
-  return run_program(argc, argv, {launch.any(), read.any(), write.any(), copy.any(), matmul.any()});
+Ops ceilings_ops() {
+  static const auto launch = launch_op();
+  static const auto read = move_op(read_spec());
+  static const auto write = move_op(write_spec());
+  static const auto copy = move_op(copy_spec());
+  static const auto matmul = matmul_op();
+  return {launch.any(), read.any(), write.any(), copy.any(), matmul.any()};
 }
+
+}  // namespace kernelmark::bench

@@ -1,7 +1,6 @@
 // The implementations of bench_gemm. bench/product.cu has the check.
 #include "bench/bench_gemm.h"
 #include "bench/family.h"
-#include "bench/harness/program.h"
 #include "bench/product.h"
 
 namespace kernelmark::bench {
@@ -21,9 +20,6 @@ Op<GemmArgs>& gemm_op() {
   return op;
 }
 
-}  // namespace kernelmark::bench
+Ops gemm_ops() { return {gemm_op().any()}; }
 
-int main(int argc, char** argv) {
-  using namespace kernelmark::bench;
-  return run_program(argc, argv, {gemm_op().any()});
-}
+}  // namespace kernelmark::bench

@@ -1,6 +1,7 @@
 // The check and the implementations of quantize.
 #include <algorithm>
 
+#include "baselines/common/fp8.cuh"
 #include "baselines/quantize/reference.cuh"
 #include "baselines/quantize/thrust.h"
 #include "bench/bench_fp8.h"
@@ -15,6 +16,8 @@ namespace {
 
 void expect_quantize(const QuantizeArgs& args, Checker& check) {
   const baselines::QuantizeReference reference(args);
+  // One that declares a term error may divide approximately. Otherwise every bit is as the header says.
+  const double slack = check.precision().term_error;
   const bool given = args.scaling == Scaling::kTensor;
   const float* largest = tabulate<float>(check, reference.groups(), [=] __host__ __device__(std::int64_t group) {
     return reference.largest_magnitude(group);
@@ -30,12 +33,16 @@ void expect_quantize(const QuantizeArgs& args, Checker& check) {
       return Expected{amax, 0};
     });
   } else {
-    expect_exactly(check, "scale", [=] __host__ __device__(std::int64_t block, std::int64_t row) {
-      return Expected{scales[block * args.rows + row], 0};
-    });
+    const auto scale = [=] __host__ __device__(std::int64_t block, std::int64_t row) {
+      return Expected{scales[block * args.rows + row], scales[block * args.rows + row]};
+    };
+    slack > 0 ? expect(check, "scale", 1, scale) : expect_exactly(check, "scale", scale);
   }
   expect_exactly(check, "q", [=] __host__ __device__(std::int64_t row, std::int64_t col) {
-    return Expected{reference.output(row, col, scales[reference.group_of(row, col)]), 0};
+    const float scale = scales[reference.group_of(row, col)];
+    const double larger = reference.output(row, col, scale, 1 + slack);
+    const bool took_larger = baselines::load_any(args.format, args.q, row * args.q_stride + col) == larger;
+    return Expected{took_larger ? larger : reference.output(row, col, scale, 1 - slack), 0};
   });
 
   const std::int64_t sample = std::min<std::int64_t>(args.rows * args.cols, 1 << 20);

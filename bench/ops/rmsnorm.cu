@@ -5,7 +5,6 @@
 #include "bench/bench_rmsnorm.h"
 #include "bench/family.h"
 #include "bench/harness/expect.cuh"
-#include "bench/harness/program.h"
 
 namespace kernelmark::bench {
 namespace {
@@ -117,9 +116,6 @@ Op<RmsNormBwdArgs>& rmsnorm_bwd_op() {
   return op;
 }
 
-}  // namespace kernelmark::bench
+Ops rmsnorm_ops() { return {rmsnorm_op().any(), add_rmsnorm_op().any(), rmsnorm_bwd_op().any()}; }
 
-int main(int argc, char** argv) {
-  using namespace kernelmark::bench;
-  return run_program(argc, argv, {rmsnorm_op().any(), add_rmsnorm_op().any(), rmsnorm_bwd_op().any()});
-}
+}  // namespace kernelmark::bench

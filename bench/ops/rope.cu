@@ -4,7 +4,6 @@
 #include "bench/bench_rope.h"
 #include "bench/family.h"
 #include "bench/harness/expect.cuh"
-#include "bench/harness/program.h"
 
 namespace kernelmark::bench {
 namespace {
@@ -62,9 +61,6 @@ Op<RopeArgs>& rope_op() {
   return op;
 }
 
-}  // namespace kernelmark::bench
+Ops rope_ops() { return {rope_op().any()}; }
 
-int main(int argc, char** argv) {
-  using namespace kernelmark::bench;
-  return run_program(argc, argv, {rope_op().any()});
-}
+}  // namespace kernelmark::bench

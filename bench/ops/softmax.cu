@@ -4,7 +4,6 @@
 #include "bench/bench_softmax.h"
 #include "bench/family.h"
 #include "bench/harness/expect.cuh"
-#include "bench/harness/program.h"
 
 namespace kernelmark::bench {
 namespace {
@@ -95,9 +94,6 @@ Op<SoftmaxFullArgs>& softmax_full_op() {
   return op;
 }
 
-}  // namespace kernelmark::bench
+Ops softmax_ops() { return {softmax_op().any(), softmax_bwd_op().any(), softmax_full_op().any()}; }
 
-int main(int argc, char** argv) {
-  using namespace kernelmark::bench;
-  return run_program(argc, argv, {softmax_op().any(), softmax_bwd_op().any(), softmax_full_op().any()});
-}
+}  // namespace kernelmark::bench

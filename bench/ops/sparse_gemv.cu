@@ -5,7 +5,6 @@
 #include "bench/bench_sparse_gemv.h"
 #include "bench/family.h"
 #include "bench/harness/expect.cuh"
-#include "bench/harness/program.h"
 
 namespace kernelmark::bench {
 namespace {
@@ -74,9 +73,6 @@ Op<SparseGemvArgs>& sparse_gemv_op() {
   return op;
 }
 
-}  // namespace kernelmark::bench
+Ops sparse_gemv_ops() { return {sparse_gemv_op().any()}; }
 
-int main(int argc, char** argv) {
-  using namespace kernelmark::bench;
-  return run_program(argc, argv, {sparse_gemv_op().any()});
-}
+}  // namespace kernelmark::bench

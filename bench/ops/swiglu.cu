@@ -4,7 +4,6 @@
 #include "bench/bench_swiglu.h"
 #include "bench/family.h"
 #include "bench/harness/expect.cuh"
-#include "bench/harness/program.h"
 
 namespace kernelmark::bench {
 namespace {
@@ -37,9 +36,6 @@ Op<SwigluArgs>& swiglu_op() {
   return op;
 }
 
-}  // namespace kernelmark::bench
+Ops swiglu_ops() { return {swiglu_op().any()}; }
 
-int main(int argc, char** argv) {
-  using namespace kernelmark::bench;
-  return run_program(argc, argv, {swiglu_op().any()});
-}
+}  // namespace kernelmark::bench

@@ -1,7 +1,7 @@
-"""An rmsnorm in Triton, a program to a row. From this folder:
+r"""An rmsnorm in Triton, a program to a row. From this folder:
 
-bench_rmsnorm --model=llama3_8b --plan --benchmark_format=json |
-  kernelmark-pytorch - --impl=triton=triton_rmsnorm:rmsnorm
+kernelmark run rmsnorm --model=llama3_8b --impl=whole=triton_rmsnorm.py:rmsnorm \
+  --impl=looped=triton_rmsnorm_looped.py:rmsnorm
 """
 
 import torch

@@ -13,7 +13,7 @@ HERE = Path(__file__).parent
 CASE = "--case=rows:9/cols:264"
 FAULTS = {
     "one_wrong": "y[3, 5] is ",
-    "writes_nothing": "y[0, 0] is nan, expected ",
+    "writes_nothing": "y is all NaN",
     "changes_input": "changed its input weight",
     "widens": "y is (9, 264) of torch.float32",
     "forgets": "it gave NoneType for y",

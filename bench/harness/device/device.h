@@ -6,6 +6,7 @@
 #include <memory>
 #include <stdexcept>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "baselines/common/executor.h"
@@ -81,6 +82,11 @@ class Device {
 
   /// On the host there are no graphs, and `as_graph` makes no difference.
   virtual std::unique_ptr<Sequence> record(std::vector<Call> calls, bool as_graph) = 0;
+
+  /// The same, as a graph that `framework` captures.
+  virtual std::unique_ptr<Sequence> record_in(Framework& /*framework*/, std::vector<Call> calls) {
+    return record(std::move(calls), /*as_graph=*/true);
+  }
 
   /// After an error: clears it if it can be cleared. False if nothing more can run in this process.
   virtual bool recover() = 0;

@@ -1,5 +1,6 @@
 #include <fmt/format.h>
 
+#include <exception>
 #include <fstream>
 #include <regex>
 #include <utility>
@@ -57,25 +58,24 @@ DeviceInfo query_info(int index) {
 
 class GpuSequence final : public Sequence {
  public:
-  GpuSequence(std::vector<Call> calls, bool as_graph, cudaStream_t stream, double* mhz)
-      : calls_(std::move(calls)), stream_(stream), mhz_(mhz) {
-    if (!as_graph) return;
+  GpuSequence(std::vector<Call> calls, cudaStream_t stream, double* mhz)
+      : calls_(std::move(calls)), stream_(stream), mhz_(mhz) {}
+
+  /// From now on it runs as a graph: of `framework`'s making, if there is one.
+  void capture(Framework* framework) {
     try {
-      // With the events inside the graph, the graph's own launch is outside the interval.
-      graph_ = capture_graph(stream_, [&] {
-        KERNELMARK_CUDA(cudaEventRecordWithFlags(start_.get(), stream_, cudaEventRecordExternal));
-        enqueue();
-        KERNELMARK_CUDA(cudaEventRecordWithFlags(stop_.get(), stream_, cudaEventRecordExternal));
-      });
+      replay_ = framework != nullptr ? framework_graph(*framework) : own_graph();
+    } catch (const Declined&) {
+      throw;
     } catch (const std::exception& error) {
       throw CaptureError(error.what());
     }
-    KERNELMARK_CUDA(cudaGraphUpload(graph_.get(), stream_));
+    if (framework != nullptr) replay_();  // Its first run uploads it.
   }
 
   Sample run() override {
-    if (graph_) {
-      KERNELMARK_CUDA(cudaGraphLaunch(graph_.get(), stream_));
+    if (replay_) {
+      replay_();
     } else {
       KERNELMARK_CUDA(cudaEventRecord(start_.get(), stream_));
       hold_all_streams(start_.get());
@@ -91,6 +91,37 @@ class GpuSequence final : public Sequence {
   }
 
  private:
+  Framework::Replay own_graph() {
+    const std::shared_ptr<CUgraphExec_st> graph = capture_graph(stream_, [&] { enqueue_between_events(); });
+    KERNELMARK_CUDA(cudaGraphUpload(graph.get(), stream_));
+    return [graph, stream = stream_] { KERNELMARK_CUDA(cudaGraphLaunch(graph.get(), stream)); };
+  }
+
+  Framework::Replay framework_graph(Framework& framework) {
+    framework.begin_capture();
+    std::exception_ptr cause;
+    Framework::Replay replay;
+    try {
+      enqueue_between_events();
+    } catch (const std::exception&) {
+      cause = std::current_exception();
+    }
+    try {
+      replay = framework.end_capture();
+    } catch (const std::exception&) {
+      if (!cause) throw;
+    }
+    if (cause) std::rethrow_exception(cause);
+    return replay;
+  }
+
+  /// With the events inside the graph, the graph's own launch is outside the interval.
+  void enqueue_between_events() {
+    KERNELMARK_CUDA(cudaEventRecordWithFlags(start_.get(), stream_, cudaEventRecordExternal));
+    enqueue();
+    KERNELMARK_CUDA(cudaEventRecordWithFlags(stop_.get(), stream_, cudaEventRecordExternal));
+  }
+
   void enqueue() {
     for (const Call& call : calls_) {
       cudaError_t status = call(stream_);
@@ -105,7 +136,7 @@ class GpuSequence final : public Sequence {
   Event start_ = make_event();
   Event stop_ = make_event();
   Event joined_ = make_event(cudaEventDisableTiming);
-  GraphExec graph_;
+  Framework::Replay replay_;
 };
 
 class Gpu final : public Device {
@@ -150,7 +181,15 @@ class Gpu final : public Device {
   void synchronize() override { KERNELMARK_CUDA(cudaDeviceSynchronize()); }
 
   std::unique_ptr<Sequence> record(std::vector<Call> calls, bool as_graph) override {
-    return std::make_unique<GpuSequence>(std::move(calls), as_graph, stream_.get(), mhz_.get());
+    auto sequence = std::make_unique<GpuSequence>(std::move(calls), stream_.get(), mhz_.get());
+    if (as_graph) sequence->capture(nullptr);
+    return sequence;
+  }
+
+  std::unique_ptr<Sequence> record_in(Framework& framework, std::vector<Call> calls) override {
+    auto sequence = std::make_unique<GpuSequence>(std::move(calls), stream_.get(), mhz_.get());
+    sequence->capture(&framework);
+    return sequence;
   }
 
   bool recover() override {

@@ -27,7 +27,7 @@ Batch::Batch(OperandSets& sets, const Launcher& launcher, std::int64_t launches)
   const std::int64_t per_sequence = timer == Timer::kSingle ? 1 : launches;
   sets.launch_once(launcher);
   for (std::int64_t first = 0; first < launches; first += per_sequence) {
-    sequences_.push_back(sets.rig().device().record(sets.calls(launcher, first, per_sequence), timer == Timer::kBatch));
+    sequences_.push_back(sets.record(launcher, first, per_sequence, timer == Timer::kBatch));
   }
 }
 

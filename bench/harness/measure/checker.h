@@ -35,6 +35,8 @@ class Checker {
 
   [[nodiscard]] Executor executor() const { return device_.executor(); }
 
+  [[nodiscard]] const Precision& precision() const { return precision_; }
+
   /// Memory on the device that lasts as long as the checker.
   template <class T>
   T* scratch(std::int64_t count) {

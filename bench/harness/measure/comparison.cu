@@ -68,7 +68,9 @@ Tolerance::Tolerance(DType output, Precision precision, std::int64_t depth)
     : rounding_(precision.roundings * unit_roundoff(output)),
       accumulation_((16 + 2 * std::sqrt(static_cast<double>(depth))) * unit_roundoff(precision.accumulator) +
                     std::sqrt(precision.sums_in_output) * unit_roundoff(output) + precision.term_error),
-      absolute_((precision.roundings + precision.sums_in_output) * underflow_error(output)),
+      absolute_((precision.roundings + precision.sums_in_output +
+                 (precision.underflow_gain - 1) * std::max(precision.roundings + precision.sums_in_output - 1, 0)) *
+                underflow_error(output)),
       depth_(static_cast<double>(depth)) {}
 
 double Tolerance::norm(const Comparison& c) const {

@@ -39,6 +39,10 @@ Counters row_counters(const PlannedRow& row, const Timings& timings, const Verif
     if (own.value) counters[own.name] = own.value(*row.c, 1e6 * mean(timings.reference, &Sample::seconds));
   }
 
+  if (const auto& framework = verified.launcher.framework) {
+    for (const auto& [name, value] : framework->counters()) counters[name] = value;
+  }
+
   std::vector<double> microseconds;
   microseconds.reserve(timings.own.size());
   for (const Sample& sample : timings.own) microseconds.push_back(sample.seconds * 1e6);

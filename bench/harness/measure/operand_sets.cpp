@@ -65,7 +65,8 @@ OperandSet OperandSets::at(std::int64_t set, std::size_t implementation) const {
                                   .constant_weights = true,
                                   .workspace = scratch.bytes > 0 ? pool_ + scratch.offset : nullptr,
                                   .workspace_bytes = static_cast<std::size_t>(scratch.bytes)},
-                      .implementation = implementation};
+                      .implementation = implementation,
+                      .stream = executor_.stream};
   for (const Slot& slot : layout_.operands) operands.pointers.push_back(pool_ + slot.offset_in(set));
   return operands;
 }
@@ -81,9 +82,14 @@ std::vector<Call> OperandSets::calls(const Launcher& launcher, std::int64_t firs
   return out;
 }
 
-void OperandSets::launch_once(const Launcher& launcher) const {
-  rig_.device().record(calls(launcher, 0, 1), /*as_graph=*/false)->run();
+std::unique_ptr<Sequence> OperandSets::record(const Launcher& launcher, std::int64_t first, std::int64_t count,
+                                              bool as_graph) const {
+  Device& device = rig_.device();
+  if (as_graph && launcher.framework) return device.record_in(*launcher.framework, calls(launcher, first, count));
+  return device.record(calls(launcher, first, count), as_graph);
 }
+
+void OperandSets::launch_once(const Launcher& launcher) const { record(launcher, 0, 1, /*as_graph=*/false)->run(); }
 
 void OperandSets::reset() {
   for (std::size_t i = 0; i < problem_.operands.size(); ++i) {

@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <map>
+#include <memory>
 #include <optional>
 #include <string>
 #include <vector>
@@ -29,6 +30,10 @@ class OperandSets {
 
   /// `count` launches that visit the sets in turn, from `first`.
   [[nodiscard]] std::vector<Call> calls(const Launcher& launcher, std::int64_t first, std::int64_t count) const;
+
+  /// The same launches, ready to run.
+  [[nodiscard]] std::unique_ptr<Sequence> record(const Launcher& launcher, std::int64_t first, std::int64_t count,
+                                                 bool as_graph) const;
 
   /// Launches on the first set, outside any graph, so that modules are loaded and libraries have settled.
   void launch_once(const Launcher& launcher) const;

@@ -16,14 +16,16 @@ constexpr std::int64_t kSetsForOnce = 1;
 
 }  // namespace
 
-Runner::Runner(Device& device, const Settings& settings, Warn warn)
-    : rig_(device, settings), floor_(rig_), warn_(std::move(warn)) {}
+Runner::Runner(Device& device, const Settings& settings, Warn warn, RunnerOptions options)
+    : rig_(device, settings), floor_(rig_), warn_(std::move(warn)), options_(std::move(options)) {}
 
 std::int64_t Runner::prepare(const PlannedRow& row) {
   attempt(row, [&] {
     if (floor_seconds_.contains(row.c.get())) return;
-    current_.reset();
-    const double seconds = floor_.seconds(row.op->problem(*row.c), row.c->dtype);
+    leave_case();
+    const Yardstick* known = yardstick_of(row);
+    const double seconds =
+        known != nullptr ? known->floor_seconds : floor_.seconds(row.op->problem(*row.c), row.c->dtype);
     floor_seconds_[row.c.get()] = seconds;
   });
   if (make_ready(row)) {
@@ -55,6 +57,7 @@ double Runner::time_round(const PlannedRow& row, Timings& timings) {
     }
   }
   if (is_reference) timings.reference = timings.own;
+  if (const Yardstick* known = yardstick_of(row)) timings.reference = {{.seconds = known->reference_seconds}};
   return seconds;
 }
 
@@ -84,6 +87,11 @@ std::optional<std::string> Runner::failure(const PlannedRow& row) const {
   return found == outcomes_.end() ? std::nullopt : found->second.failure;
 }
 
+bool Runner::declined(const PlannedRow& row) const {
+  const auto found = outcomes_.find(key_of(row));
+  return found != outcomes_.end() && found->second.declined;
+}
+
 std::string Runner::label(const PlannedRow& row) const {
   const auto found = outcomes_.find(key_of(row));
   return found != outcomes_.end() && found->second.verified ? found->second.verified->launcher.label : "";
@@ -100,17 +108,33 @@ bool Runner::attempt(const PlannedRow& row, const std::function<void()>& action)
   try {
     action();
     return true;
+  } catch (const Declined& reason) {
+    failure = reason.what();
+    outcome(row).declined = true;
+    if (options_.on_decline) options_.on_decline({row.name, *failure});
   } catch (const std::exception& error) {
     failure = error.what();
   }
-  current_.reset();  // Its operands may be spoilt.
+  leave_case();  // Its operands may be spoilt.
   if (!rig_.device().recover()) abandon(fmt::format("{} left the GPU unusable: {}", row.name, *failure));
   return false;
 }
 
 CaseRun& Runner::enter(const PlannedRow& row, std::int64_t max_sets) {
-  if (!current_ || &current_->get_case() != row.c.get()) current_.emplace(rig_, *row.op, row.c, max_sets);
+  if (current_ && &current_->get_case() != row.c.get()) leave_case();
+  if (!current_) current_.emplace(rig_, *row.op, row.c, max_sets);
   return *current_;
+}
+
+void Runner::leave_case() {
+  if (!current_) return;
+  current_.reset();
+  if (options_.after_case) options_.after_case();
+}
+
+const Yardstick* Runner::yardstick_of(const PlannedRow& row) const {
+  const auto found = options_.yardsticks.find(row.name.substr(0, row.name.rfind('/')));
+  return found == options_.yardsticks.end() ? nullptr : &found->second;
 }
 
 bool Runner::make_ready(const PlannedRow& row) {
@@ -125,7 +149,7 @@ bool Runner::make_ready(const PlannedRow& row) {
 std::optional<PlannedRow> Runner::reference_of(const PlannedRow& row) {
   const auto [entry, is_new] = references_.try_emplace(row.c.get());
   auto& index = entry->second;
-  if (is_new) index = row.op->reference_for(*row.c, rig_.settings().on_gpu());
+  if (is_new && yardstick_of(row) == nullptr) index = row.op->reference_for(*row.c, rig_.settings().on_gpu());
   if (!index) return std::nullopt;
   const std::string case_name = row.name.substr(0, row.name.rfind('/') + 1);
   return PlannedRow{case_name + row.op->implementations[*index].name, row.op, row.c, *index};

@@ -17,13 +17,26 @@ namespace kernelmark::bench {
 /// Starts the error of a row that never got its turn.
 inline constexpr std::string_view kNotRun = "not run: ";
 
+/// What another run has measured of a case.
+struct Yardstick {
+  double reference_seconds = 0;
+  double floor_seconds = 0;
+};
+
+struct RunnerOptions {
+  std::function<void(const Skip&)> on_decline{};
+  std::function<void()> after_case{};  ///< When a case's operands and graphs are gone.
+  /// By a row's name without its implementation. Neither the reference nor the floor of such a case is run.
+  std::map<std::string, Yardstick> yardsticks{};
+};
+
 /// Checks and times rows. Google Benchmark enters a row many times and in any order, so the floor, the choice of
 /// variant and the check are done once and remembered, and so is a failure: no member throws for one.
 class Runner {
  public:
   using Warn = std::function<void(const std::string&)>;
 
-  Runner(Device& device, const Settings& settings, Warn warn);
+  Runner(Device& device, const Settings& settings, Warn warn, RunnerOptions options = {});
 
   /// Readies a row for time_round(), and returns the launches in one round, which never changes.
   std::int64_t prepare(const PlannedRow& row);
@@ -38,6 +51,9 @@ class Runner {
   Counters launch_once(const PlannedRow& row);
 
   [[nodiscard]] std::optional<std::string> failure(const PlannedRow& row) const;
+
+  /// Its implementation threw Declined. It counts as failed here, and is reported as skipped.
+  [[nodiscard]] bool declined(const PlannedRow& row) const;
 
   /// What the implementation calls the variant that runs.
   [[nodiscard]] std::string label(const PlannedRow& row) const;
@@ -55,12 +71,15 @@ class Runner {
   struct Outcome {
     std::optional<Verified> verified;
     std::optional<std::string> failure;
+    bool declined = false;
   };
 
   /// Runs `action` unless the row has failed; an exception from it fails the row. Returns whether the row stands.
   bool attempt(const PlannedRow& row, const std::function<void()>& action);
 
   CaseRun& enter(const PlannedRow& row, std::int64_t max_sets = kMaxOperandSets);
+  void leave_case();
+  [[nodiscard]] const Yardstick* yardstick_of(const PlannedRow& row) const;
   bool make_ready(const PlannedRow& row);
   Outcome& outcome(const PlannedRow& row) { return outcomes_[key_of(row)]; }
   [[nodiscard]] std::optional<PlannedRow> reference_of(const PlannedRow& row);
@@ -69,6 +88,7 @@ class Runner {
   Rig rig_;
   Floor floor_;
   Warn warn_;
+  RunnerOptions options_;
   std::optional<CaseRun> current_;
   std::map<Key, Outcome> outcomes_;
   std::map<const Case*, double> floor_seconds_;

@@ -8,12 +8,16 @@ namespace {
 Comparison check(OperandSets& sets, const Launcher& launcher, Precision precision, const Reference& reference,
                  bool as_graph) {
   Device& device = sets.rig().device();
+  Framework* const framework = launcher.framework.get();
   const auto visit = [&](std::int64_t first, std::int64_t count) {
+    if (framework != nullptr) framework->begin_check();
     // Captured before the reset: work that escapes the graph runs at capture, and must not count as its result.
-    const auto sequence = device.record(sets.calls(launcher, first, count), as_graph);
+    const auto sequence = sets.record(launcher, first, count, as_graph);
     device.synchronize();
     sets.reset();
+    if (framework != nullptr) framework->poison_outputs();
     sequence->run();
+    if (framework != nullptr) framework->end_check();
     if (const auto stray = sets.find_stray_write()) throw WrongResult(*stray);
   };
 

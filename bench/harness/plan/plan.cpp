@@ -87,7 +87,7 @@ std::vector<Case> cases_for(const ExplicitCase& given, const AnyOp& op) {
   for (const auto& [axis, values] : listed_values(given, op)) shapes = crossed(shapes, axis, values);
   std::vector<Case> cases;
   for (Shape& shape : shapes) {
-    Case& c = cases.emplace_back(Case{.role = given.label, .shape = std::move(shape)});
+    Case& c = cases.emplace_back(Case{.role = given.label, .shape = std::move(shape), .calls = given.calls});
     if (c.find("tokens") != nullptr) {
       c.tokens = c.size("tokens");
       if (std::ranges::count(op.axes, "tokens", &Axis::name) == 0) c.shape.pop_back();
@@ -269,6 +269,7 @@ class Planner {
     for (std::size_t i = 0; i < op.implementations.size(); ++i) {
       const AnyImplementation& implementation = op.implementations[i];
       if (!implementation.runs_on(suite_.settings.on_gpu())) continue;
+      if (implementation.applies && !implementation.applies(*c)) continue;
       add_row({case_name + "/" + implementation.name, &op, c, i});
       if (!with_tuned_ || !implementation.configs) continue;
       const std::string tuned = implementation.tuned_name();

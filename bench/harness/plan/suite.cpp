@@ -61,15 +61,19 @@ class SuiteReader {
     return sweep;
   }
 
-  /// A shape, or a map that gives shapes their own ops, dtype and swept axes.
+  /// A shape, or a map that gives shapes their own ops, dtype, calls and swept axes.
   [[nodiscard]] std::vector<ExplicitCase> read_cases(const Node& entry, const Sweep& defaults) const {
     if (entry.kind != Node::Kind::kMap) return {make_case(entry.scalar(), entry, defaults)};
-    entry.allow_only(with_swept_axes({"shapes", "ops", "dtype"}, catalog_));
+    entry.allow_only(with_swept_axes({"shapes", "ops", "dtype", "calls"}, catalog_));
     const Sweep own = read_sweep(entry, defaults);
     if (entry.find("shapes") == nullptr && entry.find("ops") != nullptr) return {make_case("case", entry, own)};
     std::vector<ExplicitCase> cases;
     for (const Node* shape : some_items(entry.require("shapes")))
       cases.push_back(make_case(shape->scalar(), *shape, own));
+    if (const Node* calls = entry.find("calls")) {
+      const std::int64_t count = calls->parse([](const std::string& text) { return parse_integer(text, 0, kMaxSize); });
+      for (ExplicitCase& c : cases) c.calls = count;
+    }
     return cases;
   }
 

@@ -55,6 +55,7 @@ struct ExplicitCase {
   AxisSweeps axes{};
   std::string text{};
   std::shared_ptr<const Model> model{};  ///< Of a row's name. The cases that the model really has are named for it.
+  std::int64_t calls = 0;
 };
 
 /// "[LABEL/]rows:1,16/cols:769"

@@ -37,7 +37,8 @@ class Format {
 std::unique_ptr<Format> console_format(const TimeUnit& unit, std::size_t longest_name, bool color,
                                        const std::vector<std::string>& errors);
 
-std::unique_ptr<Format> json_format(const TimeUnit& unit);
+/// With `context_last` the context follows the rows, and so may change until the footer. It must outlive the format.
+std::unique_ptr<Format> json_format(const TimeUnit& unit, bool context_last = false);
 
 std::unique_ptr<Format> csv_format(const TimeUnit& unit, const std::vector<std::string>& own_counters = {});
 

@@ -8,17 +8,22 @@ namespace {
 
 class JsonFormat final : public Format {
  public:
-  explicit JsonFormat(TimeUnit unit) : unit_(std::move(unit)) {}
+  JsonFormat(TimeUnit unit, bool context_last) : unit_(std::move(unit)), context_last_(context_last) {}
 
   std::string header(const Json& context) override {
-    return "{\n  \"context\": " + dump(context, 1) + ",\n  \"benchmarks\": [";
+    context_ = &context;
+    return "{\n  " + (context_last_ ? "" : context_entry() + ",\n  ") + "\"benchmarks\": [";
   }
 
   std::string row(const Row& row) override { return std::exchange(separator_, ",\n    ") + dump(to_json(row), 2); }
 
-  [[nodiscard]] std::string footer() const override { return "\n  ]\n}\n"; }
+  [[nodiscard]] std::string footer() const override {
+    return "\n  ]" + (context_last_ ? ",\n  " + context_entry() : "") + "\n}\n";
+  }
 
  private:
+  [[nodiscard]] std::string context_entry() const { return "\"context\": " + dump(*context_, 1); }
+
   [[nodiscard]] Json to_json(const Row& row) const {
     const bool is_aggregate = row.type == Row::Type::kAggregate;
     const bool is_check = row.type == Row::Type::kCheck;
@@ -53,12 +58,16 @@ class JsonFormat final : public Format {
   }
 
   TimeUnit unit_;
+  bool context_last_;
+  const Json* context_ = nullptr;
   std::string separator_ = "\n    ";
 };
 
 }  // namespace
 
-std::unique_ptr<Format> json_format(const TimeUnit& unit) { return std::make_unique<JsonFormat>(unit); }
+std::unique_ptr<Format> json_format(const TimeUnit& unit, bool context_last) {
+  return std::make_unique<JsonFormat>(unit, context_last);
+}
 
 std::string dump(const Json& json, int depth) {
   std::string out;

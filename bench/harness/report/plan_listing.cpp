@@ -3,64 +3,21 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <array>
-#include <cctype>
 #include <nlohmann/json.hpp>
 
+#include "bench/harness/report/case_json.h"
 #include "bench/harness/report/context.h"
-#include "bench/model/text.h"
 
 namespace kernelmark::bench {
 namespace {
 
-Json values_of(const Operand& operand) {
-  const Values& v = operand.values;
-  if (operand.generator) {
-    Json described = {{"kind", operand.generator->kind}};
-    for (const auto& [name, value] : operand.generator->parameters)
-      described[name] = std::visit([](auto number) { return Json(number); }, value);
-    return described;
-  }
-  if (!operand.given.empty()) return {{"kind", "given"}, {"given", operand.given}};
-  if (v.kind == Values::Kind::kShuffle) return {{"kind", "shuffle"}};
-  return {{"kind", "uniform"}, {"low", v.low}, {"high", v.high}, {"row_halvings", v.row_halvings}};
-}
-
 Json to_json(const PlannedRow& row) {
-  constexpr std::array kKinds = {"input", "weight", "output", "in_out", "table"};
-  const Case& c = *row.c;
-  const Problem problem = row.op->problem(c);
-  Json axes = Json::object();
-  if (c.tokens) axes["tokens"] = *c.tokens;
-  for (const auto& [axis, value] : c.shape) {
-    const bool is_number = std::ranges::all_of(value, [](unsigned char digit) { return std::isdigit(digit) != 0; });
-    axes[axis] = is_number ? Json(c.size(axis)) : Json(value);
-  }
-  Json operands = Json::array();
-  for (const Operand& operand : problem.operands) {
-    operands.push_back({{"name", operand.name},
-                        {"kind", kKinds.at(static_cast<std::size_t>(operand.kind))},
-                        {"dtype", to_string(operand.dtype)},
-                        {"rows", operand.rows},
-                        {"cols", operand.cols},
-                        {"touched_bytes", operand.touched_bytes()},
-                        {"values", values_of(operand)}});
-  }
-  return {{"name", row.name},
-          {"op", row.op->name},
-          {"model", c.model_name()},
-          {"role", c.role},
-          {"dtype", to_string(c.dtype)},
-          {"axes", axes},
-          {"tp", c.model ? c.model->tp : 1},
-          {"implementation", row.tuned ? row.implementation().tuned_name() : row.implementation().name},
-          {"origin", to_string(row.implementation().origin)},
-          {"calls", c.calls},
-          {"bytes", problem.traffic_bytes()},
-          {"flops", problem.flops},
-          {"memory_bytes", row.memory_bytes()},
-          {"operands", operands},
-          {"parameters", problem.parameters}};
+  Json json = {{"name", row.name},
+               {"implementation", row.tuned ? row.implementation().tuned_name() : row.implementation().name},
+               {"origin", to_string(row.implementation().origin)},
+               {"memory_bytes", row.memory_bytes()}};
+  json.update(describe_case(*row.op, *row.c));
+  return json;
 }
 
 void print_json(std::ostream& out, const Suite& suite, const Plan& plan) {

@@ -8,6 +8,7 @@ from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
+from kernelmark import places
 from kernelmark.compare.options import add_rules, rules_from
 from kernelmark.compare.sources import is_program
 from kernelmark.names import matches
@@ -36,7 +37,7 @@ def main(arguments: Sequence[str]) -> int:
     suite = str(Path(options.suite).absolute()) if Path(options.suite).is_file() else options.suite
     devices, launch = _lanes(options)
     plan = Plan(
-        _programs(options.programs or [_usual_programs()]), suite, options.repetitions, devices, flags, options.timeout
+        _programs(options.programs or [places.programs()]), suite, options.repetitions, devices, flags, options.timeout
     )
     rules = replace(rules_from(options), gates=_gate(options.gate))
     with history.locked(options.history):
@@ -75,12 +76,6 @@ def _parser() -> argparse.ArgumentParser:
     add_rules(parser)
     add_version(parser)
     return parser
-
-
-def _usual_programs() -> Path:
-    root = Path(__file__).parents[3]  # A checkout, or <prefix>/share/kernelmark.
-    usual = root / "build" if (root / "CMakeLists.txt").exists() else root.parent.parent / "bin"
-    return Path(os.environ.get("KERNELMARK_BUILD_DIR", usual))
 
 
 def _programs(paths: list[Path]) -> list[Path]:

@@ -1,1 +1,0 @@
-"""The PyTorch baseline: the cases of a plan, checked and timed as the programs do it."""

@@ -1,1 +1,0 @@
-"""A module for each family, with its ops in `OPS`. ops.py finds them."""

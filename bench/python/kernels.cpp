@@ -1,0 +1,216 @@
+// The kernel library for kernelmark.ops, which has checked the shapes. On the host, the plain baselines stand in.
+#include "baselines/attention/unfused.h"
+#include "baselines/matmul/matmul.h"
+#include "baselines/quantize/thrust.h"
+#include "baselines/rmsnorm/thrust.h"
+#include "baselines/rope/thrust.h"
+#include "baselines/softmax/softmax.h"
+#include "baselines/sparse_gemv/sparse_gemv.h"
+#include "baselines/swiglu/thrust.h"
+#include "bench/harness/device/cuda_check.h"
+#include "bench/python/bindings.h"
+
+namespace kernelmark::python {
+namespace {
+
+using namespace baselines;
+using Size = std::int64_t;
+
+/// The GPU's number or -1, its stream, and a function from bytes to the address of a workspace.
+using Target = std::tuple<int, std::uintptr_t, nb::callable>;
+
+/// An address, and the strides of every dimension.
+using Tensor = std::pair<std::uintptr_t, std::vector<Size>>;
+using OptionalTensor = std::optional<Tensor>;
+
+template <class T = void>
+T* data(const OptionalTensor& tensor) {
+  return tensor ? reinterpret_cast<T*>(tensor->first) : nullptr;  // NOLINT(performance-no-int-to-ptr)
+}
+
+Size stride(const OptionalTensor& tensor, std::size_t dimension = 0) {
+  return tensor ? tensor->second.at(dimension) : 0;
+}
+
+struct WorkspaceBytes {
+  std::size_t on_gpu = 0;
+  Size on_host = 0;
+};
+
+template <class Args, class OnHost>
+void launch(const Target& target, Args args, cudaError_t (*kernel)(const Args&, cudaStream_t), const OnHost& on_host,
+            WorkspaceBytes bytes = {}) {
+  const auto& [device, stream, allocate] = target;
+  args.options.workspace_bytes = device < 0 ? bytes.on_host : bytes.on_gpu;
+  if (args.options.workspace_bytes > 0)
+    args.options.workspace = data(Tensor{nb::cast<std::uintptr_t>(allocate(args.options.workspace_bytes)), {}});
+  cudaError_t status = cudaSuccess;
+  if (device < 0) {
+    status = on_host(args, Executor::host());
+  } else if (status = cudaSetDevice(device); status == cudaSuccess) {
+    status = kernel(args, data<CUstream_st>(Tensor{stream, {}}));
+  }
+  if (status == cudaErrorInvalidValue) throw nb::value_error("the kernel does not take these arguments");
+  if (status != cudaSuccess) throw std::runtime_error(bench::describe(status));
+}
+
+constexpr auto kProductOnHost = [](const auto& args, Executor /*host*/) {
+  multiply_on_host(as_product(args));
+  return cudaSuccess;
+};
+
+void bind_row_ops(nb::module_& m) {
+  using T = const Tensor&;
+  m.def("rmsnorm", [](const Target& on, DType dtype, Size rows, Size cols, T x, T weight, T y, float eps) {
+    launch(on, RmsNormArgs{dtype, rows, cols, data(x), stride(x), data(weight), data(y), stride(y), eps}, rmsnorm,
+           thrust_rmsnorm, {.on_host = thrust_rmsnorm_workspace(rows, cols)});
+  });
+  m.def("add_rmsnorm", [](const Target& on, DType dtype, Size rows, Size cols, T x, T residual, T weight, float eps) {
+    launch(on,
+           AddRmsNormArgs{dtype, rows, cols, data(x), stride(x), data(residual), stride(residual), data(weight), eps},
+           add_rmsnorm, thrust_add_rmsnorm, {.on_host = thrust_rmsnorm_workspace(rows, cols)});
+  });
+  m.def("rmsnorm_bwd",
+        [](const Target& on, DType dtype, Size rows, Size cols, T x, T weight, T dy, T dx, T dw, float eps) {
+          const RmsNormBwdArgs args{dtype,    rows,       cols,     data(x),    stride(x), data(weight),
+                                    data(dy), stride(dy), data(dx), stride(dx), data(dw),  eps};
+          launch(on, args, rmsnorm_bwd, thrust_rmsnorm_bwd,
+                 {rmsnorm_bwd_workspace_bytes(rows, cols), thrust_rmsnorm_bwd_workspace(rows, cols)});
+        });
+  m.def("softmax", [](const Target& on, DType dtype, Size rows, Size cols, T x, T y) {
+    launch(on, SoftmaxArgs{dtype, rows, cols, data(x), stride(x), data(y), stride(y)}, softmax, thrust_softmax,
+           {.on_host = thrust_softmax_workspace(rows, cols)});
+  });
+  m.def("softmax_bwd", [](const Target& on, DType dtype, Size rows, Size cols, T y, T dy, T dx) {
+    launch(on, SoftmaxBwdArgs{dtype, rows, cols, data(y), stride(y), data(dy), stride(dy), data(dx), stride(dx)},
+           softmax_bwd, thrust_softmax_bwd, {.on_host = thrust_softmax_workspace(rows, cols)});
+  });
+  m.def("swiglu", [](const Target& on, DType dtype, Size rows, Size cols, T gate_up, T y) {
+    launch(on, SwigluArgs{dtype, rows, cols, data(gate_up), stride(gate_up), data(y), stride(y)}, swiglu,
+           thrust_swiglu);
+  });
+  m.def("quantize", [](const Target& on, DType dtype, DType format, Scaling scaling, Size rows, Size cols, T x, T q,
+                       T scale, const OptionalTensor& amax) {
+    const QuantizeArgs args{dtype,
+                            format,
+                            scaling,
+                            rows,
+                            cols,
+                            data(x),
+                            stride(x),
+                            data(q),
+                            stride(q),
+                            data<float>(scale),
+                            data<float>(amax)};
+    launch(on, args, quantize, thrust_quantize, {.on_host = thrust_quantize_workspace(rows, cols)});
+  });
+}
+
+void bind_gemms(nb::module_& module) {
+  using T = const Tensor&;
+  module.def(
+      "gemm", [](const Target& on, DType dtype, Size m, Size n, Size k, T x, T w, const OptionalTensor& bias, T y) {
+        launch(on, GemmArgs{dtype, m, n, k, data(x), stride(x), data(w), stride(w), data(y), stride(y), {}, data(bias)},
+               gemm, kProductOnHost);
+      });
+  module.def("gemm_fp8", [](const Target& on, DType dtype, Scaling scaling, Size m, Size n, Size k, T x, T x_scale, T w,
+                            T w_scale, const OptionalTensor& bias, T y) {
+    const GemmFp8Args args{.dtype = dtype,
+                           .scaling = scaling,
+                           .m = m,
+                           .n = n,
+                           .k = k,
+                           .x = data(x),
+                           .x_stride = stride(x),
+                           .x_scale = data<float>(x_scale),
+                           .w = data(w),
+                           .w_stride = stride(w),
+                           .w_scale = data<float>(w_scale),
+                           .y = data(y),
+                           .y_stride = stride(y),
+                           .bias = data(bias),
+                           .w_scale_stride = scaling == Scaling::kBlock ? stride(w_scale) : 0};
+    launch(on, args, gemm_fp8, kProductOnHost);
+  });
+  module.def("sparse_gemv", [](const Target& on, DType dtype, Size n, Size k, T x, T w, T y, float threshold) {
+    launch(on, SparseGemvArgs{dtype, n, k, data(x), data(w), stride(w), data(y), threshold}, sparse_gemv,
+           [](const SparseGemvArgs& args, Executor /*host*/) {
+             sparse_gemv_on_host(args);
+             return cudaSuccess;
+           });
+  });
+}
+
+/// Of [batch, tokens, heads, dim].
+RopeHeads rope_heads(Size heads, const Tensor& in, const Tensor& out) {
+  const auto strides = [](const Tensor& t) { return HeadStrides{stride(t, 2), stride(t, 1), stride(t, 0)}; };
+  return {heads, data(in), strides(in), data(out), strides(out)};
+}
+
+void bind_attention_ops(nb::module_& m) {
+  using T = const Tensor&;
+  using Optional = const OptionalTensor&;
+  m.def("rope", [](const Target& on, DType dtype, RopeStyle style, Size batch, Size tokens, Size q_heads, Size kv_heads,
+                   Size dim, Size table_rows, Size rotary, T q, T k, T q_out, T k_out, T positions, T cos_sin) {
+    const RopeArgs args{.dtype = dtype,
+                        .style = style,
+                        .batch = batch,
+                        .tokens = tokens,
+                        .dim = dim,
+                        .rotary = rotary,
+                        .q = rope_heads(q_heads, q, q_out),
+                        .k = rope_heads(kv_heads, k, k_out),
+                        .positions = data<std::int32_t>(positions),
+                        .cos_sin = data<float>(cos_sin),
+                        .table_rows = table_rows};
+    launch(on, args, rope, thrust_rope);
+  });
+  m.def("attention", [](const Target& on, DType dtype, bool prefill, Size batch, Size context, Size q_rows,
+                        Size q_heads, Size kv_heads, Size dim, Size page_size, float scale, T q, T k, T v,
+                        Optional page_table, Optional lengths, Optional q_starts, T y) {
+    const AttentionArgs args{.dtype = dtype,
+                             .prefill = prefill,
+                             .batch = batch,
+                             .context = context,
+                             .q_heads = q_heads,
+                             .kv_heads = kv_heads,
+                             .dim = dim,
+                             .scale = scale,
+                             .q_rows = q_rows,
+                             .q = data(q),
+                             .q_stride = stride(q),
+                             .cache = {data(k), data(v), stride(k, 0), stride(k, 1), stride(k, 2), page_size,
+                                       data<std::int32_t>(page_table), stride(page_table)},
+                             .lengths = data<std::int32_t>(lengths),
+                             .q_starts = data<std::int32_t>(q_starts),
+                             .y = data(y),
+                             .y_stride = stride(y)};
+    UnfusedAttention unfused(dtype);
+    launch(on, args, attention, [&](const AttentionArgs& a, Executor host) { return unfused(a, host); },
+           {attention_workspace_bytes(args), unfused.workspace_bytes(args)});
+  });
+}
+
+}  // namespace
+
+void bind_kernels(nb::module_& module) {
+  nb::enum_<DType>(module, "DType")
+      .value("fp16", DType::kFp16)
+      .value("bf16", DType::kBf16)
+      .value("fp32", DType::kFp32)
+      .value("int32", DType::kInt32)
+      .value("e4m3", DType::kE4m3)
+      .value("e5m2", DType::kE5m2);
+  nb::enum_<Scaling>(module, "Scaling")
+      .value("tensor", Scaling::kTensor)
+      .value("row", Scaling::kRow)
+      .value("block", Scaling::kBlock);
+  nb::enum_<RopeStyle>(module, "RopeStyle")
+      .value("neox", RopeStyle::kNeox)
+      .value("interleaved", RopeStyle::kInterleaved);
+  bind_row_ops(module);
+  bind_gemms(module);
+  bind_attention_ops(module);
+}
+
+}  // namespace kernelmark::python

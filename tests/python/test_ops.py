@@ -1,0 +1,27 @@
+"""kernelmark.ops: under the harness's own check, and through ops_checks.py, which runs where PyTorch is."""
+
+from pathlib import Path
+
+import pytest
+
+from command import document_of, impls
+from programs import ROOT, run
+from torch_baseline import PYTHON
+
+pytestmark = pytest.mark.usefixtures("pytorch")
+
+HERE = Path(__file__).parent
+DIRECT = ("rmsnorm", "add_rmsnorm", "rmsnorm_bwd", "softmax", "softmax_bwd", "swiglu", "gemm", "sparse_gemv")
+RESHAPED = ("gemm_fp8", "quantize", "rope", "attention_decode", "attention_prefill")
+
+
+def test_every_op_passes_the_harness_check_on_the_smoke_suite(device):
+    own_rows = "|".join(f"^{op}/.*/{op}/" for op in DIRECT + RESHAPED)
+    flags = (*impls("kernelmark.ops", *DIRECT), *impls(HERE / "reshaped_ops.py", *RESHAPED))
+    rows = document_of("all", "--suite=smoke", device, "--once", f"--benchmark_filter={own_rows}", *flags)["benchmarks"]
+    assert {row["name"].split("/")[0] for row in rows} == {*DIRECT, *RESHAPED}
+
+
+def test_views_graphs_compilation_gradients_and_bad_arguments(device):
+    chosen = "cpu" if "cpu" in device else "cuda"
+    run(PYTHON, "-m", "pytest", "-q", "--tb=short", HERE / "ops_checks.py", "-k", chosen, cwd=ROOT, timeout=900)

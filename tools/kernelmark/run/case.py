@@ -1,0 +1,58 @@
+"""A case, as the harness describes it."""
+
+import json
+from dataclasses import dataclass
+from typing import Any
+
+# The harness has only matrices. Functions get these operands of the built-in ops with one dimension.
+_VECTORS = ("weight", "dw", "positions", "lengths", "q_starts")
+
+Shapes = dict[str, tuple[int, ...]]  # By operand.
+
+
+@dataclass(frozen=True)
+class Operand:
+    name: str
+    kind: str  # input, weight, output, in_out or table
+    dtype: str
+    rows: int
+    cols: int
+
+    @property
+    def is_read(self) -> bool:
+        return self.kind != "output"
+
+    @property
+    def is_written(self) -> bool:
+        return self.kind in ("output", "in_out")
+
+
+@dataclass(frozen=True)
+class Case:
+    op: str
+    dtype: str
+    axes: dict[str, Any]
+    parameters: dict[str, float]
+    operands: list[Operand]
+
+    @staticmethod
+    def parse(text: str) -> "Case":
+        entry = json.loads(text)
+        operands = [Operand(o["name"], o["kind"], o["dtype"], o["rows"], o["cols"]) for o in entry["operands"]]
+        return Case(entry["op"], entry["dtype"], dict(entry["axes"]), dict(entry["parameters"]), operands)
+
+    @property
+    def read(self) -> list[Operand]:
+        return [operand for operand in self.operands if operand.is_read]
+
+    @property
+    def written(self) -> list[Operand]:
+        return [operand for operand in self.operands if operand.is_written]
+
+    @property
+    def numbers(self) -> dict[str, Any]:
+        """What a function may ask for by name, beside the operands."""
+        return self.axes | self.parameters | {"op": self.op}
+
+    def shapes(self) -> Shapes:
+        return {o.name: (o.cols,) if o.name in _VECTORS else (o.rows, o.cols) for o in self.operands}

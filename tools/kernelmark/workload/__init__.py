@@ -1,0 +1,1 @@
+"""`kernelmark import`: the shapes of a real workload, as a suite."""

@@ -1,0 +1,57 @@
+"""The distinct cases of a workload, and what was left out of it."""
+
+import json
+from collections import Counter
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from kernelmark.harness import core
+from kernelmark.text import printable
+
+_LONGEST_LABEL = 100  # Of any part of a name.
+
+
+class Shape(NamedTuple):
+    op: str | None  # None: every op with these axes.
+    dtype: str
+    axes: tuple[tuple[str, str], ...]
+
+
+class Unfit(Exception):
+    """Why something of the workload has no case."""
+
+
+@dataclass
+class Workload:
+    keeps_labels: bool = True
+    calls: Counter[tuple[str, Shape]] = field(default_factory=Counter)  # By label and shape.
+    dropped: Counter[tuple[str, str]] = field(default_factory=Counter)  # By what it is, and why.
+    notes: list[str] = field(default_factory=list)
+    _labels: dict[str, str] = field(default_factory=lambda: {"": "", "case": ""})  # As names spell them.
+
+    def add(self, label: str, shape: Shape, calls: int = 1) -> None:
+        self.calls[self._spelt(label) if self.keeps_labels else "", shape] += calls
+
+    def drop(self, what: str, why: str) -> None:
+        self.dropped[what, why] += 1
+
+    def as_suite(self, source: str) -> str:
+        """YAML. Text is written as JSON, which is YAML too."""
+        lines = ["version: 1", f"description: {json.dumps(f'From {printable(source)}.', ensure_ascii=False)}", "cases:"]
+        for (label, shape), calls in self.calls.items():
+            text = "/".join(filter(None, [label, *map(":".join, shape.axes)]))
+            keys = {"ops": shape.op, "dtype": shape.dtype, "shapes": f"[{json.dumps(text)}]", "calls": calls}
+            lines.append(f"  - {{{', '.join(f'{key}: {value}' for key, value in keys.items() if value is not None)}}}")
+        return "\n".join(lines) + "\n"
+
+    def _spelt(self, label: str) -> str:
+        """Labels that differ stay different."""
+        if label not in self._labels:
+            plain = spelt = core.name_part(label.encode("ascii", "replace").decode()[: _LONGEST_LABEL - 8])
+            taken, number = set(self._labels.values()), 1
+            while spelt in taken:
+                spelt = f"{plain}.{(number := number + 1)}"
+            self._labels[label] = spelt
+            if spelt != label:
+                self.notes.append(f"the label {label!r} is written as {spelt}")
+        return self._labels[label]
