@@ -7,6 +7,7 @@ source "$(dirname "$0")/setup.sh"
 
 need_build_tools
 need_python jinja2 matplotlib scipy
+need_module_for python3  # Which baselines/pytorch.py runs under.
 install_missing
 build
 

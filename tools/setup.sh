@@ -62,10 +62,31 @@ need_build_tools() {
   need_header yaml-cpp/yaml.h libyaml-cpp-dev
 }
 
+# The package's compiled module is built for this interpreter.
+need_module_for() {
+  module_python=$("$1" -c 'import sys; print(sys.executable)' 2> /dev/null) || module_python=/usr/bin/python3
+  "$module_python" -c 'import sysconfig; open(sysconfig.get_path("include") + "/Python.h")' &> /dev/null ||
+    missing+=(python3-dev)
+  has_nanobind || "$module_python" -c 'import pip' &> /dev/null || missing+=(python3-pip)
+}
+
 need_test_tools() {
   need_build_tools
   need_header gtest/gtest.h libgtest-dev
-  need_python pytest xdist jinja2 matplotlib numpy scipy
+  need_python pytest xdist ijson jinja2 matplotlib numpy scipy
+  need_module_for "$python"
+}
+
+with_nanobind() { PYTHONPATH=$(realpath -m "$build_dir/nanobind")${PYTHONPATH:+:$PYTHONPATH} "$@"; }
+
+has_nanobind() {
+  with_nanobind "$module_python" -c 'import nanobind as n; assert [*map(int, n.__version__.split(".")[:2])] >= [2, 9]' &> /dev/null
+}
+
+# Distributions have only older releases, so it goes into the build folder. The programs are built even without it.
+install_nanobind() {
+  has_nanobind || "$module_python" -m pip install --quiet --upgrade --target "$build_dir/nanobind" 'nanobind>=2.9' >&2 ||
+    echo "kernelmark: could not install nanobind, so Python kernels cannot be run" >&2
 }
 
 install_missing() {
@@ -85,7 +106,8 @@ install_missing() {
 build() {
   local generator=(-G Ninja)
   [[ -f $build_dir/CMakeCache.txt ]] && generator=()
-  cmake -B "$build_dir" "${generator[@]}" "$@" >&2
+  install_nanobind
+  with_nanobind cmake -B "$build_dir" "${generator[@]}" -DPython_EXECUTABLE="$module_python" "$@" >&2
   cmake --build "$build_dir" --parallel "$(nproc)" >&2
 }
 

@@ -48,7 +48,7 @@ def main() -> int:
     torch.manual_seed(0)
     sizes = {"hidden_size": 256, "intermediate_size": 512, "num_attention_heads": 4, "num_key_value_heads": 2}
     config = LlamaConfig.from_dict(sizes | {"num_hidden_layers": 2, "vocab_size": 1000, "attention_bias": True})
-    stock: nn.Module = LlamaForCausalLM(config)  # type: ignore[no-untyped-call]
+    stock: nn.Module = LlamaForCausalLM(config)
     for parameter in stock.to(options.device, torch.bfloat16).eval().parameters():
         if parameter.dim() == 1:  # Norms start as ones and biases as zeros, which would hide a mistake.
             parameter.data += 0.1 * torch.randn_like(parameter)

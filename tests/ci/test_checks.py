@@ -39,7 +39,7 @@ def test_a_joined_unit_gives_each_finding_at_its_own_line(need, tmp_path):
         ("kernels/gemm/gemm.cpp", []),
         ("bench/harness/plan/plan.cpp", ["tests/programs", "tests/released"]),
         ("bench/CMakeLists.txt", ["tests/package"]),
-        ("baselines/kernelmark_torch/families/rope.py", ["tests/baselines"]),
+        ("tools/kernelmark/peers/torch/rope.py", ["tests/baselines", "tests/python/test_run.py"]),
         ("tools/kernelmark/report/page.py", ["tests/tools/test_report.py", "tests/tools/test_report_page.py"]),
         ("tests/tools/test_slurm.py", ["tests/tools/test_slurm.py"]),
         ("tests/tools/test_deleted.py", []),

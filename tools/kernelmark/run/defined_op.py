@@ -35,8 +35,10 @@ class DefinedOp:
         self.axes = list(inspect.signature(definition.operands).parameters)
         self._reference = OwnFunction("torch", definition.reference)
         for name in [self.name, *self.axes]:
-            if not _NAME.fullmatch(name) or name in (*SETTINGS, "tp", "calls", "op"):
+            if not _NAME.fullmatch(name):
                 raise ToolError(f"{self.name}: {name!r} cannot name an op or an axis, which take a-z, 0-9 and _")
+        if reserved := [axis for axis in self.axes if axis in (*SETTINGS, "tp", "op", "dtype")]:
+            raise ToolError(f"{self.name}: an axis cannot be called {reserved[0]!r}, which a case has already")
         shapes = definition.shapes
         self.like = self._find_like(shapes, builtin) if isinstance(shapes, str) else None
         try:
