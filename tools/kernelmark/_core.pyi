@@ -21,7 +21,7 @@ class OperandSet:
     def stream(self) -> int:
         """0 on the host."""
     def memory(self, name: str) -> Any:
-        """Its bytes, for DLPack."""
+        """Its bytes, as a DLPack capsule."""
     def address(self, name: str) -> int: ...
 
 class Checker:

@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager, nullcontext, suppress
 
 import torch
+from torch.utils.dlpack import from_dlpack
 
 from kernelmark.harness import core
 from kernelmark.pytorch.capture import Capture
@@ -142,8 +143,8 @@ def release_all() -> None:
     gc.collect()
     if torch.cuda.is_initialized():  # type: ignore[no-untyped-call]
         with suppress(RuntimeError):  # The harness reports a GPU that has become unusable.
-            torch.cuda.empty_cache()
             torch.cuda.set_stream(torch.cuda.default_stream())
+            torch.cuda.empty_cache()
 
 
 def _use_stream(case: Case, operands: core.OperandSet) -> torch.device:
@@ -152,6 +153,6 @@ def _use_stream(case: Case, operands: core.OperandSet) -> torch.device:
         return torch.device("cpu")
     if not torch.cuda.is_available():
         raise core.Declined(f"PyTorch {torch.__version__} cannot use this GPU")
-    _, index = operands.memory(case.operands[0].name).__dlpack_device__()
-    torch.cuda.set_stream(torch.cuda.ExternalStream(operands.stream, device=index))  # type: ignore[no-untyped-call]
-    return torch.device("cuda", index)
+    where = from_dlpack(operands.memory(case.operands[0].name)).device
+    torch.cuda.set_stream(torch.cuda.ExternalStream(operands.stream, device=where))  # type: ignore[no-untyped-call]
+    return where
