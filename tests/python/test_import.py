@@ -126,6 +126,7 @@ def test_nesting_is_by_thread_and_time_whatever_the_order_of_events(tmp_path):
         TABLE.replace(",", "\t").replace("14336", "14\u202f336"),
         "Shapes that we serve,,\n\n" + TABLE.replace("14336", '"14,336"').replace("128000", '"128,000"'),
         TABLE.replace("op,label,dtype,m,n,k", " Op, Name, DType, M, N, K").replace("fp16", "torch.float16"),
+        TABLE.replace("14336", "1.433600E+04").replace(",1,", ",1E+00,"),
         TABLE.replace(",16,", ",16.000,").replace("\n", "\r"),
     ],
 )
@@ -142,7 +143,7 @@ def test_a_table_may_mix_ops_and_says_what_it_leaves_out(tmp_path):
 
 
 def test_a_label_stays_text(tmp_path):
-    cases, _ = imported(saved(tmp_path, 'a": {b.csv', 'label,rows,cols\n"x]}, {a: *b #/n:2",3,8\n'), "--op=softmax")
+    cases, _ = imported(saved(tmp_path, 'a": {b.csv', 'label,rows,cols\n"x]}, {ä: *b #/n:2",3,8\n'), "--op=softmax")
     assert cases == {"softmax/x_a_b_n_2/bf16/rows:3/cols:8": 1}
 
 

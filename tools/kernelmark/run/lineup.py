@@ -73,7 +73,7 @@ class Lineup:
         name, function, file = user_code.load_function(text)
         if file:
             self.hooks.input_files.append(("--impl", file))
-        self._add_own(OwnFunction(name, function), [op for op in self.ops if not op.is_ceiling], "--impl")
+        self._add_own(OwnFunction(name, function), self.ops, "--impl")
 
     def _add_own(self, function: OwnFunction, ops: list[core.Op], place: str) -> None:
         self._functions.append(function)

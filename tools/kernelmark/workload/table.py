@@ -18,6 +18,7 @@ _WORDS = {"op", "dtype", "label"} | {axis.name for op in OPS.values() for axis i
 _SYNONYMS = {"name": "label", "role": "label", "count": "calls", "ops": "op"}
 
 _WHOLE = re.compile(r"\+?(?P<digits>[0-9]+|[1-9][0-9]{0,2}(?P<mark>[.,'’\s])[0-9]{3}((?P=mark)[0-9]{3})*)([.,]0+)?")  # noqa: RUF001
+_SCIENTIFIC = re.compile(r"([0-9])(?:[.,]([0-9]+))?[eE]\+?([0-9]{1,2})")
 _THOUSAND_OR_DECIMALS = re.compile(r"[1-9][0-9]{0,2}(?P<mark>[.,])000")
 
 
@@ -97,6 +98,10 @@ def _whole_number(column: str, text: str, delimiter: str) -> str:
         if delimiter != ",":
             raise ValueError(f"{column} is {text}, which may be {text[:-4]} or {text[:-4]}000; write it without marks")
         return text[:-4] + ("000" if both["mark"] == "," else "")  # Where commas part the cells, a point is decimal.
+    if power := _SCIENTIFIC.fullmatch(text):
+        digits, length = power[1] + (power[2] or ""), int(power[3]) + 1
+        if len(digits) >= length and not digits[length:].strip("0"):  # A spreadsheet's 1.52E+05 has lost digits.
+            return digits[:length]
     if not (number := _WHOLE.fullmatch(text)):
         raise ValueError(f"{column} is {text!r}, and must be a whole number with all its digits")
     return re.sub(r"\D", "", number["digits"]).lstrip("0") or "0"

@@ -1,6 +1,7 @@
 """The distinct cases of a workload, and what was left out of it."""
 
 import json
+import unicodedata
 from collections import Counter
 from dataclasses import dataclass, field
 from typing import NamedTuple
@@ -8,7 +9,7 @@ from typing import NamedTuple
 from kernelmark.harness import core
 from kernelmark.text import printable
 
-_LONGEST_LABEL = 100  # Of any part of a name.
+_LONGEST_LABEL = 92  # A part of a name has at most 100 characters, and a number may follow.
 
 
 class Shape(NamedTuple):
@@ -47,7 +48,8 @@ class Workload:
     def _spelt(self, label: str) -> str:
         """Labels that differ stay different."""
         if label not in self._labels:
-            plain = spelt = core.name_part(label.encode("ascii", "replace").decode()[: _LONGEST_LABEL - 8])
+            letters = "".join(c for c in unicodedata.normalize("NFKD", label) if not unicodedata.combining(c))
+            plain = spelt = core.name_part(letters.encode("ascii", "replace").decode()[:_LONGEST_LABEL])
             taken, number = set(self._labels.values()), 1
             while spelt in taken:
                 spelt = f"{plain}.{(number := number + 1)}"
