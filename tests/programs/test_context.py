@@ -51,10 +51,16 @@ def test_the_report_builds_its_passes_from_what_the_programs_say(tmp_path):
 
 
 def test_the_harness_and_the_tools_name_no_op():
-    """names.py has those of older files. The ceilings' ops are ordinary words, and the floor runs them."""
+    """names.py has those of older files. The ceilings' ops are ordinary words, and the floor runs them.
+
+    What binds an op to PyTorch, or to a trace's operators, is the family's own code.
+    """
     ops = {case["op"] for program in PROGRAMS for case in plan(program, "--suite=smoke") if case["origin"] != "ceiling"}
     named = re.compile(f"[\"'](?:{'|'.join(ops)})[\"'/]|format_err")
     files = [*ROOT.glob("bench/harness/**/*.[ch]*"), *ROOT.glob("bench/model/*.[ch]*"), *ROOT.glob("tools/**/*.py")]
+    files = [
+        file for file in files if file.parent.name not in ("ops", "peers", "torch") and file.name != "operators.py"
+    ]
     assert [file.name for file in files if named.search(file.read_text())] == ["names.py"]
 
 

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 
-from command import document_of, impls
+from command import IMPORTABLE, document_of, impls
 from programs import ROOT, run
 from torch_baseline import PYTHON
 
@@ -20,6 +20,11 @@ def test_every_op_passes_the_harness_check_on_the_smoke_suite(device):
     flags = (*impls("kernelmark.ops", *DIRECT), *impls(HERE / "reshaped_ops.py", *RESHAPED))
     rows = document_of("all", "--suite=smoke", device, "--once", f"--benchmark_filter={own_rows}", *flags)["benchmarks"]
     assert {row["name"].split("/")[0] for row in rows} == {*DIRECT, *RESHAPED}
+
+
+def test_the_package_loads_them_and_pytorch_only_when_they_are_used():
+    code = "import sys, kernelmark; print('torch' in sys.modules, kernelmark.ops.softmax.__name__)"
+    assert run(PYTHON, "-c", code, env=IMPORTABLE).stdout == "False softmax\n"
 
 
 def test_views_graphs_compilation_gradients_and_bad_arguments(device):

@@ -7,6 +7,7 @@ from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[2]
 BUILD = Path(os.environ.get("KERNELMARK_BUILD_DIR", ROOT / "build")).resolve()
+os.environ["KERNELMARK_BUILD_DIR"] = str(BUILD)  # For the package, in whatever folder a test runs it.
 RMSNORM = BUILD / "bench_rmsnorm"
 GEMM = BUILD / "bench_gemm"
 SOFTMAX = BUILD / "bench_softmax"

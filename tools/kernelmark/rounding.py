@@ -18,25 +18,6 @@ class Precision:
     underflow_gain: float = 8  # The largest factor among the built-in ops' operands.
 
 
-# Eager PyTorch rounds between steps that a fused kernel keeps in fp32.
-_TWO_STEPS = Precision(roundings=2)
-_ROUNDED_TERMS = Precision(roundings=2, sums_in_output=4)
-_EAGER = {
-    "rmsnorm": _TWO_STEPS,
-    "add_rmsnorm": Precision(roundings=4),
-    "rmsnorm_bwd": _ROUNDED_TERMS,
-    "softmax_bwd": _ROUNDED_TERMS,
-    "softmax_full": _ROUNDED_TERMS,
-    "swiglu": _TWO_STEPS,
-}
-_APPROXIMATE_DIVISION = Precision(term_error=2.0**-20)
-
-
-def eager_precision(op: str, *, exact_quantize: bool) -> Precision:
-    """What PyTorch needs on `op`. Compiled, it divides approximately, which moves a quantized value next to a tie."""
-    return _APPROXIMATE_DIVISION if op == "quantize" and not exact_quantize else _EAGER.get(op, Precision())
-
-
 def precision(*, roundings: int = 1, sums_in_output: int = 0, term_error: float = 0) -> Callable[[Function], Function]:
     """Declares a kernel's arithmetic, in place of its op's usual allowance."""
     if not (type(roundings) is type(sums_in_output) is int and 1 <= roundings < 2**30 and 0 <= sums_in_output < 2**30):

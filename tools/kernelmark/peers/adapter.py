@@ -5,7 +5,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any
 
-from kernelmark.rounding import eager_precision
+from kernelmark.peers.allowances import eager_precision
 from kernelmark.run.case import Case
 from kernelmark.run.implementation import Bind, Implementation
 from kernelmark.run.own_function import OwnFunction

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from kernelmark import peers
 from kernelmark.definition import Definition
 from kernelmark.harness import core
-from kernelmark.rounding import eager_precision
+from kernelmark.peers.allowances import eager_precision
 from kernelmark.run import user_code
 from kernelmark.run.case import Case, Shapes
 from kernelmark.run.hooks import Hooks

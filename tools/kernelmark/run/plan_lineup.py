@@ -7,7 +7,7 @@ import torch
 from kernelmark import peers, reader
 from kernelmark.harness import core
 from kernelmark.names import MANUAL_TIME, case_of, matches
-from kernelmark.rounding import eager_precision
+from kernelmark.peers.allowances import eager_precision
 from kernelmark.run.case import Case
 from kernelmark.run.hooks import Hooks
 from kernelmark.run.implementation import Implementation

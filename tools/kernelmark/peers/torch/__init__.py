@@ -7,8 +7,8 @@ import pkgutil
 import torch
 import torch._functorch.config
 
+from kernelmark.peers.allowances import eager_precision
 from kernelmark.peers.torch.op import WRAPS, Op
-from kernelmark.rounding import eager_precision
 from kernelmark.run.case import Case
 from kernelmark.run.implementation import Bind, Implementation
 
