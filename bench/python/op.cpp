@@ -58,6 +58,7 @@ AnyOp define_op(const nb::object& definition, const AnyOp* like) {
       using Layers = std::vector<std::tuple<std::string, std::vector<std::int64_t>, std::int64_t>>;
       const auto layers = in_python([&] { return nb::cast<Layers>(definition.attr("model_shapes")(model, tokens)); });
       std::vector<LayerShape> shapes;
+      shapes.reserve(layers.size());
       for (const auto& [role, sizes, calls] : layers)
         shapes.push_back({bench::name_part(role), shape_of(axes, sizes), calls});
       return shapes;

@@ -142,7 +142,8 @@ struct HopperTile {
     return ceil_div(cols, multicast == Multicast::kX ? 2 * n : n);
   }
   [[nodiscard]] TileOrder order(const GemmProblem& a, Multicast multicast, int band) const {
-    return TileOrder(row_units(a.m, multicast), col_units(a.n, multicast), band);
+    return {static_cast<std::uint32_t>(row_units(a.m, multicast)),
+            static_cast<std::uint32_t>(col_units(a.n, multicast)), static_cast<std::uint32_t>(band)};
   }
   /// Each half of a multicast operand must be whole periods of the swizzle, which are 8 rows.
   [[nodiscard]] constexpr bool allows(Multicast multicast) const { return multicast != Multicast::kW || n % 16 == 0; }

@@ -19,19 +19,19 @@ using detail::Multicast;
 
 constexpr std::array kGemmScalings = {Scaling::kTensor, Scaling::kRow, Scaling::kBlock};
 
-struct Form {
+struct Fp8Form {
   Scaling scaling;
   DType dtype = DType::kBf16;
   bool bias = false;
   bool as_stored = false;  ///< The block scales of w have no padding, as in a checkpoint.
 };
 
-constexpr auto kForms = std::to_array<Form>({{Scaling::kTensor},
-                                             {Scaling::kTensor, DType::kBf16, /*bias=*/true},
-                                             {Scaling::kRow, DType::kFp16},
-                                             {Scaling::kRow, DType::kBf16, /*bias=*/true},
-                                             {Scaling::kBlock},
-                                             {Scaling::kBlock, DType::kFp16, /*bias=*/true, /*as_stored=*/true}});
+constexpr auto kForms = std::to_array<Fp8Form>({{Scaling::kTensor},
+                                                {Scaling::kTensor, DType::kBf16, /*bias=*/true},
+                                                {Scaling::kRow, DType::kFp16},
+                                                {Scaling::kRow, DType::kBf16, /*bias=*/true},
+                                                {Scaling::kBlock},
+                                                {Scaling::kBlock, DType::kFp16, /*bias=*/true, /*as_stored=*/true}});
 
 struct Shape {
   std::int64_t m;
@@ -43,7 +43,7 @@ struct Shape {
 /// The places of the scales are spelt out as the header documents them.
 class Fp8GemmTrial : public Trial {
  public:
-  Fp8GemmTrial(bench::Device& device, const Form& form, const Shape& s, LaunchOptions options = {})
+  Fp8GemmTrial(bench::Device& device, const Fp8Form& form, const Shape& s, LaunchOptions options = {})
       : Trial(device, form.dtype,
               fmt::format("scaling {}, bias {}, {} x {} x {}", static_cast<int>(form.scaling), form.bias, s.m, s.n,
                           s.k)) {
@@ -149,7 +149,7 @@ class GemmFp8Tiles : public PathTest {
 };
 
 TEST_P(GemmFp8Tiles, Decode) {
-  for (const Form& form : kForms) {
+  for (const Fp8Form& form : kForms) {
     Fp8GemmTrial trial(device(), form, {19, 165, 4112, {{{16}, {32}, {3}}}});
     for (int tile = 0; tile < std::ssize(detail::kDecodeTiles); ++tile) {
       if (!detail::kDecodeTiles.at(tile).serves(/*fp8=*/true)) continue;
@@ -162,7 +162,7 @@ TEST_P(GemmFp8Tiles, Decode) {
 TEST_P(GemmFp8Tiles, Stream) {
   detail::DeviceTraits few = traits();
   few.sm_count = 3;  // So that each block walks several tiles.
-  for (const Form& form : kForms) {
+  for (const Fp8Form& form : kForms) {
     for (const LaunchOptions& options : {LaunchOptions{}, {.pdl = few.hopper, .constant_weights = true}}) {
       Fp8GemmTrial trial(device(), form, {13, 165, 1168, {{{16}, {32}, {3}}}}, options);
       for (const int warps : {1, 2, 5}) EXPECT_TRUE(trial.is_right_with(detail::StreamConfig{warps}, few)) << warps;
@@ -175,7 +175,7 @@ TEST_P(GemmFp8Tiles, Persistent) {
   detail::DeviceTraits few = traits();
   if (!few.wgmma) GTEST_SKIP() << "no sm_90a code runs here";
   few.sm_count = 4;  // So that each block walks several tiles.
-  for (const Form& form : kForms) {
+  for (const Fp8Form& form : kForms) {
     // One k-block, and more than the pipeline has stages.
     for (const Shape& shape : {Shape{301, 552, 48, {{{16}, {0}, {8}}}}, Shape{130, 520, 1680, {{{0}, {16}, {0}}}}}) {
       Fp8GemmTrial trial(device(), form, shape);
@@ -191,7 +191,7 @@ TEST_P(GemmFp8Tiles, Persistent) {
 
 TEST_P(GemmFp8Tiles, SplitK) {
   if (!traits().wgmma) GTEST_SKIP() << "no sm_90a code runs here";
-  for (const Form& form : kForms) {
+  for (const Fp8Form& form : kForms) {
     Fp8GemmTrial trial(device(), form, {150, 131, 2512, {{{16}, {16}, {2, 1}}}});
     for (int tile = 0; tile < std::ssize(detail::kSplitKTiles); ++tile) {
       for (const detail::SplitKConfig& config :
@@ -211,7 +211,7 @@ constexpr std::array<Shape, 6> kEachFp8Kernel = {
 
 TEST_P(GemmFp8, EachKernelGivesTheSameBitsOrFollowsThePrecedingOne) {
   const LaunchOptions& options = GetParam().options;
-  for (const Form& form : kForms) {
+  for (const Fp8Form& form : kForms) {
     for (const Shape& shape : kEachFp8Kernel) {
       Fp8GemmTrial trial(device(), form, shape, options);
       EXPECT_TRUE(options.pdl ? trial.sees_what_the_preceding_kernel_wrote()
