@@ -29,6 +29,7 @@ class Launcher:
         # PyTorch would give a freed output to the next launch, whose writes would then never leave the L2. So what a
         # launch returns lives until the harness next uses the same output operands, and rotates just as they do.
         self._outputs: dict[Addresses, Tensors] = {}
+        self._open_captures: list[Capture] = []  # One at most. Once it ends, the harness alone owns the graph.
         self._checking = False
         self._returned: list[torch.Tensor] = []  # During a check.
         self._guards: list[Guards] = []
@@ -51,10 +52,10 @@ class Launcher:
         return visit
 
     def begin_capture(self) -> None:
-        self._capture = Capture()
+        self._open_captures.append(Capture())
 
     def end_capture(self) -> Callable[[], None]:
-        return vars(self).pop("_capture").end()  # type: ignore[no-any-return]
+        return self._open_captures.pop().end()
 
     def begin_check(self) -> None:
         self._checking, self._returned, self._guards = True, [], []
