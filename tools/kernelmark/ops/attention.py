@@ -14,18 +14,18 @@ from kernelmark.ops.launch import (
     custom_op,
     dense_last,
     expect,
+    expect_word,
     launch,
     like,
     matrix,
     require,
-    word,
 )
 
 
 def _rope_outputs(
     q: Tensor, k: Tensor, positions: Tensor, cos_sin: Tensor, style: str = "neox"
 ) -> tuple[Tensor, Tensor]:
-    word(core.kernels.RopeStyle, "style", style)
+    expect_word(core.kernels.RopeStyle, "style", style)
     expect("q", q, FLOATS, None, q.device)
     require(q.dim() in (3, 4) and k.dim() == q.dim(), "q and k must be [tokens, heads, dim], with or without a batch")
     like("k", k, q, (*q.shape[:-2], k.shape[-2], q.shape[-1]))

@@ -68,10 +68,9 @@ def dense_last(tensor: Tensor) -> Tensor:
     return tensor if tensor.stride(-1) == 1 else tensor.contiguous()
 
 
-def word(enum: Any, what: str, text: str) -> Any:
-    """The member of one of the kernels' enums."""
+def expect_word(enum: Any, what: str, text: str) -> None:
+    """`text` must name a member of one of the kernels' enums."""
     require(text in enum.__members__, f"{what} must be one of {', '.join(enum.__members__)}, not {text!r}")
-    return enum[text]
 
 
 def launch(kernel: Callable[..., None], device: torch.device, *arguments: object) -> None:

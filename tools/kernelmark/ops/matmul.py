@@ -4,7 +4,7 @@ import torch
 from torch import Tensor
 
 from kernelmark.harness import core
-from kernelmark.ops.launch import SIXTEEN_BITS, custom_op, expect, launch, like, matrix, require, rows_of, word
+from kernelmark.ops.launch import SIXTEEN_BITS, custom_op, expect, expect_word, launch, like, matrix, require, rows_of
 
 _FORMATS = {"e4m3": torch.float8_e4m3fn, "e5m2": torch.float8_e5m2}
 _FP32 = [torch.float32]
@@ -49,7 +49,7 @@ def _gemm_fp8_outputs(
     bias: Tensor | None = None,
     out_dtype: torch.dtype = torch.bfloat16,
 ) -> Tensor:
-    word(core.kernels.Scaling, "scaling", scaling)
+    expect_word(core.kernels.Scaling, "scaling", scaling)
     expect("x", x, [torch.float8_e4m3fn], None, x.device)
     require(out_dtype in SIXTEEN_BITS, "out_dtype must be torch.float16 or torch.bfloat16")
     y = _linear_outputs(x, w, bias, out_dtype)

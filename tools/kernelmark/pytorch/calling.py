@@ -15,11 +15,10 @@ from kernelmark.run.implementation import Bind, Launch, Tensors
 def bind_by_name(
     function: Callable[..., Any], parameters: Collection[str], case: Case, shapes: Shapes, where: torch.device
 ) -> Bind:
-    numbers = {name: value for name, value in case.numbers.items() if name in parameters}
     written = case.written
 
     def bind(t: Tensors) -> Launch:
-        arguments = numbers | {name: tensor.view(shapes[name]) for name, tensor in t.items() if name in parameters}
+        arguments = arguments_for(parameters, case, shapes, t)
 
         def launch() -> Tensors:
             outputs = arguments | by_name(function(**arguments), written)
@@ -28,6 +27,12 @@ def bind_by_name(
         return launch
 
     return bind
+
+
+def arguments_for(parameters: Collection[str], case: Case, shapes: Shapes, tensors: Tensors) -> dict[str, Any]:
+    """The numbers and the tensors that a function names."""
+    numbers = {name: value for name, value in case.numbers.items() if name in parameters}
+    return numbers | {name: tensor.view(shapes[name]) for name, tensor in tensors.items() if name in parameters}
 
 
 def by_name(returned: object, written: list[Operand]) -> dict[str, Any]:

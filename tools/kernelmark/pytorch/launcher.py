@@ -102,18 +102,18 @@ class Launcher:
 
     def _first_calls(self, sample: core.OperandSet) -> dict[str, float]:
         start = time.perf_counter()
-        first = self._memory_of(lambda: self._launch_on(sample))
+        first = self._memory_of(sample)
         seconds = time.perf_counter() - start
-        later = self._memory_of(lambda: self._launch_on(sample))
+        later = self._memory_of(sample)
         return {"compile_s": seconds, "peak_MB": first / 1e6, "memory_MB": later / 1e6}
 
-    def _memory_of(self, bind: Callable[[], tuple[Tensors, Launch]]) -> int:
+    def _memory_of(self, operands: core.OperandSet) -> int:
         """Of one launch: the operands that it uses, and the most that it allocates, which only a GPU counts."""
         on_gpu = self._where.type == "cuda"
         if on_gpu:
             torch.cuda.reset_peak_memory_stats()
         before = torch.cuda.memory_allocated() if on_gpu else 0
-        tensors, launch = bind()
+        tensors, launch = self._launch_on(operands)
         filled = {name for name, output in launch().items() if output.is_set_to(tensors[name])}
         used = sum(tensors[o.name].nbytes for o in self._case.operands if o.is_read or o.name in filled)
         if not on_gpu:

@@ -4,7 +4,7 @@ import torch
 from torch import Tensor
 
 from kernelmark.harness import core
-from kernelmark.pytorch.calling import by_name
+from kernelmark.pytorch.calling import arguments_for, by_name
 from kernelmark.pytorch.launcher import declining
 from kernelmark.pytorch.tensors import DTYPES, tensors_of
 from kernelmark.run.case import Case, Shapes
@@ -55,8 +55,7 @@ def _widened(tensor: Tensor) -> Tensor:
 
 
 def _call(reference: OwnFunction, case: Case, shapes: Shapes, inputs: Tensors) -> Tensors:
-    numbers = {name: value for name, value in case.numbers.items() if name in reference.parameters}
-    arguments = numbers | {name: tensor.view(shapes[name]) for name, tensor in inputs.items()}
+    arguments = arguments_for(reference.parameters, case, shapes, inputs)
     outputs = arguments | by_name(reference.function(**arguments), case.written)
     for operand in case.written:
         found = outputs.get(operand.name)

@@ -37,7 +37,10 @@ class Case:
 
     @staticmethod
     def parse(text: str) -> "Case":
-        entry = json.loads(text)
+        return Case.of(json.loads(text))
+
+    @staticmethod
+    def of(entry: dict[str, Any]) -> "Case":
         operands = [Operand(o["name"], o["kind"], o["dtype"], o["rows"], o["cols"]) for o in entry["operands"]]
         return Case(entry["op"], entry["dtype"], dict(entry["axes"]), dict(entry["parameters"]), operands)
 

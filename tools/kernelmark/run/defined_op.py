@@ -104,7 +104,7 @@ class DefinedOp:
         if len(operands) > _MAX_OPERANDS:
             raise ValueError(f"over the limit of {_MAX_OPERANDS}")
         described = {"op": self.name, "dtype": "", "axes": sizes, "operands": operands}
-        case = Case.parse(json.dumps(described | {"parameters": self._definition.parameters}))
+        case = Case.of(described | {"parameters": self._definition.parameters})
         if not case.written:
             raise ValueError("none is an Output or an InOut")
         takes_an_output = any(not o.is_read and o.name in self._reference.parameters for o in case.operands)

@@ -18,12 +18,13 @@ class Hooks:
 
     functions: Sequence[OwnFunction] = ()
     input_files: list[tuple[str, str]] = field(default_factory=list)
-    context: str = "{}"
+    context_keys: dict[str, Any] = field(default_factory=dict)  # They join the results' context.
     yardsticks: Mapping[str, tuple[float, float]] = field(default_factory=dict)
     seconds: dict[str, float] = field(default_factory=dict)  # Of each row that the console's table has timed.
 
-    def add_context(self, keys: dict[str, Any]) -> None:
-        self.context = json.dumps(json.loads(self.context) | keys)
+    @property
+    def context(self) -> str:
+        return json.dumps(self.context_keys)
 
     def after_plan(self) -> None:
         if misfit := first_misfit(self.functions):
@@ -42,7 +43,7 @@ class Hooks:
 
     def run(self, flags: Sequence[str], ops: Sequence[core.Op], stored: core.StoredPlan | None = None) -> int:
         if torch := sys.modules.get("torch"):
-            self.add_context({"torch_version": torch.__version__})
+            self.context_keys["torch_version"] = torch.__version__
         sys.stdout.flush()
         with redirect_stdout(sys.stderr):  # What a user's code prints is no result.
             try:

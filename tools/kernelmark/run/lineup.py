@@ -67,7 +67,7 @@ class Lineup:
             say(f"warning: --peer={name} has none of these ops")
         for op, implementation in rows:
             self._add(op, implementation, f"--peer={name}")
-        self.hooks.add_context(peers.context(name))
+        self.hooks.context_keys |= peers.context(name)
 
     def _add_function(self, text: str) -> None:
         name, function, file = user_code.load_function(text)

@@ -8,6 +8,7 @@ from kernelmark import peers, reader
 from kernelmark.harness import core
 from kernelmark.names import MANUAL_TIME, case_of, matches
 from kernelmark.peers.allowances import eager_precision
+from kernelmark.peers.torch.op import USUAL_ROWS, WRAPS
 from kernelmark.run.case import Case
 from kernelmark.run.hooks import Hooks
 from kernelmark.run.implementation import Implementation
@@ -16,17 +17,14 @@ from kernelmark.run.stored_plan import Plan
 from kernelmark.run.user_code import NamedFunction
 from kernelmark.tool import ToolError, regex_of, say
 
-_USUAL_ROWS = ("torch", "torch_compile")
-_PYTORCH_ROWS = {*_USUAL_ROWS, "torch_cudnn", "torch_flash"}
-
 
 class PlanLineup:
     def __init__(self, plan: Plan, functions: list[NamedFunction], pattern: str) -> None:
         self._plan, self._stored, self._hooks = plan, core.StoredPlan(), Hooks()
-        self._hooks.add_context({key: value for key, value in plan.context.items() if key != "skipped"})
+        self._hooks.context_keys |= {key: value for key, value in plan.context.items() if key != "skipped"}
         self._builtin = {op.name: op for ops in core.builtin_ops().values() for op in ops}
         self._functions = [OwnFunction(each.name, each.function) for each in functions]
-        taken = _PYTORCH_ROWS | plan.implementations
+        taken = WRAPS.keys() | plan.implementations
         for function in self._functions:
             if function.name in taken:
                 raise ToolError(f"--impl: the name {function.name!r} is taken")
@@ -36,8 +34,8 @@ class PlanLineup:
         self._chosen: list[str] = []  # The cases with a row that passes the filter.
         self._ops: dict[str, core.Op] = {}
 
-        for name, text in plan.cases.items():
-            self._add(name, text)
+        for name, (case, text) in plan.cases.items():
+            self._add(name, case, text)
         if misfit := first_misfit(self._functions):
             raise ToolError(f"--impl={misfit}")
         if plan.cases and not self._chosen:
@@ -62,12 +60,11 @@ class PlanLineup:
     def run(self, flags: list[str]) -> int:
         return self._hooks.run(flags, list(self._ops.values()), self._stored)
 
-    def _add(self, name: str, text: str) -> None:
-        case = Case.parse(text)
+    def _add(self, name: str, case: Case, text: str) -> None:
         pytorch = peers.implementations("torch", case.op)
         usual = eager_precision(case.op, exact_quantize=False)
         own = [function.implementation(usual) for function in self._functions if function.serves(case)]
-        names = [each.name for each in pytorch + own] if pytorch else [*_USUAL_ROWS, *(each.name for each in own)]
+        names = [each.name for each in pytorch + own] if pytorch else [*USUAL_ROWS, *(each.name for each in own)]
         chosen = [each for each in names if matches(self._regex, f"{name}/{each}{MANUAL_TIME}") != self._negated]
         if not chosen:
             return

@@ -19,7 +19,7 @@ _HOW = "write one with `bench_... --plan --benchmark_format=json`"
 class Plan:
     context: dict[str, Any]
     flags: list[str]  # Its settings.
-    cases: dict[str, str]  # The JSON of each, by its name without an implementation.
+    cases: dict[str, tuple[Case, str]]  # Each with its JSON, by its name without an implementation.
     implementations: set[str]  # The program's own.
 
 
@@ -37,9 +37,7 @@ def read(path: Path) -> Plan:
         if (schema := context["kernelmark_schema"]) != SCHEMA:
             raise ValueError(f"it has kernelmark_schema {schema}, and this release reads {SCHEMA}")
         flags = [f"--{key}={context[key]}" for key in ("cache", "timer", "power", "device", "seed")]
-        cases = {case_of(entry["name"]): json.dumps(entry) for entry in document["cases"]}
-        for text in cases.values():
-            Case.parse(text)
+        cases = {case_of(entry["name"]): (Case.of(entry), json.dumps(entry)) for entry in document["cases"]}
         return Plan(context, flags, cases, {entry["name"].rpartition("/")[2] for entry in document["cases"]})
     except KeyError as error:
         raise ToolError(f"{path}: the plan lacks the key {error}; {_HOW}") from error

@@ -20,10 +20,10 @@ class NamedFunction(NamedTuple):
     file: str | None  # Of its module.
 
 
-def import_pytorch(for_what: str) -> ModuleType:
+def import_pytorch(for_what: str) -> None:
     if importlib.util.find_spec("torch") is None:
         raise ToolError(f"{for_what} needs PyTorch: run `pip install torch`")
-    return importlib.import_module("torch")
+    importlib.import_module("torch")
 
 
 def describe(error: Exception) -> str:

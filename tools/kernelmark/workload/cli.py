@@ -10,10 +10,9 @@ from kernelmark.text import counted
 from kernelmark.tool import Exit, ToolError, add_version, say
 from kernelmark.workload import table, trace
 from kernelmark.workload.catalog import OPS
-from kernelmark.workload.workload import Workload
+from kernelmark.workload.workload import MAX_CALLS, Workload
 
 _MAX_SUITE_BYTES = 1 << 20  # What the programs read.
-_MAX_CALLS = 2**31 - 1
 
 
 def main(arguments: Sequence[str]) -> int:
@@ -35,8 +34,8 @@ def main(arguments: Sequence[str]) -> int:
     _report(workload)
     if not workload.calls:
         raise ToolError(f"{source}: holds no shape of any op")
-    if max(workload.calls.values()) > _MAX_CALLS:
-        raise ToolError(f"{source}: a case's calls add up to over the limit of {_MAX_CALLS}")
+    if max(workload.calls.values()) > MAX_CALLS:
+        raise ToolError(f"{source}: a case's calls add up to over the limit of {MAX_CALLS}")
     suite = workload.as_suite(source.name)
     if len(suite.encode()) > _MAX_SUITE_BYTES:
         raise ToolError(

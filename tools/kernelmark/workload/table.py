@@ -8,10 +8,9 @@ from pathlib import Path
 
 from kernelmark.tool import ToolError
 from kernelmark.workload.catalog import AXES, OPS, shape_of
-from kernelmark.workload.workload import Unfit, Workload
+from kernelmark.workload.workload import MAX_CALLS, Unfit, Workload
 
 _MAX_BYTES = 50_000_000
-_MAX_CALLS = 2**31 - 1
 _TITLE_LINES = 20  # The header is looked for among this many.
 _COLUMNS = AXES | {"op", "dtype", "label", "calls"}
 _WORDS = {"op", "dtype", "label"} | {axis.name for op in OPS.values() for axis in op.axes if axis.words}
@@ -82,8 +81,8 @@ def _add(cells: dict[str, str], delimiter: str, op: str | None, place: str, work
         return
     values = {key: text if key in _WORDS else _whole_number(key, text, delimiter) for key, text in cells.items()}
     calls = int(values.get("calls", 1))
-    if calls > _MAX_CALLS:
-        raise ValueError(f"calls is over the limit of {_MAX_CALLS}")
+    if calls > MAX_CALLS:
+        raise ValueError(f"calls is over the limit of {MAX_CALLS}")
     try:
         axes = {key: value for key, value in values.items() if key in AXES}
         shape = shape_of(values["op"].lower() if "op" in values else op, values.get("dtype"), axes)

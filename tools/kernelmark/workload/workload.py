@@ -9,6 +9,7 @@ from typing import NamedTuple
 from kernelmark.harness import core
 from kernelmark.text import printable
 
+MAX_CALLS = 2**31 - 1  # What a suite takes.
 _LONGEST_LABEL = 92  # A part of a name has at most 100 characters, and a number may follow.
 
 
@@ -29,6 +30,7 @@ class Workload:
     dropped: Counter[tuple[str, str]] = field(default_factory=Counter)  # By what it is, and why.
     notes: list[str] = field(default_factory=list)
     _labels: dict[str, str] = field(default_factory=lambda: {"": "", "case": ""})  # As names spell them.
+    _uses: Counter[str] = field(default_factory=Counter)  # By spelling: the last number that it has had.
 
     def add(self, label: str, shape: Shape, calls: int = 1) -> None:
         self.calls[self._spelt(label) if self.keeps_labels else "", shape] += calls
@@ -50,10 +52,10 @@ class Workload:
         if label not in self._labels:
             letters = "".join(c for c in unicodedata.normalize("NFKD", label) if not unicodedata.combining(c))
             plain = spelt = core.name_part(letters.encode("ascii", "replace").decode()[:_LONGEST_LABEL])
-            taken, number = set(self._labels.values()), 1
-            while spelt in taken:
-                spelt = f"{plain}.{(number := number + 1)}"
-            self._labels[label] = spelt
+            while spelt in self._uses:
+                self._uses[plain] += 1
+                spelt = f"{plain}.{self._uses[plain]}"
+            self._labels[label], self._uses[spelt] = spelt, 1
             if spelt != label:
                 self.notes.append(f"the label {label!r} is written as {spelt}")
         return self._labels[label]

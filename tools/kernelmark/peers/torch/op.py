@@ -20,12 +20,13 @@ WRAPS: dict[str, Wrap] = {
     "torch_cudnn": lambda function: sdpa_kernel(SDPBackend.CUDNN_ATTENTION)(function),
     "torch_flash": lambda function: sdpa_kernel(SDPBackend.FLASH_ATTENTION)(function),
 }
+USUAL_ROWS = ("torch", "torch_compile")
 
 
 @dataclass(frozen=True)
 class Op:
     build: Callable[[Case, Wrap], Bind]
-    rows: tuple[str, ...] = ("torch", "torch_compile")
+    rows: tuple[str, ...] = USUAL_ROWS
     # Why one of those cannot serve a case on a device, if it cannot.
     refusal: Callable[[Case, str, torch.device], str | None] = lambda _case, _row, _where: None
     # Where PyTorch computes something else than the op: the built-in implementation that computes the same.
