@@ -21,7 +21,7 @@ kernelmark_add_family(sparse_gemv ops/sparse_gemv.cu)
 kernelmark_add_family(fp8 ops/fp8.cpp kernelmark::fp8_ops)
 
 # The specs are written in the harness's types, and the harness reads any suite through the specs.
-kernelmark_add_specs(compatibility.cpp)
+kernelmark_add_specs(attention/check_passes.cpp compatibility.cpp)
 target_link_libraries(kernelmark_specs PRIVATE kernelmark::harness)
 target_link_libraries(kernelmark_harness PRIVATE kernelmark::specs)
 

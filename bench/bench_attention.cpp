@@ -6,6 +6,7 @@
 #include <numbers>
 #include <numeric>
 
+#include "bench/attention/check_passes.h"
 #include "bench/family.h"
 #include "bench/model/input_error.h"
 
@@ -115,19 +116,22 @@ Refusal not_covered(const Case& c) {
 
 template <Phase kPhase>
 OpSpec attention_spec(const char* name) {
-  return {.name = name,
-          .axes = {{.name = "batch", .max = 1 << 20},
-                   {"context"},
-                   {"q_heads"},
-                   {"kv_heads"},
-                   {"dim"},
-                   {.name = "page", .optional = true, .max = 1 << 16}},
-          .roles = {"attention"},
-          .model_shapes = attention_shapes<kPhase>,
-          .usual_shapes = usual_shapes<kPhase>,
-          .problem = attention_problem<kPhase>,
-          .decline = not_covered,
-          .pass = {.counts_as = "attention"}};
+  return {
+      .name = name,
+      .axes = {{.name = "batch", .max = 1 << 20},
+               {"context"},
+               {"q_heads"},
+               {"kv_heads"},
+               {"dim"},
+               {.name = "page", .optional = true, .max = 1 << 16}},
+      .roles = {"attention"},
+      .model_shapes = attention_shapes<kPhase>,
+      .usual_shapes = usual_shapes<kPhase>,
+      .problem = attention_problem<kPhase>,
+      .decline = not_covered,
+      .pass = {.counts_as = "attention"},
+      .check_passes = [](const Case& c, const Problem& p) { return attention_passes(attention_sizes(c, kPhase), p); },
+      .strided = {"q", "y"}};
 }
 
 }  // namespace

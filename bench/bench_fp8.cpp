@@ -66,6 +66,26 @@ Problem gemm_problem(const Case& c) {
           .factors = DType::kE4m3};
 }
 
+CheckPasses quantize_passes(const Case& c, const Problem& problem) {
+  const Operand& x = problem["x"];
+  CheckPasses passes = {{"spikes", "x - 200 at one place in each row", {{.operand = x.name, .spike = -kFar}}},
+                        {"first column", "the first column of x is 200", {with_columns(x, {0}, kFar)}},
+                        {"last column", "the last column of x is 200", {with_columns(x, {x.cols - 1}, kFar)}},
+                        {"zero rows", "every other row of x is 0", {with_zero_rows(x)}}};
+  add_beyond_fp16(passes, c.dtype, {x});
+  return passes;
+}
+
+CheckPasses gemm_fp8_passes(const Case& c, const Problem& problem) {
+  // e4m3 has no room above, so the rest shrinks. Beside a large term, FP8 tensor cores keep fewer bits of the others.
+  constexpr double kTruncation = 0x1p-9;
+  Change edges = with_edges(problem["x"], largest_value(DType::kE4m3));
+  edges.scale.by_row = {0x1p-6F};
+  CheckPasses passes = {{"edges", "x over 64, but 448 in its first and last column", {edges}, kTruncation}};
+  add_beyond_fp16(passes, c.dtype, {problem["x_scale"]});
+  return passes;
+}
+
 }  // namespace
 
 OpSpec quantize_spec() {
@@ -78,7 +98,9 @@ OpSpec quantize_spec() {
           .problem = quantize_problem,
           .decline = only_16_bits,
           .counters = {{kFormatError}},
-          .pass = {.variant = "FP8", .variant_axis = "scaling", .not_with = {"format"}}};
+          .pass = {.variant = "FP8", .variant_axis = "scaling", .not_with = {"format"}},
+          .check_passes = quantize_passes,
+          .strided = {"x", "q"}};
 }
 
 OpSpec gemm_fp8_spec() {
@@ -89,7 +111,9 @@ OpSpec gemm_fp8_spec() {
           .problem = gemm_problem,
           .decline = only_16_bits,
           .counters = {{kFormatError}},
-          .pass = {.variant = "FP8", .variant_axis = "scaling", .replaces = "gemm"}};
+          .pass = {.variant = "FP8", .variant_axis = "scaling", .replaces = "gemm"},
+          .check_passes = gemm_fp8_passes,
+          .strided = {"x", "w", "y"}};
 }
 
 std::vector<OpSpec> fp8_family() { return {quantize_spec(), gemm_fp8_spec()}; }

@@ -10,6 +10,9 @@ std::vector<LayerShape> projection_shapes(const Model& model, std::int64_t token
 /// Of a case with the axes m, n and k.
 Problem product_problem(const Case& c);
 
+/// For any op that sums x times w along an axis k.
+CheckPasses product_passes(const Case& c, const Problem& problem);
+
 OpSpec gemm_spec();
 
 std::vector<OpSpec> gemm_family();

@@ -2,6 +2,9 @@
 // and its gradients (rmsnorm_bwd).
 #include "bench/bench_rmsnorm.h"
 
+#include <algorithm>
+#include <cmath>
+
 #include "bench/family.h"
 
 namespace kernelmark::bench {
@@ -55,6 +58,28 @@ Problem rmsnorm_bwd_problem(const Case& c) {
           {{"eps", eps(c)}}};
 }
 
+/// For all three ops. What is normalised is x, or its sum with the residual.
+CheckPasses norm_passes(const Case& c, const Problem& problem) {
+  std::vector<Operand> summands = {problem["x"]};
+  if (summands.front().is_written()) summands.push_back(problem["residual"]);
+  const auto pass = [&](std::string name, std::string input, const auto& change) {
+    CheckPass made{std::move(name), std::move(input), {}};
+    std::ranges::transform(summands, std::back_inserter(made.changes), change);
+    return made;
+  };
+  const auto within = [](float size) {
+    return [size](const Operand& o) { return Change{.operand = o.name, .values = Values{-size, size}}; };
+  };
+  const float edge = std::sqrt(static_cast<float>(c.size("cols")));
+  return {{"signed weights", "weight of both signs", {with_mixed_signs(problem["weight"])}},
+          pass("tiny rows", "the mean of x^2 is about eps", within(std::sqrt(eps(c)))),
+          pass("zero rows", "every other row of x is 0", with_zero_rows),
+          pass("edges", "the first and the last column of x are sqrt(cols)",
+               [&](const Operand& o) { return with_edges(o, edge); }),
+          c.dtype == DType::kFp16 ? pass("large values", "x up to 30000", within(3e4F))
+                                  : pass("beyond fp16", "x up to 2^20", within(0x1p20F))};
+}
+
 }  // namespace
 
 OpSpec rmsnorm_spec() {
@@ -62,7 +87,9 @@ OpSpec rmsnorm_spec() {
           .axes = {{"rows"}, {"cols"}},
           .roles = {"hidden", "q_norm", "k_norm", "q_latent", "kv_latent"},
           .model_shapes = norm_shapes<false>,
-          .problem = rmsnorm_problem};
+          .problem = rmsnorm_problem,
+          .check_passes = norm_passes,
+          .strided = {"x", "y"}};
 }
 
 OpSpec add_rmsnorm_spec() {
@@ -70,7 +97,9 @@ OpSpec add_rmsnorm_spec() {
           .axes = {{"rows"}, {"cols"}},
           .roles = {"hidden"},
           .model_shapes = norm_shapes<true>,
-          .problem = add_rmsnorm_problem};
+          .problem = add_rmsnorm_problem,
+          .check_passes = norm_passes,
+          .strided = {"x", "residual"}};
 }
 
 OpSpec rmsnorm_bwd_spec() {
@@ -78,7 +107,9 @@ OpSpec rmsnorm_bwd_spec() {
           .axes = {{"rows"}, {"cols"}},
           .roles = rmsnorm_spec().roles,
           .model_shapes = bwd_shapes,
-          .problem = rmsnorm_bwd_problem};
+          .problem = rmsnorm_bwd_problem,
+          .check_passes = norm_passes,
+          .strided = {"x", "dy", "dx"}};
 }
 
 std::vector<OpSpec> rmsnorm_family() { return {rmsnorm_spec(), add_rmsnorm_spec(), rmsnorm_bwd_spec()}; }

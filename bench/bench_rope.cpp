@@ -56,6 +56,14 @@ Problem rope_problem(const Case& c) {
   return out;
 }
 
+CheckPasses rope_passes(const Case& c, const Problem& problem) {
+  std::vector<Operand> turned = {problem["q"]};
+  if (c.size("kv_heads") > 0) turned.push_back(problem["k"]);
+  CheckPasses passes;
+  add_beyond_fp16(passes, c.dtype, turned);
+  return passes;
+}
+
 }  // namespace
 
 Generator rope_table(double theta, std::int64_t cols) {
@@ -88,7 +96,9 @@ OpSpec rope_spec() {
                    {.name = "inplace", .min = 0, .optional = true, .max = 1}},
           .roles = {"qk"},
           .model_shapes = rope_shapes,
-          .problem = rope_problem};
+          .problem = rope_problem,
+          .check_passes = rope_passes,
+          .strided = {"q", "k", rope_output("q", false), rope_output("k", false)}};
 }
 
 std::vector<OpSpec> rope_family() { return {rope_spec()}; }

@@ -27,21 +27,55 @@ Problem full_problem(const Case& c) {
           9 * elements(c)};
 }
 
-OpSpec row_spec(std::string name, Problem (*problem)(const Case&)) {
+CheckPasses softmax_passes(const Case& c, const Problem& problem) {
+  constexpr float kVeryNegative = -6e4F;      // Below the finite stand-ins for -inf that kernels use, and within fp16.
+  constexpr double kExponentError = 0x1p-22;  // Of a logit's size, for a kernel that scales before it subtracts.
+  const Operand& x = problem["x"];
+  CheckPasses passes = {
+      {"shifted up", "x + 200", {shifted(x, kFar)}, kFar * kExponentError},
+      {"shifted down", "x - 60000", {shifted(x, kVeryNegative)}, -kVeryNegative * kExponentError},
+      {"spikes", "x + 200 at one place in each row", {{.operand = x.name, .spike = kFar}}, kFar * kExponentError},
+      {"edges", "the first and the last column of x are 200", {with_edges(x, kFar)}, kFar * kExponentError},
+      {"masked", "x is -inf outside the middle third of each row", {masked(x)}}};
+  if (c.dtype != DType::kFp16)
+    passes.push_back({"beyond fp16", "x + 2^17", {shifted(x, kBeyondFp16)}, kBeyondFp16 * kExponentError});
+  return passes;
+}
+
+CheckPasses softmax_bwd_passes(const Case& c, const Problem& problem) {
+  CheckPasses passes = {{"edges",
+                         "the first and the last column of y are 0.25, and those of dy 64",
+                         {with_edges(problem["y"], 0.25F), with_edges(problem["dy"], 64)}}};
+  add_beyond_fp16(passes, c.dtype, {problem["dy"]});
+  return passes;
+}
+
+CheckPasses softmax_full_passes(const Case& c, const Problem& problem) {
+  CheckPasses passes = softmax_passes(c, problem);
+  if (c.dtype != DType::kFp16) {
+    passes.back().input += ", and dy times 2^17";
+    passes.back().changes.push_back(scaled(problem["dy"], kBeyondFp16));
+  }
+  return passes;
+}
+
+OpSpec row_spec(std::string name, Problem (*problem)(const Case&), CheckPasses (*passes)(const Case&, const Problem&)) {
   return {.name = std::move(name),
           .axes = {{"rows"}, {"cols"}},
           .roles = {"hidden", "scores", "logits"},
           .model_shapes = [](const Model& model, std::int64_t tokens) { return shapes_of(softmaxes(model, tokens)); },
-          .problem = problem};
+          .problem = problem,
+          .check_passes = passes,
+          .strided = {"x", "y", "dy", "dx"}};
 }
 
 }  // namespace
 
-OpSpec softmax_spec() { return row_spec("softmax", forward_problem); }
+OpSpec softmax_spec() { return row_spec("softmax", forward_problem, softmax_passes); }
 
-OpSpec softmax_bwd_spec() { return row_spec("softmax_bwd", backward_problem); }
+OpSpec softmax_bwd_spec() { return row_spec("softmax_bwd", backward_problem, softmax_bwd_passes); }
 
-OpSpec softmax_full_spec() { return row_spec("softmax_full", full_problem); }
+OpSpec softmax_full_spec() { return row_spec("softmax_full", full_problem, softmax_full_passes); }
 
 std::vector<OpSpec> softmax_family() { return {softmax_spec(), softmax_bwd_spec(), softmax_full_spec()}; }
 

@@ -3,6 +3,7 @@
 
 #include <cmath>
 
+#include "bench/bench_gemm.h"
 #include "bench/family.h"
 #include "bench/harness/random.h"
 
@@ -70,7 +71,9 @@ OpSpec sparse_gemv_spec() {
           .model_shapes = sparse_gemv_shapes,
           .problem = sparse_gemv_problem,
           .one_token = true,
-          .counters = {{"ideal_us", ideal_us}}};
+          .counters = {{"ideal_us", ideal_us}},
+          .check_passes = product_passes,
+          .strided = {"w"}};
 }
 
 std::vector<OpSpec> sparse_gemv_family() { return {sparse_gemv_spec()}; }

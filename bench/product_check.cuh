@@ -24,11 +24,18 @@ void expect_product_of(const baselines::ProductReference<View>& reference, const
   const std::int64_t period = static_cast<std::int64_t>(work / budget) | 1;
   float* const wide = period > 1 ? check.scratch<float>(shape.m * n) : nullptr;
   if (period > 1) in_fp32(wide);
-  const double* x = tabulate(check, shape.m, [=] __host__ __device__(std::int64_t i) { return reference.x_length(i); });
-  const double* w = tabulate(check, n, [=] __host__ __device__(std::int64_t i) { return reference.w_length(i); });
+  const double* x = reduce_rows(check, shape.m, shape.k,
+                                [=] __host__ __device__(std::int64_t row, std::int64_t first, std::int64_t end) {
+                                  return reference.x_squares(row, first, end);
+                                });
+  const double* w =
+      reduce_rows(check, n, shape.k, [=] __host__ __device__(std::int64_t row, std::int64_t first, std::int64_t end) {
+        return reference.w_squares(row, first, end);
+      });
   expect(check, "y", shape.k, [=] __host__ __device__(std::int64_t row, std::int64_t col) {
     const bool sampled = (row + col / 32) % period == 0;
-    return Expected{.value = sampled ? reference.output(row, col) : wide[row * n + col], .terms = x[row] * w[col]};
+    return Expected{.value = sampled ? reference.output(row, col) : wide[row * n + col],
+                    .terms = sqrt(x[row] * w[col])};
   });
 }
 

@@ -102,3 +102,22 @@ const std::vector<kernelmark::bench::Family>& kernelmark::bench::builtin_familie
 ]] @ONLY)
   kernelmark_add_library(specs ${sources} ${ARGN} ${CMAKE_CURRENT_BINARY_DIR}/builtin_families.cpp)
 endfunction()
+
+# kernelmark_list_families(<variable>) names every family, and writes families.cpp, whose ops_by_family() gives their ops.
+function(kernelmark_list_families variable)
+  get_property(families DIRECTORY ${PROJECT_SOURCE_DIR}/bench PROPERTY KERNELMARK_FAMILIES)
+  list(TRANSFORM families REPLACE ".+" "#include \"bench/bench_\\0.h\"\n" OUTPUT_VARIABLE includes)
+  list(TRANSFORM families REPLACE ".+" "      {\"\\0\", \\0_ops()},\n" OUTPUT_VARIABLE entries)
+  list(JOIN includes "" includes)
+  list(JOIN entries "" entries)
+  file(CONFIGURE OUTPUT families.cpp CONTENT [[
+#include "bench/python/families.h"
+@includes@
+std::vector<std::pair<std::string, kernelmark::bench::Ops>> kernelmark::python::ops_by_family() {
+  using namespace bench;
+  return {
+@entries@  };
+}
+]] @ONLY)
+  set(${variable} ${families} PARENT_SCOPE)
+endfunction()

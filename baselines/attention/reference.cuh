@@ -48,17 +48,21 @@ class AttentionReference {
     return max + log(sum);
   }
 
-  __host__ __device__ double output(const Query& query, const double* scores, double log_sum, std::int64_t i) const {
+  // These two cover the keys from `first` to `end`, as far as they exist.
+
+  __host__ __device__ double output(const Query& query, const double* scores, double log_sum, std::int64_t i,
+                                    std::int64_t first = 0, std::int64_t end = INT64_MAX) const {
     double sum = 0;
-    for (std::int64_t token = 0; token < query.keys; ++token)
+    for (std::int64_t token = first; token < end && token < query.keys; ++token)
       sum += exp(scores[token] - log_sum) * value(query.sequence, query.kv_head, token, i);
     return sum;
   }
 
   /// The weights sum to 1, so this bounds the sum of an output's terms' magnitudes.
-  __host__ __device__ double largest_value(std::int64_t sequence, std::int64_t kv_head, std::int64_t i) const {
+  __host__ __device__ double largest_value(std::int64_t sequence, std::int64_t kv_head, std::int64_t i,
+                                           std::int64_t first = 0, std::int64_t end = INT64_MAX) const {
     double largest = 0;
-    for (std::int64_t token = 0; token < sequences_.length(sequence); ++token)
+    for (std::int64_t token = first; token < end && token < sequences_.length(sequence); ++token)
       largest = fmax(largest, fabs(value(sequence, kv_head, token, i)));
     return largest;
   }

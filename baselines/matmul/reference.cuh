@@ -20,10 +20,19 @@ class ProductReference {
   __host__ __device__ double x_length(std::int64_t row) const { return std::sqrt(dot(x_, row, x_, row)); }
   __host__ __device__ double w_length(std::int64_t col) const { return std::sqrt(dot(w_, col, w_, col)); }
 
+  /// The squares of those lengths, over a range of k.
+  __host__ __device__ double x_squares(std::int64_t row, std::int64_t first, std::int64_t end) const {
+    return dot(x_, row, x_, row, first, end);
+  }
+  __host__ __device__ double w_squares(std::int64_t col, std::int64_t first, std::int64_t end) const {
+    return dot(w_, col, w_, col, first, end);
+  }
+
  private:
-  __host__ __device__ double dot(const View& a, std::int64_t a_row, const View& b, std::int64_t b_row) const {
+  __host__ __device__ double dot(const View& a, std::int64_t a_row, const View& b, std::int64_t b_row,
+                                 std::int64_t first = 0, std::int64_t end = INT64_MAX) const {
     double sum = 0;
-    for (std::int64_t i = 0; i < k_; ++i) sum += a(a_row, i) * b(b_row, i);
+    for (std::int64_t i = first; i < end && i < k_; ++i) sum += a(a_row, i) * b(b_row, i);
     return sum;
   }
 

@@ -8,20 +8,21 @@
 
 namespace kernelmark::baselines {
 
-/// softmax in float64.
+/// softmax in float64. A reduction covers the columns from `first` to `end`, as far as they exist.
 class SoftmaxReference {
  public:
   explicit SoftmaxReference(const SoftmaxArgs& a) : x_{a.dtype, a.x, a.x_stride}, cols_(a.cols) {}
 
-  __host__ __device__ double max(std::int64_t row) const {
+  __host__ __device__ double max(std::int64_t row, std::int64_t first = 0, std::int64_t end = INT64_MAX) const {
     double most = -HUGE_VAL;
-    for (std::int64_t col = 0; col < cols_; ++col) most = std::fmax(most, x_(row, col));
+    for (std::int64_t col = first; col < end && col < cols_; ++col) most = std::fmax(most, x_(row, col));
     return most;
   }
 
-  __host__ __device__ double sum(std::int64_t row, double row_max) const {
+  __host__ __device__ double sum(std::int64_t row, double row_max, std::int64_t first = 0,
+                                 std::int64_t end = INT64_MAX) const {
     double sum = 0;
-    for (std::int64_t col = 0; col < cols_; ++col) sum += std::exp(x_(row, col) - row_max);
+    for (std::int64_t col = first; col < end && col < cols_; ++col) sum += std::exp(x_(row, col) - row_max);
     return sum;
   }
 
@@ -44,9 +45,9 @@ class SoftmaxBwdReference {
   explicit SoftmaxBwdReference(const SoftmaxBwdArgs& a)
       : y_{a.dtype, a.y, a.y_stride}, dy_{a.dtype, a.dy, a.dy_stride}, cols_(a.cols) {}
 
-  __host__ __device__ Expected dot(std::int64_t row) const {
+  __host__ __device__ Expected dot(std::int64_t row, std::int64_t first = 0, std::int64_t end = INT64_MAX) const {
     Expected dot{};
-    for (std::int64_t col = 0; col < cols_; ++col) dot.add(y_(row, col) * dy_(row, col));
+    for (std::int64_t col = first; col < end && col < cols_; ++col) dot.add(y_(row, col) * dy_(row, col));
     return dot;
   }
 

@@ -1,11 +1,13 @@
-kernelmark_bundle(thrust_checks measure/comparison.cu measure/contents.cu)
+kernelmark_bundle(thrust_checks measure/checksum.cu measure/comparison.cu measure/contents.cu)
 kernelmark_add_library(harness
   any_op.cpp
   case.cpp
+  check_pass.cpp
   google_benchmark.cpp
   problem.cpp
   program.cpp
   settings.cpp
+  watchdog.cpp
   device/all_streams.cpp
   device/clock_probe.cu
   device/gpu.cpp
@@ -21,7 +23,7 @@ kernelmark_add_library(harness
   measure/operand_sets.cpp
   measure/rig.cpp
   measure/runner.cpp
-  measure/verify.cpp
+  measure/verifier.cpp
   plan/axis_values.cpp
   plan/benchmark_flags.cpp
   plan/catalog.cpp
@@ -42,6 +44,7 @@ kernelmark_add_library(harness
   report/output.cpp
   report/plan_listing.cpp
   report/progress.cpp
+  report/row_writer.cpp
   tuning/case_tuner.cpp
   tuning/tuning.cpp)
 target_compile_definitions(kernelmark_harness PRIVATE KERNELMARK_BENCHMARK_VERSION="${benchmark_VERSION}")

@@ -74,6 +74,22 @@ Problem AnyOp::all_operands_for(const Case& c, bool on_gpu) const {
   return all;
 }
 
+std::optional<Problem> AnyOp::padded_operands_for(const Case& c, bool on_gpu) const {
+  constexpr std::int64_t kStep = 16;  // Rows stay as aligned as they were, in any dtype.
+  Problem all = all_operands_for(c, on_gpu);
+  std::int64_t padding = 0;
+  for (Operand& operand : all.operands) {
+    const bool as_matrix = operand.rows > 1 && std::ranges::count(strided, kEveryMatrix) > 0;
+    if (as_matrix || std::ranges::count(strided, operand.name) > 0) operand.padding = padding += kStep;
+  }
+  return padding > 0 ? std::optional(all) : std::nullopt;
+}
+
+CheckPasses AnyOp::check_passes_for(const Case& c) const {
+  if (ceiling) return {};
+  return check_passes ? check_passes(c, problem(c)) : guess_passes(problem(c));
+}
+
 std::vector<std::string> own_counters(const Ops& ops) { return counter_names(ops, /*reported_only=*/false); }
 
 std::vector<std::string> reported_errors(const Ops& ops) { return counter_names(ops, /*reported_only=*/true); }

@@ -80,6 +80,11 @@ struct AnyOp : OpSpec {
 
   /// The op's problem, and the own operands of the implementations that serve this case here.
   [[nodiscard]] Problem all_operands_for(const Case& c, bool on_gpu) const;
+
+  /// The same with another padding on each `strided` operand. Nothing if there is none.
+  [[nodiscard]] std::optional<Problem> padded_operands_for(const Case& c, bool on_gpu) const;
+
+  [[nodiscard]] CheckPasses check_passes_for(const Case& c) const;
 };
 
 /// The ops of one program.

@@ -38,6 +38,12 @@ class Framework {
   /// Throws WrongResult for a broken guard.
   virtual void end_check() = 0;
 
+  /// Queues NaN into what the newest launch on each set has returned, check or no check.
+  virtual void poison_held_outputs() = 0;
+
+  /// Copies the same into the operands. Throws WrongResult if launches on two sets returned the same memory.
+  virtual void deliver_held_outputs() = 0;
+
   /// They join the row's, or replace those of the same names.
   [[nodiscard]] virtual std::map<std::string, double> counters() const = 0;
 };

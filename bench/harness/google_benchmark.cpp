@@ -26,7 +26,7 @@ double finite_or_zero(double value) { return std::isfinite(value) ? value : 0; }
 
 class Reporter final : public benchmark::BenchmarkReporter {
  public:
-  Reporter(const Plan& plan, const Runner& runner, std::function<void(const Row&)> sink)
+  Reporter(const Plan& plan, Runner& runner, std::function<void(const Row&)> sink)
       : plan_(plan), runner_(runner), sink_(std::move(sink)), last_failed_(plan.rows.size()) {}
 
   bool ReportContext(const Context& /*context*/) override { return true; }
@@ -35,6 +35,8 @@ class Reporter final : public benchmark::BenchmarkReporter {
     for (const Run& run : runs) {
       const auto index = static_cast<std::size_t>(run.family_index);
       const PlannedRow& planned = plan_.rows.at(index);
+      // The library reports a row once all its repetitions are done, and says in no other way which is the last.
+      runner_.check_after_timing(planned);
       if (runner_.declined(planned)) continue;
       Row row{.name = planned.name,
               .origin = to_string(planned.implementation().origin),
@@ -70,7 +72,7 @@ class Reporter final : public benchmark::BenchmarkReporter {
   }
 
   const Plan& plan_;
-  const Runner& runner_;
+  Runner& runner_;
   std::function<void(const Row&)> sink_;
   std::size_t last_failed_;
 };

@@ -27,7 +27,7 @@ struct Implementation {
   /// What --device=cpu runs. Without it the implementation has no rows there.
   std::function<void(const Args&)> run_on_host{};
 
-  /// Bytes that it wants in `options.workspace`. They are its own, and zero before its check.
+  /// Bytes that it wants in `options.workspace`. They are its own, and zero before its check, but not between launches.
   std::function<std::int64_t(const Case&)> workspace{};
 
   /// A case that it declines is skipped, with the reason.
@@ -42,7 +42,8 @@ struct Implementation {
   std::function<void(const Args&, Checker&)> expect{};
 
   /// Instead of `launch`: runs once for a case, outside the timing and the graph, and returns what is launched. It may
-  /// allocate and synchronise. The arguments are those of one operand set, and each launch gets its own.
+  /// allocate and synchronise. The arguments are those of one operand set, and each launch gets its own. Under
+  /// --check=full it runs once more, for operands with other row strides.
   std::function<Launch<Args>(const Args&)> prepare{};
 
   /// Makes it tunable: the configs that it accepts in `options.config`, first the one that it uses without any. The
@@ -94,6 +95,8 @@ struct OpDefinition {
   std::function<Refusal(const Case&)> decline{};
   std::function<Refusal(const Case&)> decline_on_gpu{};
   PassMembership pass{};
+  std::function<CheckPasses(const Case&, const Problem&)> check_passes{};
+  std::vector<std::string> strided{};
 };
 
 template <class Args>
@@ -118,7 +121,9 @@ class Op {
             .decline = std::move(d.decline),
             .one_token = d.one_token,
             .counters = std::move(d.counters),
-            .pass = std::move(d.pass)},
+            .pass = std::move(d.pass),
+            .check_passes = std::move(d.check_passes),
+            .strided = std::move(d.strided)},
            {d.make_args, d.expect, d.references, {}, d.decline_on_gpu}) {
     for (const Implementation<Args>& each : d.implementations) add(each, origin_by_name(each.name));
   }

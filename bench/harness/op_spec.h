@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "bench/harness/case.h"
+#include "bench/harness/check_pass.h"
 #include "bench/harness/problem.h"
 
 namespace kernelmark::bench {
@@ -83,7 +84,18 @@ struct OpSpec {
   std::vector<OwnCounter> counters{};
 
   PassMembership pass{};
+
+  /// The check's passes on hard values. Without this the harness guesses some; no_check_passes stops that.
+  std::function<CheckPasses(const Case&, const Problem&)> check_passes{};
+
+  /// The operands whose row stride its arguments take from OperandSet::stride(). --check=full pads their rows.
+  std::vector<std::string> strided{};
 };
+
+/// In `strided`, stands for each operand of more than one row.
+inline constexpr const char* kEveryMatrix = "*";
+
+inline CheckPasses no_check_passes(const Case& /*c*/, const Problem& /*problem*/) { return {}; }
 
 /// The ops of one program.
 struct Family {

@@ -15,7 +15,7 @@ std::int64_t Operand::bytes() const {
   if (static_cast<double>(rows) * static_cast<double>(cols) * static_cast<double>(size_of(dtype)) > kMaxBytes) {
     throw InputError(fmt::format("the size of {} overflows: {} x {} is more than 2^50 bytes", name, rows, cols));
   }
-  return rows * cols * size_of(dtype);
+  return rows * stride() * size_of(dtype);
 }
 
 std::int64_t Operand::touched_bytes() const { return touched_elements ? *touched_elements * size_of(dtype) : bytes(); }

@@ -55,7 +55,7 @@ struct Generator {
   std::function<void(std::uint64_t key, std::span<float> elements)> fill;
 };
 
-/// A dense row-major matrix.
+/// A row-major matrix.
 struct Operand {
   std::string name;
   OperandKind kind;
@@ -68,7 +68,10 @@ struct Operand {
   /// Set by the harness on an implementation's own operands, which are no part of the op's bytes.
   std::optional<std::size_t> owner{};
   std::optional<Generator> generator{};  ///< In place of `values`.
+  /// Elements between the end of a row and the next. Set by the harness, and only on the op's `strided` operands.
+  std::int64_t padding = 0;
 
+  [[nodiscard]] std::int64_t stride() const { return cols + padding; }
   [[nodiscard]] bool is_read() const { return kind != OperandKind::kOutput; }
   [[nodiscard]] bool is_written() const { return kind == OperandKind::kOutput || kind == OperandKind::kInOut; }
 
@@ -86,6 +89,8 @@ struct Problem {
 
   /// Of `owner`'s own operand of that name, or else of the op's.
   [[nodiscard]] std::size_t index_of(std::string_view name, std::optional<std::size_t> owner = {}) const;
+
+  [[nodiscard]] const Operand& operator[](std::string_view name) const { return operands[index_of(name)]; }
 
   /// Whether that implementation runs on `operand`: its own, or one of the op's that it does not replace.
   [[nodiscard]] bool is_seen_by(std::optional<std::size_t> implementation, const Operand& operand) const;
@@ -109,6 +114,7 @@ struct OperandSet {
 
   [[nodiscard]] std::size_t index_of(std::string_view name) const { return problem->index_of(name, implementation); }
   [[nodiscard]] const Operand& operand(std::string_view name) const { return problem->operands[index_of(name)]; }
+  [[nodiscard]] std::int64_t stride(std::string_view name) const { return operand(name).stride(); }
   void* operator[](std::string_view name) const { return pointers[index_of(name)]; }
 };
 

@@ -15,9 +15,9 @@
 #include "bench/harness/plan/file_claims.h"
 #include "bench/harness/plan/overrides.h"
 #include "bench/harness/report/context.h"
-#include "bench/harness/report/output.h"
 #include "bench/harness/report/plan_listing.h"
 #include "bench/harness/report/progress.h"
+#include "bench/harness/report/row_writer.h"
 #include "bench/harness/tuning/tuning.h"
 
 namespace kernelmark::bench {
@@ -114,10 +114,14 @@ class Program {
     const BenchmarkFlags& benchmark = flags_.benchmark;
     std::optional<Output> file;
     if (!benchmark.out.empty()) file.emplace(benchmark.out, make_format(benchmark.out_format, false), context);
+    RowWriter writer(plan_, std::move(file), [&] {
+      return Output("", make_format(benchmark.format, benchmark.color.value_or(isatty(STDOUT_FILENO) != 0)), context);
+    });
+    const std::unique_ptr<Watchdog> watchdog = make_watchdog(writer);
     catch_interrupts();
-    tuning.search(plan_, *device, settings, [] { return interrupted_by != 0; });
+    tuning.search(plan_, Rig(*device, settings, watchdog.get()), [] { return interrupted_by != 0; });
 
-    Output display("", make_format(benchmark.format, benchmark.color.value_or(isatty(STDOUT_FILENO) != 0)), context);
+    writer.open_display();
     Progress progress(std::ssize(plan_.rows) * (flags_.once ? 1 : benchmark.repetitions));
     const auto warn = [&](const std::string& warning) {
       progress.hide();
@@ -126,25 +130,25 @@ class Program {
     const auto on_decline = [&](const Skip& skip) {
       progress.hide();
       report(skip);
+      writer.pass_over(skip.name);
       context["skipped"].push_back({{"name", skip.name}, {"reason", skip.reason}});
     };
-    Runner runner(*device, settings, warn, {on_decline, embedding_.after_case, embedding_.yardsticks});
+    Runner runner(*device, settings, warn, {on_decline, embedding_.after_case, embedding_.yardsticks, watchdog.get()});
 
     const RunHooks hooks{.on_repetition = [&](const PlannedRow& row) { progress.start_step(row.name); },
                          .before_round =
                              [&] {
                                if (interrupted_by != 0) runner.abandon("interrupted");
-                               if (file ? file->failure() : display.failure())
-                                 runner.abandon("its result would be lost");
+                               if (writer.has_failed()) runner.abandon("its result would be lost");
                              },
                          .display =
                              [&](const Row& row) {
                                progress.hide();
-                               display.write(row);
+                               writer.display(row);
                              },
                          .store =
                              [&](const Row& row) {
-                               if (file) file->write(row);
+                               writer.store(row);
                                if (benchmark.format == OutputFormat::kConsole) embedding_.on_console_row(row);
                              }};
     if (flags_.once) {
@@ -154,9 +158,24 @@ class Program {
     }
     progress.hide();
 
-    bool all_right = finish(display);
-    all_right = (!file || finish(*file)) && all_right;
-    return report_failures(runner) && all_right ? kAllRight : kFailed;
+    const bool all_written = finish(writer);
+    return report_failures(runner) && all_written ? kAllRight : kFailed;
+  }
+
+  /// Null without a limit. A profiler or a sanitizer may make any launch slow, so --once has none by default.
+  [[nodiscard]] std::unique_ptr<Watchdog> make_watchdog(RowWriter& writer) const {
+    constexpr double kNever = 1e9;
+    const double seconds = flags_.case_timeout.value_or(flags_.once ? 0 : kUsualCaseTimeout);
+    if (seconds == 0 || seconds > kNever) return nullptr;
+    return std::make_unique<Watchdog>(
+        std::chrono::duration<double>(seconds), [=, this, &writer](const std::string& row) {
+          const std::string error = fmt::format("it hung: no launch ended within --case_timeout ({:g} s)", seconds);
+          const std::size_t not_run = writer.write_rest(row, error);
+          finish(writer);
+          say(fmt::format("failed: {}: {}", row, error));
+          say(fmt::format("{} of {} rows not run: nothing can stop a kernel that hangs", not_run, plan_.rows.size()));
+          std::_Exit(kFailed);  // Destructors would wait for the kernel.
+        });
   }
 
   void launch_each_once(Runner& runner, const RunHooks& hooks) const {
@@ -212,10 +231,10 @@ class Program {
     return failed == 0 && !runner.abandoned();
   }
 
-  bool finish(Output& output) const {
-    output.finish();
-    if (output.failure()) say(*output.failure());
-    return !output.failure();
+  bool finish(RowWriter& writer) const {
+    const std::vector<std::string> failures = writer.finish();
+    for (const std::string& failure : failures) say(failure);
+    return failures.empty();
   }
 
   [[nodiscard]] int flush_standard_output() const {

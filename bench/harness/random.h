@@ -20,6 +20,12 @@ __host__ __device__ inline float random_unit(std::uint64_t key, std::uint64_t in
   return static_cast<float>(static_cast<std::int32_t>(random_bits(key, index))) * 0x1p-31F;
 }
 
+/// The `i`th of a sequence of indices below `count` that spreads evenly, with no seed: multiples of the golden ratio.
+__host__ __device__ inline std::int64_t spread_index(std::int64_t i, std::int64_t count) {
+  const std::uint64_t fraction = static_cast<std::uint64_t>(i + 1) * 0x9e3779b97f4a7c15ULL >> 40;
+  return static_cast<std::int64_t>(fraction * count >> 24);
+}
+
 /// Where `index` goes in a shuffle of 0, ..., count - 1: a bijection on the next power of two, applied until it lands.
 __host__ __device__ inline std::uint64_t shuffled_index(std::uint64_t key, std::uint64_t index, std::uint64_t count) {
   int bits = 1;

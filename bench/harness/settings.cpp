@@ -13,6 +13,7 @@ namespace {
 std::vector<std::string> cache_words() { return {"cold", "warm", "weights"}; }
 std::vector<std::string> timer_words() { return {"batch", "single", "stream"}; }
 std::vector<std::string> power_words() { return {"rested", "sustained"}; }
+std::vector<std::string> check_words() { return {"default", "full"}; }
 
 std::optional<int> parse_device(std::string_view text) {
   if (lowercase(trim(text)) == "cpu") return std::nullopt;
@@ -25,6 +26,7 @@ std::optional<int> parse_device(std::string_view text) {
 std::string to_string(Cache cache) { return cache_words()[static_cast<std::size_t>(cache)]; }
 std::string to_string(Timer timer) { return timer_words()[static_cast<std::size_t>(timer)]; }
 std::string to_string(Power power) { return power_words()[static_cast<std::size_t>(power)]; }
+std::string to_string(Check check) { return check_words()[static_cast<std::size_t>(check)]; }
 
 void Settings::set(std::string_view key, std::string_view text) {
   if (key == "cache") {
@@ -33,6 +35,8 @@ void Settings::set(std::string_view key, std::string_view text) {
     timer = static_cast<Timer>(parse_word(key, text, timer_words()));
   } else if (key == "power") {
     power = static_cast<Power>(parse_word(key, text, power_words()));
+  } else if (key == "check") {
+    check = static_cast<Check>(parse_word(key, text, check_words()));
   } else if (key == "pdl") {
     pdl = parse_bool(text);
   } else if (key == "device") {

@@ -11,10 +11,12 @@ namespace kernelmark::bench {
 enum class Cache { kCold, kWarm, kWeights };
 enum class Timer { kBatch, kSingle, kStream };
 enum class Power { kRested, kSustained };
+enum class Check { kDefault, kFull };
 
 std::string to_string(Cache cache);
 std::string to_string(Timer timer);
 std::string to_string(Power power);
+std::string to_string(Check check);
 
 /// The keys that Settings::name_suffix() can write.
 inline constexpr std::array<std::string_view, 5> kSettingsInNames = {"cache", "timer", "power", "pdl", "device"};
@@ -27,6 +29,7 @@ struct Settings {
   bool pdl = false;
   std::optional<int> gpu = 0;  ///< Nothing: the host.
   std::int64_t seed = 0;
+  Check check = Check::kDefault;
 
   [[nodiscard]] bool on_gpu() const { return gpu.has_value(); }
 

@@ -46,19 +46,24 @@ void expect_attention(const AttentionArgs& args, Checker& check) {
   const double* log_sums = tabulate(check, samples, [=] __host__ __device__(std::int64_t i) {
     return AttentionReference::log_sum_exp(reference.query(i * period), scores + i * context);
   });
-  const double* largest = tabulate(check, args.batch * args.kv_heads * dim, [=] __host__ __device__(std::int64_t i) {
-    return reference.largest_value(i / dim / args.kv_heads, i / dim % args.kv_heads, i % dim);
-  });
+  const auto largest_of = [=] __host__ __device__(std::int64_t i, std::int64_t first, std::int64_t end) {
+    return reference.largest_value(i / dim / args.kv_heads, i / dim % args.kv_heads, i % dim, first, end);
+  };
+  const double* largest = reduce_rows(check, args.batch * args.kv_heads * dim, context, largest_of, Larger{});
+  const double* outputs = reduce_rows(
+      check, samples * dim, context, [=] __host__ __device__(std::int64_t i, std::int64_t first, std::int64_t end) {
+        const std::int64_t sample = i / dim;
+        return reference.output(reference.query(sample * period), scores + sample * context, log_sums[sample], i % dim,
+                                first, end);
+      });
 
   // Tensor cores take the weights in the operands' dtype.
   check.allow_term_error(unit_roundoff(args.dtype));
   expect(check, "y", context, [=] __host__ __device__(std::int64_t row, std::int64_t col) {
     const std::int64_t number = row * args.q_heads + col / dim;
-    const std::int64_t sample = number / period;
     const AttentionReference::Query query = reference.query(number);
-    const double value = number % period == 0
-                             ? reference.output(query, scores + sample * context, log_sums[sample], col % dim)
-                             : wide[number * dim + col % dim];
+    const double value =
+        number % period == 0 ? outputs[number / period * dim + col % dim] : wide[number * dim + col % dim];
     return Expected{value, largest[(query.sequence * args.kv_heads + query.kv_head) * dim + col % dim]};
   });
 }
@@ -70,9 +75,11 @@ AttentionArgs make_args(const Case& c, const OperandSet& set) {
   AttentionArgs a = attention_sizes(c, kPhase);
   a.q_rows = set.operand("q").rows;
   a.q = set["q"];
+  a.q_stride = set.stride("q");
   a.cache.k = set["k"];
   a.cache.v = set["v"];
   a.y = set["y"];
+  a.y_stride = set.stride("y");
   a.options = set.options;
   if (c.find("page") != nullptr) {
     a.cache.page_table = static_cast<const std::int32_t*>(set["page_table"]);

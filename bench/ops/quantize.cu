@@ -45,6 +45,7 @@ void expect_quantize(const QuantizeArgs& args, Checker& check) {
     return Expected{took_larger ? larger : reference.output(row, col, scale, 1 - slack), 0};
   });
 
+  if (check.is_untimed_pass()) return;
   const std::int64_t sample = std::min<std::int64_t>(args.rows * args.cols, 1 << 20);
   const float* restored = tabulate<float>(check, sample, [=] __host__ __device__(std::int64_t i) {
     const float scale = scales[reference.group_of(i / args.cols, i % args.cols)];
@@ -65,9 +66,9 @@ QuantizeArgs make_args(const Case& c, const OperandSet& set) {
           .rows = c.size("rows"),
           .cols = c.size("cols"),
           .x = set["x"],
-          .x_stride = c.size("cols"),
+          .x_stride = set.stride("x"),
           .q = set["q"],
-          .q_stride = c.size("cols"),
+          .q_stride = set.stride("q"),
           .scale = static_cast<float*>(set["scale"]),
           .amax = scaling_of(c) == Scaling::kTensor ? static_cast<float*>(set["amax"]) : nullptr,
           .options = set.options};

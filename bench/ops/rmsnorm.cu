@@ -53,19 +53,18 @@ void expect_rmsnorm_bwd(const RmsNormBwdArgs& args, Checker& check) {
 float eps(const OperandSet& set) { return static_cast<float>(set.problem->parameters.at("eps")); }
 
 RmsNormArgs rmsnorm_args(const Case& c, const OperandSet& set) {
-  const std::int64_t cols = c.size("cols");
-  return {c.dtype, c.size("rows"), cols, set["x"], cols, set["weight"], set["y"], cols, eps(set), set.options};
+  return {c.dtype,       c.size("rows"), c.size("cols"),  set["x"], set.stride("x"),
+          set["weight"], set["y"],       set.stride("y"), eps(set), set.options};
 }
 
 AddRmsNormArgs add_rmsnorm_args(const Case& c, const OperandSet& set) {
-  const std::int64_t cols = c.size("cols");
-  return {c.dtype, c.size("rows"), cols, set["x"], cols, set["residual"], cols, set["weight"], eps(set), set.options};
+  return {c.dtype,         c.size("rows"),         c.size("cols"), set["x"], set.stride("x"),
+          set["residual"], set.stride("residual"), set["weight"],  eps(set), set.options};
 }
 
 RmsNormBwdArgs rmsnorm_bwd_args(const Case& c, const OperandSet& set) {
-  const std::int64_t cols = c.size("cols");
-  return {c.dtype, c.size("rows"), cols, set["x"],  cols,     set["weight"], set["dy"],
-          cols,    set["dx"],      cols, set["dw"], eps(set), set.options};
+  return {c.dtype,          c.size("rows"), c.size("cols"),   set["x"],  set.stride("x"), set["weight"], set["dy"],
+          set.stride("dy"), set["dx"],      set.stride("dx"), set["dw"], eps(set),        set.options};
 }
 
 }  // namespace

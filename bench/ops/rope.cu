@@ -30,9 +30,12 @@ void expect_rope(const RopeArgs& args, Checker& check) {
 RopeArgs make_args(const Case& c, const OperandSet& set) {
   const std::int64_t dim = c.size("dim");
   const bool in_place = set.operand("q").is_written();
+  const auto strides = [&](const std::string& name) {
+    return HeadStrides{.head = dim, .token = set.stride(name), .batch = c.size("tokens") * set.stride(name)};
+  };
   const auto tensor = [&](const std::string& name, std::int64_t heads) {
-    const HeadStrides dense{.head = dim, .token = heads * dim, .batch = c.size("tokens") * heads * dim};
-    return heads == 0 ? RopeHeads{} : RopeHeads{heads, set[name], dense, set[rope_output(name, in_place)], dense};
+    const std::string out = rope_output(name, in_place);
+    return heads == 0 ? RopeHeads{} : RopeHeads{heads, set[name], strides(name), set[out], strides(out)};
   };
   return {.dtype = c.dtype,
           .style = c.word("style") == "neox" ? RopeStyle::kNeox : RopeStyle::kInterleaved,

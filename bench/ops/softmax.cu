@@ -12,10 +12,16 @@ namespace {
 
 void expect_forward(const SoftmaxArgs& args, Checker& check) {
   const baselines::SoftmaxReference reference(args);
-  const double* max =
-      tabulate(check, args.rows, [=] __host__ __device__(std::int64_t row) { return reference.max(row); });
-  const double* sum =
-      tabulate(check, args.rows, [=] __host__ __device__(std::int64_t row) { return reference.sum(row, max[row]); });
+  const double* max = reduce_rows(
+      check, args.rows, args.cols,
+      [=] __host__ __device__(std::int64_t row, std::int64_t first, std::int64_t end) {
+        return reference.max(row, first, end);
+      },
+      Larger{});
+  const double* sum = reduce_rows(check, args.rows, args.cols,
+                                  [=] __host__ __device__(std::int64_t row, std::int64_t first, std::int64_t end) {
+                                    return reference.sum(row, max[row], first, end);
+                                  });
   expect(check, "y", args.cols, [=] __host__ __device__(std::int64_t row, std::int64_t col) {
     return reference.output(row, col, max[row], sum[row]);
   });
@@ -23,8 +29,10 @@ void expect_forward(const SoftmaxArgs& args, Checker& check) {
 
 void expect_backward(const SoftmaxBwdArgs& args, Checker& check) {
   const baselines::SoftmaxBwdReference reference(args);
-  const Expected* dot =
-      tabulate<Expected>(check, args.rows, [=] __host__ __device__(std::int64_t row) { return reference.dot(row); });
+  const Expected* dot = reduce_rows<Expected>(
+      check, args.rows, args.cols, [=] __host__ __device__(std::int64_t row, std::int64_t first, std::int64_t end) {
+        return reference.dot(row, first, end);
+      });
   expect(check, "dx", args.cols,
          [=] __host__ __device__(std::int64_t row, std::int64_t col) { return reference.dx(row, col, dot[row]); });
 }
@@ -38,13 +46,12 @@ void expect_full(const SoftmaxFullArgs& args, Checker& check) {
 // What is run.
 
 SoftmaxArgs forward_args(const Case& c, const OperandSet& set) {
-  const std::int64_t cols = c.size("cols");
-  return {c.dtype, c.size("rows"), cols, set["x"], cols, set["y"], cols, set.options};
+  return {c.dtype, c.size("rows"), c.size("cols"), set["x"], set.stride("x"), set["y"], set.stride("y"), set.options};
 }
 
 SoftmaxBwdArgs backward_args(const Case& c, const OperandSet& set) {
-  const std::int64_t cols = c.size("cols");
-  return {c.dtype, c.size("rows"), cols, set["y"], cols, set["dy"], cols, set["dx"], cols, set.options};
+  return {c.dtype,   c.size("rows"),   c.size("cols"), set["y"],         set.stride("y"),
+          set["dy"], set.stride("dy"), set["dx"],      set.stride("dx"), set.options};
 }
 
 SoftmaxFullArgs full_args(const Case& c, const OperandSet& set) {

@@ -27,7 +27,7 @@ void expect_dense(const SparseGemvArgs& args, Checker& check) { expect_sparse(de
 
 SparseGemvArgs make_args(const Case& c, const OperandSet& set) {
   const auto threshold = static_cast<float>(set.problem->parameters.at("threshold"));
-  return {c.dtype, c.size("n"), c.size("k"), set["x"], set["w"], c.size("n"), set["y"], threshold, set.options};
+  return {c.dtype, c.size("n"), c.size("k"), set["x"], set["w"], set.stride("w"), set["y"], threshold, set.options};
 }
 
 std::vector<Variant<SparseGemvArgs>> cublaslt_variants(const SparseGemvArgs& args) {

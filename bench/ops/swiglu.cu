@@ -19,8 +19,8 @@ void expect_swiglu(const SwigluArgs& args, Checker& check) {
 // What is run.
 
 SwigluArgs make_args(const Case& c, const OperandSet& set) {
-  const std::int64_t cols = c.size("cols");
-  return {c.dtype, c.size("rows"), cols, set["gate_up"], 2 * cols, set["y"], cols, set.options};
+  return {c.dtype,  c.size("rows"),  c.size("cols"), set["gate_up"], set.stride("gate_up"),
+          set["y"], set.stride("y"), set.options};
 }
 
 }  // namespace

@@ -18,21 +18,7 @@ if(NOT nanobind_FOUND OR nanobind_VERSION VERSION_LESS 2.9)
   message(FATAL_ERROR "${lack}.")
 endif()
 
-get_property(families DIRECTORY .. PROPERTY KERNELMARK_FAMILIES)
-list(TRANSFORM families REPLACE ".+" "#include \"bench/bench_\\0.h\"\n" OUTPUT_VARIABLE includes)
-list(TRANSFORM families REPLACE ".+" "      {\"\\0\", \\0_ops()},\n" OUTPUT_VARIABLE entries)
-list(JOIN includes "" includes)
-list(JOIN entries "" entries)
-file(CONFIGURE OUTPUT families.cpp CONTENT [[
-#include "bench/python/families.h"
-@includes@
-std::vector<std::pair<std::string, kernelmark::bench::Ops>> kernelmark::python::ops_by_family() {
-  using namespace bench;
-  return {
-@entries@  };
-}
-]] @ONLY)
-
+kernelmark_list_families(families)
 nanobind_add_module(_core NB_SUPPRESS_WARNINGS NOMINSIZE
   exceptions.cpp
   implementation.cpp

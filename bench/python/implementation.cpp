@@ -30,6 +30,8 @@ class PythonFramework final : public bench::Framework {
   void begin_check() override { call("begin_check"); }
   void poison_outputs() override { call("poison_outputs"); }
   void end_check() override { call("end_check"); }
+  void poison_held_outputs() override { call("poison_held_outputs"); }
+  void deliver_held_outputs() override { call("deliver_held_outputs"); }
 
   [[nodiscard]] std::map<std::string, double> counters() const override {
     return nb::cast<std::map<std::string, double>>(launcher_.attr("counters"));

@@ -73,6 +73,8 @@ AnyOp define_op(const nb::object& definition, const AnyOp* like) {
     });
     return bench::read_problem(Json::parse(described));
   };
+  if (!nb::cast<bool>(definition.attr("hard_values"))) op.check_passes = bench::no_check_passes;
+  op.strided = {bench::kEveryMatrix};
   op.expect = [definition, spec = bench::OpSpec(op)](const bench::Case& c, const bench::OperandSet& set,
                                                      bench::Checker& check) {
     const nb::object checker = nb::cast(&check, nb::rv_policy::reference);

@@ -51,6 +51,7 @@ Checker::Evaluate copying(const Checker& check, const ExpectedArray& expected) {
 void bind_operands(nb::module_& module) {
   nb::class_<OperandSet>(module, "OperandSet")
       .def("memory", memory_of)
+      .def("stride", [](const OperandSet& set, const std::string& name) { return set.stride(name); })
       .def("address",
            [](const OperandSet& set, const std::string& name) { return reinterpret_cast<std::uintptr_t>(set[name]); })
       .def_prop_ro("stream", [](const OperandSet& set) { return reinterpret_cast<std::uintptr_t>(set.stream); });

@@ -3,6 +3,7 @@
 import ctypes
 import functools
 import itertools
+import time
 
 import torch
 
@@ -91,6 +92,14 @@ _FIRST = {}
 
 def keeps_first_weights(x, weight, eps):
     return ops.rmsnorm(x, _FIRST.setdefault("weight", weight), eps)
+
+
+def returns_one_buffer(x, weight, eps):
+    return _FIRST.setdefault("y", torch.empty_like(x)).copy_(ops.rmsnorm(x, weight, eps))
+
+
+def hangs(x, weight):
+    time.sleep(600)
 
 
 _LAUNCHES = itertools.count()

@@ -73,6 +73,17 @@ def test_the_faults_of_attention(device):
     assert [errors[name][:1] for name in functions] == ["y", "y", "y", ""]
 
 
+def test_one_buffer_for_every_set_is_refused(device):
+    error = errors_of(rows_of("rmsnorm", CASE, device, *only("returns_one_buffer"), code=1))["returns_one_buffer"]
+    assert "returns one buffer as y for every operand set" in error
+
+
+def test_a_function_that_hangs_ends_the_run():
+    errors = errors_of(rows_of("rmsnorm", CASE, "--device=cpu", "--case_timeout=8", *only("hangs", "right"), code=1))
+    assert errors["hangs"].startswith("it hung")
+    assert errors["right"].startswith("not run: ")
+
+
 def test_a_late_failure_voids_the_row(device):
     flags = ("--timer=stream", "--benchmark_repetitions=9", *only("fails_late"))
     row = rows_of("rmsnorm", "--case=rows:1/cols:64", device, *flags, code=1)["fails_late"]

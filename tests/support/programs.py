@@ -27,7 +27,7 @@ PROGRAMS = sorted(BUILD.glob("bench_*"))
 QUICK = "--benchmark_min_time=0"
 JSON = "--benchmark_format=json"
 COUNTERS = {"GB/s", "TFLOPs", "speedup", "sol", "p20_us", "p50_us", "p80_us", "p90_us"}
-COUNTERS |= {"max_abs_err", "rel_err", "cosine", "memory_MB", "sm_mhz", "calls", "bytes_per_second"}
+COUNTERS |= {"max_abs_err", "rel_err", "cosine", "memory_MB", "sm_mhz", "calls", "unsteady", "bytes_per_second"}
 
 
 def run(program, *arguments, code=0, env=None, timeout=300, **options):

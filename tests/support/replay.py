@@ -25,6 +25,7 @@ def main():
     content = recorded("first", program.name)
     content["context"] |= {"date": datetime.now(UTC).isoformat(), "gpu_uuid": "GPU-" + flags["device"]}
     content["context"]["gpu_name"] = script.get("gpus", {}).get(flags["device"], "H100")
+    content["context"] |= script.get("context", {})
     number, count = map(int, flags["shard"].split("/"))
     cases = sorted({entry["run_name"].rsplit("/", 2)[0] for entry in content["benchmarks"]})[number - 1 :: count]
     entries = [

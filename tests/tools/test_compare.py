@@ -9,6 +9,7 @@ from programs import RMSNORM, run, strict_json
 from result_files import COMPARE, document, failed, name, recorded, recorded_night, row, save
 
 A, B = name(1), name(2)
+NOT_RUN = "not run: interrupted"
 
 
 @pytest.fixture
@@ -50,6 +51,14 @@ def test_a_slowed_kernel_turns_only_its_own_larger_cases_red(gate):
         ([10], [10.6], ["--threshold", "5%"], "slower"),
         ([10], [9], [], "faster"),
         ([0], [1], [], "slower"),
+        ([10], [0], [], "failed"),
+        ([0.002], [0.09], [], "slower"),
+        ([0.002], [0.09], ["--floor-us=0.1"], "same"),
+        ([1.5], [1.56], [], "same"),
+        ([10, 10, 10, 10, 21], [20] * 5, [], "slower"),
+        ([10, 10.1, 10, 9.9, 21], [3, 11, 11.1, 11, 11.2], [], "slower"),
+        ([20] * 5, [10, 10, 10, 10, 21], [], "faster"),
+        ([10, 10, 10, 20, 20], [10, 10, 20, 20, 20], [], "noisy"),
         ([10, 10, 10], [10, 10, 99], [], "same"),
         ([10, 10.1, 12], [9, 11, 11.1], [], "slower"),  # Three repetitions can never reach p < 0.05.
         ([10], [11] * 50, [], "slower"),
@@ -63,7 +72,9 @@ def test_a_slowed_kernel_turns_only_its_own_larger_cases_red(gate):
     ],
 )
 def test_slower_means_past_both_limits_and_the_u_test(gate, before, after, options, verdict):
-    _, verdicts = gate(document(row(A, *before)), document(row(A, *after)), *options, code=int(verdict == "slower"))
+    _, verdicts = gate(
+        document(row(A, *before)), document(row(A, *after)), *options, code=int(verdict in ("slower", "failed"))
+    )
     assert verdicts == {A: verdict}
 
 
@@ -76,6 +87,9 @@ def test_slower_means_past_both_limits_and_the_u_test(gate, before, after, optio
         (row(B, 5), [], "missing", 1),
         (row(B, 5), row(B, 0, skipped=True), "missing", 1),
         (failed(B), failed(B), "still failing", 0),
+        (failed(B, NOT_RUN), failed(B), "failed", 1),
+        (failed(B), failed(B, NOT_RUN), "failed", 1),
+        (failed(B, NOT_RUN), row(B, 5), "new", 1),
         (failed(B), row(B, 5), "fixed", 0),
         ([], row(B, 5), "new", 0),
     ],
@@ -84,6 +98,37 @@ def test_rows_that_come_go_and_fail(gate, before, after, verdict, code):
     output, verdicts = gate(document(row(A, 5), before), document(row(A, 5), after), code=code)
     assert verdicts == {A: "same", B: verdict}
     assert "rows:2/" in output
+
+
+def test_a_baseline_that_was_not_run_gives_no_verdict(tmp_path):
+    files = save(tmp_path / "a.json", document(failed(A, NOT_RUN))), save(tmp_path / "b.json", document(row(A, 5)))
+    assert "the baseline has no time for any case" in run(COMPARE, "benchmarks", *files, code=2).stderr
+
+
+def test_two_benchmarks_of_one_name_stay_apart(gate):
+    def twins(second):
+        return document(row("BM_a", *[10] * 5, family_index=0), row("BM_a", *[second] * 2, family_index=1))
+
+    assert gate(twins(1), twins(2), code=1)[1] == {"BM_a": "same", "BM_a#2": "slower"}
+
+
+def test_joined_runs_of_one_benchmark_pool_whatever_its_number(gate):
+    def numbered(row_name, time, family):
+        return row(row_name, time, family_index=family, per_family_instance_index=0)
+
+    joined = document(numbered("BM_a", 5, 0), numbered("BM_b", 9, 1), numbered("BM_b", 11, 0))
+    output, verdicts = gate(joined, document(row("BM_a", 5), row("BM_b", 10)))
+    assert verdicts == {"BM_a": "same", "BM_b": "same"}
+    assert output.count("+0.0%") >= 2
+
+
+@pytest.mark.parametrize("writes", ["", f"echo '{json.dumps(document(row(A, 5)))}' > $out"])
+def test_a_contender_that_fails_without_a_failed_row_gives_no_verdict(tmp_path, writes):
+    stale, program = save(tmp_path / "out.json", document(row(A, 5))), tmp_path / "program"
+    program.write_text(f"#!/bin/sh\nout={stale}\n{writes}\nexit 1\n")
+    program.chmod(0o755)
+    baseline = save(tmp_path / "a.json", document(row(A, 5)))
+    assert "exited with 1" in run(COMPARE, "benchmarks", baseline, program, f"--benchmark_out={stale}", code=2).stderr
 
 
 def test_a_missing_row_says_why_and_can_be_allowed(gate):
@@ -143,6 +188,25 @@ def test_filters_pair_one_implementation_with_another(tmp_path):
     assert "/[cub vs. kernelmark]" in run(COMPARE, "filters", file, "cub", "kernelmark").stdout
     output = run(COMPARE, "benchmarksfiltered", file, "kernelmark", file, "thrust", code=1).stdout
     assert output.endswith("RED: 11 SLOWER\n")
+
+
+@pytest.mark.parametrize("filters", [("triton", "triton_v2"), ("triton_v2", "triton"), ("triton", "mine")])
+def test_a_filter_does_not_pick_a_name_that_it_only_begins(tmp_path, filters):
+    rows = [row(name(implementation=each), 5) for each in ("triton", "triton_v2", "mine")]
+    assert run(COMPARE, "filters", save(tmp_path / "a.json", document(*rows)), *filters).stdout.endswith(
+        "GREEN: 1 same\n"
+    )
+
+
+def test_a_longer_name_with_a_partner_is_still_compared(tmp_path):
+    file = save(tmp_path / "a.json", document(row("old", 5), row("old_big", 5), row("new", 5), row("new_big", 9)))
+    assert run(COMPARE, "filters", file, "old", "new", code=1).stdout.endswith("RED: 1 SLOWER, 1 same\n")
+
+
+@pytest.mark.parametrize(("pattern", "rows"), [("rows:[[:digit:]]{2}/", 1), ("rows:[^[:alpha:][:space:]]+/", 2)])
+def test_a_filter_takes_posix_classes(gate, pattern, rows):
+    both = document(row(name(1), 5), row(name(16), 5))
+    assert len(gate(both, both, f"--benchmark_filter={pattern}")[1]) == rows
 
 
 def test_googles_filter_narrows_files(tmp_path):

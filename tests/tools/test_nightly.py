@@ -45,9 +45,9 @@ class Team:
         result = run(*self.command, *options, env=self.env, code=code)
         return result.stdout + result.stderr
 
-    def start_and_hang(self):
-        self.direct(hang="bench_rmsnorm")
-        process = subprocess.Popen(self.command, env=os.environ | self.env, start_new_session=True)
+    def start_and_hang(self, *options, **script):
+        self.direct(hang="bench_rmsnorm", **script)
+        process = subprocess.Popen([*self.command, *options], env=os.environ | self.env, start_new_session=True)
         deadline = time.monotonic() + 60
         while len(self.calls()) < 2 and time.monotonic() < deadline:
             time.sleep(0.05)
@@ -172,6 +172,20 @@ def test_a_rebuilt_program_starts_the_night_anew(team):
     assert len(team.calls()) == 2
 
 
+@pytest.mark.parametrize("changed", ["--model", "--tuning", "a model of the suite", "commit"])
+def test_nothing_from_before_a_change_is_resumed(team, tmp_path, changed):
+    file = tmp_path / "file.yaml"
+    file.write_text("before")
+    options = ["--", f"{changed}={file}"] if changed.startswith("--") else []
+    context = {"input_files": [str(file)]} if changed == "a model of the suite" else {}
+    process = team.start_and_hang(*options, context=context)
+    process.terminate()
+    process.wait(20)
+    file.write_text("after")
+    team.night(*options, context={"git_commit": "b" * 40} if changed == "commit" else context)
+    assert sorted(team.calls()) == ["bench_ceilings 1/1 0", "bench_rmsnorm 1/1 0"]
+
+
 def test_each_local_gpu_takes_a_shard_and_its_own_suspects(team):
     team.env["CUDA_VISIBLE_DEVICES"] = "3,5"
     assert "RED: 11 SLOWER, 27 same" in team.night("--device=all", slow={"norm/.*/kernelmark/": 2}, code=1)
@@ -186,11 +200,43 @@ def test_each_gpu_model_has_its_own_baseline_and_a_night_has_one_model(team):
     assert len(team.nights()) == 1
 
 
-def test_a_deleted_baseline_is_no_fresh_start(team):
-    shutil.rmtree(team.series / team.accepted())
+def test_a_gate_that_matches_nothing_is_bad_input_and_loses_no_work(team):
+    assert "--gate 'rmsnrom' matches no row" in team.night("--gate=rmsnrom", code=2)
+    assert "GREEN: 38 same" in team.night("--gate=rmsnorm")
+    assert team.calls() == []
+
+
+def test_a_tilde_is_the_home_folder(team, tmp_path):
+    team.env["HOME"] = str(tmp_path)
+    assert "GREEN: 38 same" in team.night(f"--history=~/{team.history.name}")
+
+
+def test_a_wrong_kernel_outside_the_gate_is_never_accepted(team):
+    first = team.accepted()
+    assert "not accepted" in team.night("--accept", "--gate=^copy", wrong=LARGE, code=1)
+    assert team.accepted() == first
+
+
+def test_a_gated_row_that_failed_in_the_baseline_too_is_red(team):
+    team.night("--accept", wrong="/thrust/")
+    assert "11 still failing" in team.night(wrong="/thrust/")
+    assert "RED: 11 FAILED" in team.night("--gate=thrust", wrong="/thrust/", code=1)
+
+
+def test_after_a_first_night_that_broke_the_next_is_the_baseline(tmp_path):
+    team = Team(tmp_path)
+    team.night(wrong=LARGE, code=1)
+    assert "GREEN: 38 new" in team.night()
+    assert team.accepted() == team.nights()[-1]
+
+
+@pytest.mark.parametrize("lost", ["{night}", "accepted", "{night}/bench_rmsnorm.json"])
+def test_a_deleted_baseline_is_no_fresh_start(team, lost):
+    path = team.series / lost.format(night=team.accepted())
+    shutil.rmtree(path) if path.is_dir() else path.unlink()
     assert "the accepted night is lost" in team.night(code=2)
     team.night("--accept")
-    assert (team.calls(), team.nights()) == ([], [team.accepted()])
+    assert (team.calls(), team.nights()[-1]) == ([], team.accepted())
 
 
 @pytest.mark.parametrize(

@@ -11,6 +11,9 @@ class Declined(Exception):
 class WrongResult(Exception):
     """Fails a row."""
 
+class OutOfRange(Exception):
+    """From a Checker: ends a pass on hard values, and fails nothing."""
+
 class InputError(Exception):
     """Ends a run with exit code 2."""
 
@@ -22,6 +25,7 @@ class OperandSet:
         """0 on the host."""
     def memory(self, name: str) -> Any:
         """Its bytes, as a DLPack capsule."""
+    def stride(self, name: str) -> int: ...
     def address(self, name: str) -> int: ...
 
 class Checker:
@@ -39,6 +43,8 @@ class Launcher(Protocol):
     def begin_check(self) -> None: ...
     def poison_outputs(self) -> None: ...
     def end_check(self) -> None: ...
+    def poison_held_outputs(self) -> None: ...
+    def deliver_held_outputs(self) -> None: ...
 
 class Implementation(Protocol):
     name: str
@@ -66,6 +72,7 @@ class Definition(Protocol):
     name: str
     axes: list[str]
     given_shapes: list[list[int]]
+    hard_values: bool  # Whether the check may guess passes for it.
     def model_shapes(self, model: Model, tokens: int) -> list[tuple[str, list[int], int]]:
         """Each role, its sizes and its calls."""
     def problem(self, axes: str, dtype: str) -> str:

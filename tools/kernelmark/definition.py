@@ -11,7 +11,7 @@ Sizes = Mapping[str, int]  # By axis.
 
 
 class Operand:
-    """A contiguous tensor of `shape`, in the case's dtype unless it names one such as "fp32", "int32" or "e4m3".
+    """A tensor of `shape`, in the case's dtype unless it names one such as "fp32", "int32" or "e4m3".
 
     What is read is uniform between `low` and `high`. Each row is also halved up to `row_halvings` times.
     """
@@ -58,6 +58,7 @@ class Definition:
     shapes: Shapes
     flops: Callable[..., float] | None
     parameters: dict[str, float]
+    hard_values: bool = True
     implementations: list[Callable[..., Any]] = field(default_factory=list)
 
     @property
@@ -74,15 +75,20 @@ class Definition:
 
 
 def define(
-    operands: Operands, *, shapes: Shapes = (), flops: Callable[..., float] | None = None, **parameters: float
+    operands: Operands,
+    *,
+    shapes: Shapes = (),
+    flops: Callable[..., float] | None = None,
+    hard_values: bool = True,
+    **parameters: float,
 ) -> Callable[[Callable[..., Any]], Definition]:
     """Makes an op of a plain PyTorch function, which is its reference and gives it its name.
 
     `operands` and `flops` take a case's axes by name. `shapes` is a built-in op whose axes and shapes this one shares,
     or a list of sizes by axis, or a function from a model and a token count to such sizes by role. `parameters` are
-    numbers such as eps.
+    numbers such as eps. Without `hard_values`, the check stays within each operand's range.
     """
     if not callable(operands) or not inspect.signature(operands).parameters:
         raise TypeError("define() takes a function from the op's axes to its operands")
     numbers = {name: float(value) for name, value in parameters.items()}
-    return lambda reference: Definition(reference, operands, shapes, flops, numbers)
+    return lambda reference: Definition(reference, operands, shapes, flops, numbers, hard_values)

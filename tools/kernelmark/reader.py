@@ -22,7 +22,18 @@ _MICROSECONDS = {"ns": 1e-3, "us": 1.0, "ms": 1e3, "s": 1e6}
 # Before release 1.5, only a suffix marked an aggregate.
 _OLD_AGGREGATE = re.compile(r"(.*)_(mean|median|stddev|BigO|RMS)", re.DOTALL)
 
-_ROW_KEYS = ("name", "run_type", "aggregate_name", "real_time", "cpu_time", "time_unit", "label", "origin")
+_ROW_KEYS = (
+    "name",
+    "run_type",
+    "aggregate_name",
+    "real_time",
+    "cpu_time",
+    "time_unit",
+    "label",
+    "origin",
+    "family_index",
+    "per_family_instance_index",
+)
 
 Entry = dict[str, Any]
 
@@ -57,11 +68,15 @@ def read_file(path: Path, counters: Counters = None) -> Results:
         run.context["kernelmark_build_type"] = run.context.pop("library_build_type")  # As release 0.1 meant it.
 
     results = Results([run], skipped=_skipped(run))
-    entries: dict[tuple[str, str], list[Entry]] = defaultdict(list)
+    identities = []
     for index, entry in enumerate(document["benchmarks"]):
         if not isinstance(entry, dict) or not isinstance(entry.get("name"), str):
             raise ToolError(f"{path}: benchmarks[{index}] has no name")
-        name, kind = _identify(entry)
+        identities.append(_identify(entry))
+
+    entries: dict[tuple[str, str], list[Entry]] = defaultdict(list)
+    names = _tell_namesakes_apart([name for name, _ in identities], document["benchmarks"])
+    for name, (_, kind), entry in zip(names, identities, document["benchmarks"], strict=True):
         if entry.get("skipped"):
             results.skipped[name.removesuffix(MANUAL_TIME)] = str(entry.get("skip_message", ""))
         else:
@@ -147,6 +162,34 @@ def _identify(entry: Entry) -> tuple[str, str]:
         aggregate = str(entry.get("aggregate_name"))
         return name.removesuffix(f"_{aggregate}"), aggregate
     return name, "iteration" if kind is None else str(kind)
+
+
+def _tell_namesakes_apart(names: list[str], entries: list[Entry]) -> list[str]:
+    """Within one run, the second benchmark that was registered under a name becomes "name#2".
+
+    A file may join several runs, whose filters give one benchmark different numbers. A run ends where a benchmark's
+    number comes up for a second time.
+    """
+    families = [index if type(index := entry.get("family_index")) is int else -1 for entry in entries]
+    if len(set(zip(names, families, strict=True))) == len(set(names)):
+        return names
+
+    runs: list[dict[tuple[int, str], str]] = [{}]  # The names, by family and instance.
+    run_of_entry, previous = [], None
+    for name, family, entry in zip(names, families, entries, strict=True):
+        number = (family, str(entry.get("per_family_instance_index", name)))
+        if number in runs[-1] and (number, name) != previous:
+            runs.append({})
+        runs[-1][number], previous = name, (number, name)
+        run_of_entry.append(len(runs) - 1)
+
+    namesakes: dict[tuple[int, str], set[int]] = defaultdict(set)
+    for run, name, family in zip(run_of_entry, names, families, strict=True):
+        namesakes[run, name] |= {family} - {-1}
+    places = (
+        sum(other < f for other in namesakes[r, n]) for r, n, f in zip(run_of_entry, names, families, strict=True)
+    )
+    return [f"{name}#{place + 1}" if place else name for name, place in zip(names, places, strict=True)]
 
 
 def _row(name: str, run: Run, entries: list[Entry]) -> Row:

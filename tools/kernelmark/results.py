@@ -13,6 +13,8 @@ from typing import Any, TypeGuard
 
 from kernelmark import names
 
+NOT_RUN = "not run: "
+
 
 @dataclass(frozen=True, eq=False)
 class Run:
@@ -74,6 +76,11 @@ class Row:
     @property
     def title(self) -> str:
         return self.name.removesuffix(names.MANUAL_TIME)
+
+    @property
+    def was_run(self) -> bool:
+        """False for a row that never got its turn, as after an interrupt or another row's crash."""
+        return self.error is None or not self.error.startswith(NOT_RUN)
 
     @property
     def floor(self) -> float | None:

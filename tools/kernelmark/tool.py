@@ -18,6 +18,22 @@ from kernelmark.text import printable
 
 SYSTEM_PYTHON = "/usr/bin/python3"
 
+_ESCAPE_OR_SET = re.compile(r"\\.|\[\^?]?(?:\[:\w+:]|\\.|[^]])*+]")
+_POSIX_CLASSES = {
+    "alnum": "0-9A-Za-z",
+    "alpha": "A-Za-z",
+    "blank": r" \t",
+    "cntrl": r"\x00-\x1f\x7f",
+    "digit": "0-9",
+    "graph": "!-~",
+    "lower": "a-z",
+    "print": " -~",
+    "punct": r"!-/:-@\[-`{-~",
+    "space": r"\s",
+    "upper": "A-Z",
+    "xdigit": "0-9A-Fa-f",
+}
+
 
 class Exit(IntEnum):
     OK = 0
@@ -50,10 +66,24 @@ def positive_integer(text: str) -> int:
     return int(text)
 
 
+def user_path(text: str) -> Path:
+    """A type for argparse. No shell expands the ~ in --option=~/path."""
+    return Path(os.path.expanduser(text))
+
+
 def regex_of(what: str, pattern: str) -> re.Pattern[str]:
-    """For a pattern that the user gave."""
+    """For a pattern that the user gave, which may hold POSIX classes such as [[:digit:]], as the programs' may."""
+
+    def spell_class(match: re.Match[str]) -> str:
+        if match[1] not in _POSIX_CLASSES:
+            raise re.error(f"unknown class {match[0]}")
+        return _POSIX_CLASSES[match[1]]
+
+    def spell_set(match: re.Match[str]) -> str:
+        return match[0][0] + re.sub(r"\[:(\w+):]", spell_class, match[0][1:])
+
     try:
-        return re.compile(pattern)
+        return re.compile(_ESCAPE_OR_SET.sub(spell_set, pattern))
     except re.error as error:
         raise ToolError(f"{what} {pattern!r} is no regular expression: {error}") from error
 

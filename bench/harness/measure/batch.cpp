@@ -33,6 +33,7 @@ Batch::Batch(OperandSets& sets, const Launcher& launcher, std::int64_t launches)
 
 Sample Batch::run() {
   const Settings& settings = sets_.rig().settings();
+  sets_.rig().note_progress();
   sets_.restore_in_outs();
   Sample total;
   for (const auto& sequence : sequences_) {

@@ -17,6 +17,8 @@ class Batch {
   /// Restores the operands, prepares the cache, runs and rests. The time is that of one launch.
   Sample run();
 
+  [[nodiscard]] std::int64_t launches() const { return launches_; }
+
   /// Under --power=sustained, runs until the card has settled at its power limit.
   void warm_up();
 

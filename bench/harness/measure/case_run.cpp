@@ -2,9 +2,8 @@
 
 #include <nvtx3/nvToolsExt.h>
 
+#include <algorithm>
 #include <utility>
-
-#include "bench/harness/measure/verify.h"
 
 namespace kernelmark::bench {
 namespace {
@@ -26,24 +25,54 @@ CaseRun::CaseRun(Rig& rig, const AnyOp& op, std::shared_ptr<const Case> c, std::
             op.workspaces_for(*case_, rig.settings().on_gpu()), max_sets) {}
 
 Verified CaseRun::verify(std::size_t implementation, const std::shared_ptr<const LaunchConfig>& config) {
-  const AnyImplementation& chosen = op_.implementations[implementation];
-  OperandSet sample = sets_.at(0, implementation);
+  Launcher launcher = fastest(sets_, launchers_on(sets_, implementation, config));
+  Verifier verifier = verifier_on(sets_, launcher);
+  Accuracy accuracy = verifier.check_timed_values();
+  verifier.check_every_launch();
+
+  if (!passes_) passes_ = op_.check_passes_for(*case_);
+  const bool are_guesses = !op_.check_passes;
+  if (!are_guesses || op_.implementations[implementation].origin != Origin::kBaseline)
+    verifier.check_hard_values(*passes_);
+  if (sets_.rig().settings().check == Check::kFull) verify_with_strides(launcher);
+  return {.launcher = std::move(launcher), .errors = accuracy.errors, .reported = std::move(accuracy.reported)};
+}
+
+void CaseRun::verify_after_timing(const Verified& verified, Batch& batch) {
+  verifier_on(sets_, verified.launcher).check_after_timing(batch);
+}
+
+std::vector<Launcher> CaseRun::launchers_on(const OperandSets& sets, std::size_t implementation,
+                                            const std::shared_ptr<const LaunchConfig>& config) const {
+  OperandSet sample = sets.at(0, implementation);
   sample.options.config = config.get();
-  std::vector<Launcher> launchers = chosen.launchers(*case_, sample, sets_.rig().settings().on_gpu());
+  std::vector<Launcher> launchers =
+      op_.implementations[implementation].launchers(*case_, sample, sets.rig().settings().on_gpu());
   for (Launcher& launcher : launchers) {
     launcher.workspace = implementation;
     launcher.config = config;
     if (config) launcher.label = config->to_string();
   }
-  Launcher launcher = fastest(sets_, launchers);
+  return launchers;
+}
+
+Verifier CaseRun::verifier_on(OperandSets& sets, const Launcher& launcher) const {
+  const AnyImplementation& chosen = op_.implementations[launcher.workspace];
   const Expect& expect = chosen.expect ? chosen.expect : op_.expect;
-  std::map<std::string, double> reported;
-  const Comparison errors =
-      bench::verify(sets_, launcher, chosen.precision, [&](const OperandSet& set, Checker& checker) {
-        expect(*case_, set, checker);
-        reported = checker.reported();
-      });
-  return {.launcher = std::move(launcher), .errors = errors, .reported = std::move(reported)};
+  return {sets, launcher, chosen.precision,
+          [this, &expect](const OperandSet& set, Checker& checker) { expect(*case_, set, checker); }};
+}
+
+void CaseRun::verify_with_strides(const Launcher& dense) {
+  const bool on_gpu = sets_.rig().settings().on_gpu();
+  const std::optional<Problem> padded = op_.padded_operands_for(*case_, on_gpu);
+  if (!padded) return;
+  OperandSets sets(sets_.rig(), *padded, op_.workspaces_for(*case_, on_gpu), 1, OperandSets::Memory::kOwn);
+  // A variant may be bound to its sample's strides, and a library may offer other variants for these.
+  const std::vector<Launcher> launchers = launchers_on(sets, dense.workspace, dense.config);
+  if (launchers.empty()) throw WrongResult("it offers no way to run operands with padded rows");
+  const auto same = std::ranges::find(launchers, dense.label, &Launcher::label);
+  verifier_on(sets, same != launchers.end() ? *same : launchers.front()).check_strides();
 }
 
 std::int64_t CaseRun::choose_launches(const Verified& verified) {

@@ -8,8 +8,7 @@
 #include <vector>
 
 #include "bench/harness/any_op.h"
-#include "bench/harness/measure/batch.h"
-#include "bench/harness/measure/comparison.h"
+#include "bench/harness/measure/verifier.h"
 
 namespace kernelmark::bench {
 
@@ -31,6 +30,9 @@ class CaseRun {
   /// Picks the implementation's fastest variant and checks it. Throws if it fails, which may leave the operands spoilt.
   Verified verify(std::size_t implementation, const std::shared_ptr<const LaunchConfig>& config = nullptr);
 
+  /// The last part of the check, on the batch that was timed.
+  void verify_after_timing(const Verified& verified, Batch& batch);
+
   void reset_operands() { sets_.reset(); }
 
   std::int64_t choose_launches(const Verified& verified);
@@ -44,9 +46,15 @@ class CaseRun {
   void launch_for_profiler(const Verified& verified, const std::string& name);
 
  private:
+  [[nodiscard]] std::vector<Launcher> launchers_on(const OperandSets& sets, std::size_t implementation,
+                                                   const std::shared_ptr<const LaunchConfig>& config) const;
+  [[nodiscard]] Verifier verifier_on(OperandSets& sets, const Launcher& launcher) const;
+  void verify_with_strides(const Launcher& dense);
+
   const AnyOp& op_;
   std::shared_ptr<const Case> case_;
   OperandSets sets_;
+  std::optional<CheckPasses> passes_;  ///< Made when first needed.
   std::map<const Verified*, Batch> batches_;
 };
 

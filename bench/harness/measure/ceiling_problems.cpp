@@ -42,11 +42,11 @@ GemmArgs matmul_args(const OperandSet& set) {
           .n = w.rows,
           .k = x.cols,
           .x = set["x"],
-          .x_stride = x.cols,
+          .x_stride = x.stride(),
           .w = set["w"],
-          .w_stride = w.cols,
+          .w_stride = w.stride(),
           .y = set["y"],
-          .y_stride = w.rows,
+          .y_stride = set.stride("y"),
           .options = set.options};
 }
 

@@ -14,8 +14,15 @@ Checker::Checker(Device& device, OperandSet actual, std::int64_t set_index, Prec
       precision_(precision),
       redraw_(std::move(redraw)) {}
 
+void Checker::begin_untimed_pass(const CheckPass* pass) {
+  is_untimed_pass_ = true;
+  pass_ = pass;
+}
+
 void Checker::compare_output(std::string_view name, std::int64_t depth, const Evaluate& evaluate) {
-  compare_within(name, Tolerance(actual_.operand(name).dtype, precision_, depth), evaluate);
+  Precision allowed = precision_;
+  if (pass_ != nullptr) allowed.term_error += pass_->term_error;
+  compare_within(name, Tolerance(actual_.operand(name).dtype, allowed, depth), evaluate);
 }
 
 void Checker::compare_output_exactly(std::string_view name, const Evaluate& evaluate) {
@@ -33,7 +40,9 @@ void Checker::report_error(const std::string& counter, const float* values, cons
       compare(executor(), DType::kFp32, values, 0, exact, count, Tolerance::boundless()).relative_error();
 }
 
-void Checker::compare_within(std::string_view name, const Tolerance& tolerance, const Evaluate& evaluate) {
+void Checker::compare_within(std::string_view name, Tolerance tolerance, const Evaluate& evaluate) {
+  // A reference's terms may say nothing true of values that its author did not foresee.
+  if (pass_ != nullptr && pass_->is_guess) tolerance = tolerance.coarse(1.0 / 8);
   const Operand& operand = actual_.operand(name);
   const std::int64_t elements = operand.rows * operand.cols;
 
@@ -45,18 +54,22 @@ void Checker::compare_within(std::string_view name, const Tolerance& tolerance, 
   for (std::int64_t first = 0; first < elements; first += kPiece) {
     const std::int64_t count = std::min(kPiece, elements - first);
     evaluate(expected, first, count, operand.cols);
-    all = Merge{}(all, compare(executor(), operand.dtype, actual_[name], first, expected, count, tolerance));
+    all = Merge{}(all, compare(executor(), operand.dtype, actual_[name], first, expected, count, tolerance,
+                               {operand.cols, operand.padding}));
   }
 
+  if (pass_ != nullptr && all.out_of_range > 0) throw OutOfRange();
   if (all.nans == elements && elements > 1) {
-    throw WrongResult(fmt::format("{} is all NaN in operand set {}: was it written at all?", name, set_index_));
+    throw WrongResult(fmt::format("{} is all NaN in operand set {}{}", name, set_index_,
+                                  pass_ != nullptr ? "" : ": was it written at all?"));
   }
   if (all.wrong > 0) {
     const Comparison::Miss& miss = all.first_miss;
-    throw WrongResult(
-        fmt::format("{}[{}, {}] is {:.9g}, expected {:.9g} +- {:.2g}; {} of {} elements wrong in operand set {}", name,
-                    miss.index / operand.cols, miss.index % operand.cols, miss.actual, miss.expected.value,
-                    tolerance.element(miss.expected), all.wrong, elements, set_index_));
+    const std::string allowed =
+        pass_ != nullptr && pass_->is_guess ? "" : fmt::format(" +- {:.2g}", tolerance.element(miss.expected));
+    throw WrongResult(fmt::format("{}[{}, {}] is {:.9g}, expected {:.9g}{}; {} of {} elements wrong in operand set {}",
+                                  name, miss.index / operand.cols, miss.index % operand.cols, miss.actual,
+                                  miss.expected.value, allowed, all.wrong, elements, set_index_));
   }
   if (const double error = std::sqrt(all.error_squares); error > tolerance.norm(all)) {
     throw WrongResult(

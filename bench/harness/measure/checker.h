@@ -10,6 +10,7 @@
 #include <string_view>
 #include <vector>
 
+#include "bench/harness/check_pass.h"
 #include "bench/harness/device/device.h"
 #include "bench/harness/measure/comparison.h"
 #include "bench/harness/problem.h"
@@ -19,6 +20,12 @@ namespace kernelmark::bench {
 class WrongResult : public std::runtime_error {
  public:
   using std::runtime_error::runtime_error;
+};
+
+/// On these hard values the reference itself is not finite, or does not fit the output.
+class OutOfRange : public std::runtime_error {
+ public:
+  OutOfRange() : std::runtime_error("the reference is out of the output's range") {}
 };
 
 /// Compares one operand set's outputs with a reference. A family states the reference through tabulate() and expect()
@@ -36,6 +43,12 @@ class Checker {
   [[nodiscard]] Executor executor() const { return device_.executor(); }
 
   [[nodiscard]] const Precision& precision() const { return precision_; }
+
+  /// The operands hold other values than the timed ones: those of `pass`, if there is one.
+  void begin_untimed_pass(const CheckPass* pass);
+
+  /// No counter comes from such a pass, and there are many, so a reference may economise.
+  [[nodiscard]] bool is_untimed_pass() const { return is_untimed_pass_; }
 
   /// Memory on the device that lasts as long as the checker.
   template <class T>
@@ -65,7 +78,7 @@ class Checker {
   [[nodiscard]] Comparison result() const;
 
  private:
-  void compare_within(std::string_view name, const Tolerance& tolerance, const Evaluate& evaluate);
+  void compare_within(std::string_view name, Tolerance tolerance, const Evaluate& evaluate);
 
   Device& device_;
   OperandSet actual_;
@@ -76,6 +89,8 @@ class Checker {
   std::vector<Buffer> scratch_;
   std::set<std::string> compared_;
   Comparison total_;
+  bool is_untimed_pass_ = false;
+  const CheckPass* pass_ = nullptr;
 };
 
 }  // namespace kernelmark::bench

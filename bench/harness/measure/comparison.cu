@@ -6,6 +6,7 @@
 
 #include "baselines/common/for_each.cuh"
 #include "baselines/common/fp8.cuh"
+#include "kernelmark/fp8.h"
 
 namespace kernelmark::bench {
 namespace {
@@ -16,19 +17,28 @@ double underflow_error(DType dtype) {
   return dtype == DType::kFp16 ? 0x1p-25 : 0x1p-126;
 }
 
+double largest_finite(DType dtype) {
+  if (is_fp8(dtype)) return largest_value(dtype);
+  return dtype == DType::kFp16 ? 65504 : dtype == DType::kInt32 ? INT32_MAX : 0x1.fep127;
+}
+
 struct CompareOne {
   DType dtype;
   const void* actual;
   std::int64_t first;
   const Expected* expected;
   Tolerance tolerance;
+  RowPadding rows;
+  double largest;
 
   __host__ __device__ __attribute__((noinline)) Comparison operator()(std::int64_t i) const {
-    const double value = baselines::load_any(dtype, actual, first + i);
+    const std::int64_t skipped = rows.padding == 0 ? 0 : (first + i) / rows.cols * rows.padding;
+    const double value = baselines::load_any(dtype, actual, first + i + skipped);
     const Expected reference = expected[i];
     const double error = std::fabs(value - reference.value);
     Comparison one;
     one.elements = 1;
+    one.out_of_range = std::fabs(reference.value) <= largest ? 0 : 1;
     if (!tolerance.is_met(value, reference)) {
       one.wrong = 1;
       one.nans = value != value ? 1 : 0;
@@ -79,14 +89,14 @@ double Tolerance::norm(const Comparison& c) const {
   const double share = std::min(1.0, 0.6 + 2 / std::sqrt(carriers));
   // Partial sums are about as large as the result, or, where terms cancel, as a random walk over them.
   const double partial_sums = std::sqrt(std::max(c.reference_squares, c.terms_squares / depth_));
-  return share * rounding_ * std::sqrt(c.reference_squares) + accumulation_ * partial_sums +
+  return (share * rounding_ + coarse_share_) * std::sqrt(c.reference_squares) + accumulation_ * partial_sums +
          absolute_ * std::sqrt(static_cast<double>(c.elements));
 }
 
 Comparison compare(baselines::Executor executor, DType dtype, const void* actual, std::int64_t first,
-                   const Expected* expected, std::int64_t count, const Tolerance& tolerance) {
+                   const Expected* expected, std::int64_t count, const Tolerance& tolerance, RowPadding rows) {
   const thrust::counting_iterator<std::int64_t> begin(0);
-  const CompareOne compare_one{dtype, actual, first, expected, tolerance};
+  const CompareOne compare_one{dtype, actual, first, expected, tolerance, rows, largest_finite(dtype)};
   return baselines::with_policy(executor, [&](auto policy) {
     return thrust::transform_reduce(policy, begin, begin + count, compare_one, Comparison{}, Merge{});
   });

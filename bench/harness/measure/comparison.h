@@ -20,6 +20,7 @@ struct Comparison {
   std::int64_t elements = 0;
   std::int64_t wrong = 0;
   std::int64_t nans = 0;
+  std::int64_t out_of_range = 0;  ///< Elements of the reference that the output's dtype cannot hold.
 
   struct Miss {
     std::int64_t index = std::numeric_limits<std::int64_t>::max();
@@ -45,6 +46,7 @@ struct Merge {
     a.elements += b.elements;
     a.wrong += b.wrong;
     a.nans += b.nans;
+    a.out_of_range += b.out_of_range;
     if (b.first_miss.index < a.first_miss.index) a.first_miss = b.first_miss;
     a.max_abs_error = std::fmax(a.max_abs_error, b.max_abs_error);
     a.error_squares += b.error_squares;
@@ -71,6 +73,14 @@ class Tolerance {
   /// For errors that are only measured.
   static Tolerance boundless() { return Tolerance(HUGE_VAL); }
 
+  /// The same, but any finite element will do, and the norm of the errors may be `share` of the reference's more.
+  [[nodiscard]] Tolerance coarse(double share) const {
+    Tolerance loose = *this;
+    loose.coarse_share_ = share;
+    loose.is_exact_ = false;
+    return loose;
+  }
+
   /// NaN never is.
   [[nodiscard]] __host__ __device__ bool is_met(double actual, const Expected& expected) const {
     if (is_exact_ && std::signbit(actual) != std::signbit(expected.value)) return false;
@@ -79,6 +89,7 @@ class Tolerance {
 
   /// For one element: u_out |value| + c u_acc terms.
   [[nodiscard]] __host__ __device__ double element(const Expected& expected) const {
+    if (coarse_share_ > 0) return std::numeric_limits<float>::max();
     return rounding_ * std::fabs(expected.value) + accumulation_ * expected.terms + absolute_;
   }
 
@@ -92,11 +103,18 @@ class Tolerance {
   double accumulation_ = 0;
   double absolute_ = 0;
   double depth_ = 1;
+  double coarse_share_ = 0;
   bool is_exact_ = false;
 };
 
-/// Compares actual[first + i] with expected[i], for i below `count`.
+/// Where the rows of an output are apart: `padding` elements follow each `cols`.
+struct RowPadding {
+  std::int64_t cols = 1;
+  std::int64_t padding = 0;
+};
+
+/// Compares element first + i of `actual` with expected[i], for i below `count`.
 Comparison compare(baselines::Executor executor, DType dtype, const void* actual, std::int64_t first,
-                   const Expected* expected, std::int64_t count, const Tolerance& tolerance);
+                   const Expected* expected, std::int64_t count, const Tolerance& tolerance, RowPadding rows = {});
 
 }  // namespace kernelmark::bench

@@ -18,41 +18,76 @@ using baselines::Executor;
 struct RandomPattern {
   DType dtype;
   std::int64_t cols;
+  std::int64_t padding;
   Values values;
   std::uint64_t seed;
   std::int64_t per_copy;
   const std::int32_t* given;
   const float* generated;
+  Twist twist;
 
   /// Such as a page table, whose entries a float cannot hold.
   __host__ __device__ bool is_exact() const { return given != nullptr || values.kind == Values::Kind::kShuffle; }
-  __host__ __device__ std::int32_t exact_value(std::int64_t set, std::int64_t index) const {
+  __host__ __device__ std::int32_t exact_value(std::int64_t draw, std::int64_t index) const {
     if (given != nullptr) return given[index];
-    return static_cast<std::int32_t>(shuffled_index(random_bits(seed, set), index, per_copy));
+    return static_cast<std::int32_t>(shuffled_index(random_bits(seed, draw), index, per_copy));
   }
-  __host__ __device__ float value(std::int64_t set, std::int64_t index) const {
-    if (generated != nullptr) return generated[set * per_copy + index];
-    const std::uint64_t key = random_bits(seed, set);
+  __host__ __device__ float usual_value(std::int64_t draw, std::int64_t index) const {
+    if (generated != nullptr) return generated[draw * per_copy + index];
+    const std::uint64_t key = random_bits(seed, draw);
     const float value = fmaf(random_unit(key, index), (values.high - values.low) / 2, (values.high + values.low) / 2);
     if (values.row_halvings == 0) return value;
     const auto row_hash = static_cast<std::uint32_t>(random_bits(~key, index / cols));
     return value / static_cast<float>(1U << row_hash % (values.row_halvings + 1));
   }
-  __host__ __device__ void write(std::byte* data, std::int64_t set, std::int64_t index) const {
-    if (!is_exact()) return baselines::store_any(dtype, data, index, value(set, index));
-    reinterpret_cast<std::int32_t*>(data)[index] = exact_value(set, index);
+  __host__ __device__ float value(std::int64_t draw, std::int64_t index) const {
+    if (twist.row_scale.data == nullptr) return usual_value(draw, index);
+    const std::int64_t row = index / cols;
+    const std::int64_t col = index - row * cols;
+    const float spike = twist.spike != 0 && col == spread_index(row, cols) ? twist.spike : 0;
+    return fmaf(usual_value(draw, index), twist.row_scale[row] * twist.col_scale[col],
+                fmaf(twist.row_shift[row], twist.col_shift[col], spike));
   }
-  __host__ __device__ bool holds(const std::byte* data, std::int64_t set, std::int64_t index) const {
-    if (is_exact()) return reinterpret_cast<const std::int32_t*>(data)[index] == exact_value(set, index);
-    return baselines::load_any(dtype, data, index) == baselines::round_to_any(dtype, value(set, index));
+  __host__ __device__ std::int64_t place(std::int64_t index) const {
+    return padding == 0 ? index : index + index / cols * padding;
+  }
+  __host__ __device__ void write(std::byte* data, std::int64_t draw, std::int64_t index) const {
+    if (!is_exact()) return baselines::store_any(dtype, data, place(index), value(draw, index));
+    reinterpret_cast<std::int32_t*>(data)[place(index)] = exact_value(draw, index);
+  }
+  __host__ __device__ bool holds(const std::byte* data, std::int64_t draw, std::int64_t index) const {
+    if (is_exact()) return reinterpret_cast<const std::int32_t*>(data)[place(index)] == exact_value(draw, index);
+    const float found = baselines::load_any(dtype, data, place(index));
+    const float written = baselines::round_to_any(dtype, value(draw, index));
+    return found == written || (found != found && written != written);
   }
 };
 
+/// A place is 16 bytes, or what is left.
 struct PoisonPattern {
-  std::int64_t per_copy;
+  std::int64_t bytes;
+  std::int64_t per_copy = (bytes + 15) / 16;
 
   __host__ __device__ void write(std::byte* data, std::int64_t, std::int64_t index) const {
-    data[index] = std::byte{0xff};
+    if (16 * index + 16 <= bytes) {
+      reinterpret_cast<uint4*>(data)[index] = {~0U, ~0U, ~0U, ~0U};
+    } else {
+      for (std::int64_t i = 16 * index; i < bytes; ++i) data[i] = std::byte{0xff};
+    }
+  }
+};
+
+/// A place is the padding of one row.
+struct PaddingPattern {
+  std::int64_t row_bytes;
+  std::int64_t stride_bytes;
+  std::int64_t per_copy;
+
+  __host__ __device__ bool holds(const std::byte* data, std::int64_t, std::int64_t row) const {
+    for (std::int64_t i = row_bytes; i < stride_bytes; ++i) {
+      if (data[row * stride_bytes + i] != std::byte{0xff}) return false;
+    }
+    return true;
   }
 };
 
@@ -81,8 +116,11 @@ struct GuardPattern {
 };
 
 RandomPattern random_pattern(const Region& region, const Operand& operand) {
-  return {operand.dtype, operand.cols,    operand.values, region.seed, operand.rows * operand.cols,
-          region.given,  region.generated};
+  return {operand.dtype,   operand.cols,
+          operand.padding, region.values.value_or(operand.values),
+          region.seed,     operand.rows * operand.cols,
+          region.given,    region.generated,
+          region.twist};
 }
 
 template <class Pattern>
@@ -92,8 +130,7 @@ struct Write {
 
   __host__ __device__ void operator()(std::int64_t i) const {
     const std::int64_t copy = i / pattern.per_copy;
-    pattern.write(region.pool + region.slot.offset + copy * region.slot.stride, region.first_set + copy,
-                  i - copy * pattern.per_copy);
+    pattern.write(region.copy(copy), region.draws.of(copy), i - copy * pattern.per_copy);
   }
 };
 
@@ -105,8 +142,7 @@ struct IndexIfDamaged {
   // Inlined into Thrust's unrolled reduction, this would take minutes to compile.
   __host__ __device__ __attribute__((noinline)) std::int64_t operator()(std::int64_t i) const {
     const std::int64_t copy = i / pattern.per_copy;
-    const bool whole = pattern.holds(region.pool + region.slot.offset + copy * region.slot.stride,
-                                     region.first_set + copy, i - copy * pattern.per_copy);
+    const bool whole = pattern.holds(region.copy(copy), region.draws.of(copy), i - copy * pattern.per_copy);
     return whole ? INT64_MAX : i;
   }
 };
@@ -143,6 +179,11 @@ void write_guards(Executor executor, const Region& region) { write(executor, reg
 
 std::optional<Damage> find_changed_element(Executor executor, const Region& region, const Operand& operand) {
   return find_damage(executor, region, random_pattern(region, operand));
+}
+
+std::optional<Damage> find_written_padding(Executor executor, const Region& region, const Operand& operand) {
+  const std::int64_t size = size_of(operand.dtype);
+  return find_damage(executor, region, PaddingPattern{operand.cols * size, operand.stride() * size, operand.rows});
 }
 
 std::optional<Damage> find_broken_guard(Executor executor, const Region& region) {

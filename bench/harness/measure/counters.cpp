@@ -35,6 +35,7 @@ Counters row_counters(const PlannedRow& row, const Timings& timings, const Verif
   counters["memory_MB"] = static_cast<double>(row.memory_bytes()) / 1e6;
   counters["sm_mhz"] = std::round(mean(timings.own, &Sample::sm_mhz));
   counters["calls"] = static_cast<double>(row.c->calls);
+  counters["unsteady"] = timings.unsteady ? 1 : 0;
   for (const OwnCounter& own : row.op->counters) {
     if (own.value) counters[own.name] = own.value(*row.c, 1e6 * mean(timings.reference, &Sample::seconds));
   }

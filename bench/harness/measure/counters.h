@@ -16,14 +16,15 @@ namespace kernelmark::bench {
 using Counters = std::map<std::string, double>;
 
 /// On every row that has a time, in the order of the CSV columns.
-inline constexpr std::array<std::string_view, 14> kCounterNames = {
-    "GB/s",   "TFLOPs",      "speedup", "sol",    "p20_us",    "p50_us", "p80_us",
-    "p90_us", "max_abs_err", "rel_err", "cosine", "memory_MB", "sm_mhz", "calls"};
+inline constexpr std::array<std::string_view, 15> kCounterNames = {
+    "GB/s",        "TFLOPs",  "speedup", "sol",       "p20_us", "p50_us", "p80_us",  "p90_us",
+    "max_abs_err", "rel_err", "cosine",  "memory_MB", "sm_mhz", "calls",  "unsteady"};
 
 /// The batches behind one repetition of a row.
 struct Timings {
   std::vector<Sample> own;
   std::vector<Sample> reference;  ///< Run alternately with `own`. Empty if there is no reference that works.
+  bool unsteady = false;          ///< The batches of some round disagreed at every try.
 };
 
 Counters error_counters(const Verified& verified);

@@ -17,12 +17,18 @@ std::optional<std::string> describe_broken_guard(Executor executor, const Region
   return fmt::format("wrote past the end of {}, at byte {} of {}", name, damage->index, region.slot.bytes);
 }
 
-Buffer upload_given(Device& device, const Operand& operand) {
-  if (operand.dtype != DType::kInt32 || std::ssize(operand.given) != operand.rows * operand.cols)
+template <class T>
+Buffer upload(Device& device, const std::vector<T>& values) {
+  const std::int64_t bytes = std::ssize(values) * std::int64_t{sizeof(T)};
+  Buffer buffer = device.allocate(bytes);
+  device.upload(buffer.get(), values.data(), bytes);
+  return buffer;
+}
+
+Buffer upload_given(Device& device, const Operand& operand, const std::vector<std::int32_t>& given) {
+  if (operand.dtype != DType::kInt32 || std::ssize(given) != operand.rows * operand.cols)
     throw std::logic_error(fmt::format("the given values of '{}' do not fit it", operand.name));
-  Buffer values = device.allocate(operand.bytes());
-  device.upload(values.get(), operand.given.data(), operand.bytes());
-  return values;
+  return upload(device, given);
 }
 
 /// Every copy of the operand, in fp32.
@@ -40,18 +46,19 @@ Buffer generate(Device& device, const Operand& operand, const Region& region) {
 }  // namespace
 
 OperandSets::OperandSets(Rig& rig, Problem problem, const std::vector<std::int64_t>& workspace_bytes,
-                         std::int64_t max_sets)
+                         std::int64_t max_sets, Memory memory)
     : rig_(rig),
       executor_(rig.device().executor()),
       problem_(std::move(problem)),
       layout_(lay_out(problem_, workspace_bytes, rig.settings().cache, rig.device().info().l2_bytes, max_sets)),
-      pool_(rig.pool(layout_.total_bytes)) {
+      own_memory_(memory == Memory::kOwn ? rig.device().allocate(layout_.total_bytes) : Buffer(nullptr, nullptr)),
+      pool_(own_memory_ ? own_memory_.get() : rig.pool(layout_.total_bytes)) {
   for (std::size_t i = 0; i < problem_.operands.size(); ++i) {
     const Operand& operand = problem_.operands[i];
     if (operand.generator) {
       uploaded_.emplace(i, generate(rig.device(), operand, operand_region(i)));
     } else if (!operand.given.empty()) {
-      uploaded_.emplace(i, upload_given(rig.device(), operand));
+      uploaded_.emplace(i, upload_given(rig.device(), operand, operand.given));
     }
   }
   reset();
@@ -92,29 +99,81 @@ std::unique_ptr<Sequence> OperandSets::record(const Launcher& launcher, std::int
 void OperandSets::launch_once(const Launcher& launcher) const { record(launcher, 0, 1, /*as_graph=*/false)->run(); }
 
 void OperandSets::reset() {
+  contents_ = Contents::kTimed;
+  first_set_only_ = false;
+  changes_.clear();
   for (std::size_t i = 0; i < problem_.operands.size(); ++i) {
     write_guards(executor_, operand_region(i));
-    if (problem_.operands[i].is_read()) {
-      fill_random(executor_, operand_region(i), problem_.operands[i]);
-    } else {
-      poison(executor_, operand_region(i));
-    }
+    if (!problem_.operands[i].is_read() || problem_.operands[i].padding > 0) poison(executor_, operand_region(i));
+    fill(i);
   }
   for (std::size_t i = 0; i < layout_.workspaces.size(); ++i) {
-    const Slot& slot = layout_.workspaces[i];
-    if (slot.bytes == 0) continue;
-    write_guards(executor_, workspace_region(i));
-    rig_.device().fill_bytes(pool_ + slot.offset, 0, slot.bytes);
+    if (layout_.workspaces[i].bytes > 0) write_guards(executor_, workspace_region(i));
+    zero_workspace(i);
   }
   // The weights are declared constant, so nothing that writes them may be in flight at a launch.
   rig_.device().synchronize();
 }
 
+void OperandSets::load(Contents contents) {
+  const bool only_changes_differ = std::exchange(contents_, contents) == contents;
+  const std::map<std::size_t, LoadedChange> undone = std::exchange(changes_, {});
+  first_set_only_ = only_changes_differ;
+  for (std::size_t i = 0; i < problem_.operands.size(); ++i) {
+    if (!only_changes_differ || undone.contains(i)) fill(i);
+  }
+  first_set_only_ = false;
+  rig_.device().synchronize();
+}
+
+void OperandSets::load(const CheckPass& pass) {
+  load(Contents::kTimed);
+  first_set_only_ = true;
+  for (const Change& change : pass.changes) {
+    // An implementation's own operands change with the op's of the same name.
+    for (std::size_t i = problem_.index_of(change.operand); i < problem_.operands.size(); ++i) {
+      if (problem_.operands[i].name != change.operand) continue;
+      LoadedChange& loaded = changes_[i];
+      const auto cycle = [&](const std::vector<float>& values) {
+        const Buffer& buffer = loaded.buffers.emplace_back(upload(rig_.device(), values));
+        return Twist::Cycle{reinterpret_cast<const float*>(buffer.get()), std::ssize(values)};
+      };
+      loaded.values = change.values;
+      loaded.twist = {cycle(change.scale.by_row), cycle(change.scale.by_col), cycle(change.shift.by_row),
+                      cycle(change.shift.by_col), change.spike};
+      if (!change.given.empty()) {
+        loaded.buffers.push_back(upload_given(rig_.device(), problem_.operands[i], change.given));
+        loaded.given = reinterpret_cast<const std::int32_t*>(loaded.buffers.back().get());
+      }
+      fill(i);
+    }
+  }
+  rig_.device().synchronize();
+}
+
+std::vector<std::int64_t> OperandSets::draws_of(std::int64_t set) const {
+  std::vector<std::int64_t> all;
+  for (std::size_t i = 0; i < problem_.operands.size(); ++i) {
+    if (problem_.operands[i].is_read()) all.push_back(draws(i).of(set % layout_.operands[i].copies));
+  }
+  return all;
+}
+
 void OperandSets::restore_in_outs() {
   for (std::size_t i = 0; i < problem_.operands.size(); ++i) {
-    if (problem_.operands[i].kind == OperandKind::kInOut)
-      fill_random(executor_, operand_region(i), problem_.operands[i]);
+    if (problem_.operands[i].kind == OperandKind::kInOut) fill(i);
   }
+}
+
+void OperandSets::poison_outputs() {
+  for (std::size_t i = 0; i < problem_.operands.size(); ++i) {
+    if (!problem_.operands[i].is_read()) poison(executor_, operand_region(i));
+  }
+}
+
+void OperandSets::zero_workspace(std::size_t implementation) {
+  const Slot& slot = layout_.workspaces.at(implementation);
+  if (slot.bytes > 0) rig_.device().fill_bytes(pool_ + slot.offset, 0, slot.bytes);
 }
 
 void OperandSets::prepare_cache() {
@@ -129,7 +188,7 @@ OperandSet OperandSets::before_launch(std::int64_t set, std::size_t implementati
   for (std::size_t i = 0; i < problem_.operands.size(); ++i) {
     if (problem_.operands[i].kind != OperandKind::kInOut) continue;
     Region original = operand_region(i);
-    original.first_set = set % original.slot.copies;
+    original.draws = {original.draws.of(set % original.slot.copies)};
     original.slot = layout_.originals[i];
     fill_random(executor_, original, problem_.operands[i]);
     operands.pointers[i] = pool_ + original.slot.offset;
@@ -141,8 +200,20 @@ void OperandSets::draw_unrounded(std::int64_t set, std::size_t operand, std::int
   Operand wide = problem_.operands[operand];
   wide.dtype = DType::kFp32;
   wide.rows = rows;
+  wide.padding = 0;
   const Region stored = operand_region(operand);
-  fill_random(executor_, {reinterpret_cast<std::byte*>(out), {}, stored.seed, set % stored.slot.copies}, wide);
+  const Draws draw{stored.draws.of(set % stored.slot.copies)};
+  fill_random(executor_, {reinterpret_cast<std::byte*>(out), {}, stored.seed, draw}, wide);
+}
+
+std::vector<Region> OperandSets::outputs_from(std::int64_t set) const {
+  std::vector<Region> regions;
+  for (std::size_t i = 0; i < problem_.operands.size(); ++i) {
+    if (!problem_.operands[i].is_written()) continue;
+    Slot& slot = regions.emplace_back(operand_region(i)).slot;
+    slot.offset = slot.offset_in(set);
+  }
+  return regions;
 }
 
 std::optional<std::string> OperandSets::find_stray_write() const {
@@ -155,6 +226,9 @@ std::optional<std::string> OperandSets::find_stray_write() const {
   }
   for (std::size_t i = 0; i < problem_.operands.size(); ++i) {
     const Operand& operand = problem_.operands[i];
+    if (const auto damage =
+            operand.padding > 0 ? find_written_padding(executor_, operand_region(i), operand) : std::nullopt)
+      return fmt::format("wrote past the end of row {} of {}", damage->index, operand.name);
     if (operand.is_written()) continue;
     if (const auto damage = find_changed_element(executor_, operand_region(i), operand)) {
       return fmt::format("changed its input {}[{}, {}] in operand set {}", operand.name, damage->index / operand.cols,
@@ -164,16 +238,37 @@ std::optional<std::string> OperandSets::find_stray_write() const {
   return std::nullopt;
 }
 
+void OperandSets::fill(std::size_t operand) {
+  if (problem_.operands[operand].is_read()) fill_random(executor_, operand_region(operand), problem_.operands[operand]);
+}
+
+Draws OperandSets::draws(std::size_t operand) const {
+  const std::int64_t last = (layout_.sets - 1) % layout_.operands[operand].copies;
+  if (contents_ == Contents::kTimed) return {};
+  if (contents_ == Contents::kFirstOrLast) return {last, 0};
+  // A generator has made only the timed draws.
+  const std::int64_t fresh = problem_.operands[operand].generator ? last : kMaxOperandSets;
+  return {fresh, fresh};
+}
+
 Region OperandSets::operand_region(std::size_t operand) const {
   constexpr std::uint64_t kSeedsPerRun = 64;
   Region region{pool_, layout_.operands[operand],
-                static_cast<std::uint64_t>(rig_.settings().seed) * kSeedsPerRun + operand};
-  const auto values = uploaded_.find(operand);
-  if (values == uploaded_.end()) return region;
-  if (problem_.operands[operand].generator) {
-    region.generated = reinterpret_cast<const float*>(values->second.get());
-  } else {
-    region.given = reinterpret_cast<const std::int32_t*>(values->second.get());
+                static_cast<std::uint64_t>(rig_.settings().seed) * kSeedsPerRun + operand, draws(operand)};
+  if (first_set_only_) region.slot.copies = 1;
+  if (const auto values = uploaded_.find(operand); values != uploaded_.end()) {
+    if (problem_.operands[operand].generator) {
+      region.generated = reinterpret_cast<const float*>(values->second.get());
+    } else {
+      region.given = reinterpret_cast<const std::int32_t*>(values->second.get());
+    }
+  }
+  if (const auto change = changes_.find(operand); change != changes_.end()) {
+    const LoadedChange& loaded = change->second;
+    region.twist = loaded.twist;
+    region.values = loaded.values;
+    if (loaded.values) region.generated = nullptr;
+    if (loaded.given != nullptr) region.given = loaded.given;
   }
   return region;
 }

@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
 #include <utility>
 
 namespace kernelmark::bench {
@@ -11,13 +12,27 @@ namespace {
 constexpr std::string_view kRoundOrder = "ABBAABBAABBA";
 constexpr std::int64_t kBatchesPerRound = kRoundOrder.size() / 2;
 
+constexpr int kMostTriesAtARound = 3;
+
+/// The longest batch less the shortest, as a share of the shortest.
+double disagreement(const std::vector<Sample>& samples) {
+  if (samples.empty()) return 0;
+  const auto [least, most] = std::ranges::minmax(samples, {}, &Sample::seconds);
+  return most.seconds / least.seconds - 1;
+}
+
+/// Whatever includes the host's time varies far more than a graph's.
+double usual_disagreement(const Settings& settings) {
+  return settings.on_gpu() && settings.timer == Timer::kBatch ? 0.05 : 1;
+}
+
 /// Under a profiler or sanitizer every launch is slow, and none is timed.
 constexpr std::int64_t kSetsForOnce = 1;
 
 }  // namespace
 
 Runner::Runner(Device& device, const Settings& settings, Warn warn, RunnerOptions options)
-    : rig_(device, settings), floor_(rig_), warn_(std::move(warn)), options_(std::move(options)) {}
+    : rig_(device, settings, options.watchdog), floor_(rig_), warn_(std::move(warn)), options_(std::move(options)) {}
 
 std::int64_t Runner::prepare(const PlannedRow& row) {
   attempt(row, [&] {
@@ -42,27 +57,55 @@ std::int64_t Runner::prepare(const PlannedRow& row) {
 }
 
 double Runner::time_round(const PlannedRow& row, Timings& timings) {
+  const double limit = usual_disagreement(rig_.settings());
+  const auto worst = [](const Timings& t) { return std::max(disagreement(t.own), disagreement(t.reference)); };
+  std::optional<Timings> best = run_round(row);
+  for (int tries = 1; best && worst(*best) > limit && tries < kMostTriesAtARound; ++tries) {
+    std::optional<Timings> again = run_round(row);
+    if (!again || worst(*again) < worst(*best)) best = std::move(again);
+  }
+  if (!best) return 0;
+
+  timings.unsteady = timings.unsteady || disagreement(best->own) > limit;
+  std::ranges::copy(best->own, std::back_inserter(timings.own));
+  if (best->reference.empty()) timings.reference.clear();
+  std::ranges::copy(best->reference, std::back_inserter(timings.reference));
+  double seconds = 0;
+  for (const Sample& sample : best->own) seconds += sample.seconds;
+  return seconds * static_cast<double>(outcome(row).verified->launches);
+}
+
+std::optional<Timings> Runner::run_round(const PlannedRow& row) {
   const auto run = [&](const PlannedRow& which, std::vector<Sample>& samples) {
     return attempt(which, [&] { samples.push_back(enter(which).batch(*outcome(which).verified).run()); });
   };
   const auto reference = reference_of(row);
   const bool is_reference = reference && key_of(*reference) == key_of(row);
-  double seconds = 0;
+  Timings round;
   for (const char turn : kRoundOrder) {
     if (turn == 'A') {
-      if (!run(row, timings.own)) return 0;
-      seconds += timings.own.back().seconds * static_cast<double>(outcome(row).verified->launches);
-    } else if (reference && !is_reference && !run(*reference, timings.reference)) {
-      timings.reference.clear();
+      if (!run(row, round.own)) return std::nullopt;
+    } else if (reference && !is_reference && !run(*reference, round.reference)) {
+      round.reference.clear();
     }
   }
-  if (is_reference) timings.reference = timings.own;
-  if (const Yardstick* known = yardstick_of(row)) timings.reference = {{.seconds = known->reference_seconds}};
-  return seconds;
+  if (is_reference) round.reference = round.own;
+  if (const Yardstick* known = yardstick_of(row)) round.reference = {{.seconds = known->reference_seconds}};
+  return round;
+}
+
+void Runner::check_after_timing(const PlannedRow& row) {
+  if (std::exchange(outcome(row).checked_after_timing, true)) return;
+  attempt(row, [&] {
+    const Verified& verified = *outcome(row).verified;
+    enter(row).verify_after_timing(verified, enter(row).batch(verified));
+  });
 }
 
 Counters Runner::counters(const PlannedRow& row, const Timings& timings) {
   Counters counters = row_counters(row, timings, *outcome(row).verified, floor_seconds_.at(row.c.get()));
+  if (timings.unsteady && rig_.settings().on_gpu())
+    warn_once(fmt::format("{} is unsteady: its batches still disagree after {} tries", row.name, kMostTriesAtARound));
   const double peak = rig_.device().info().pin_bytes_per_second;
   if (rig_.settings().cache == Cache::kCold && peak > 0 && counters["bytes_per_second"] > peak) {
     warn_once(fmt::format("{} is faster than the peak memory bandwidth ({:.0f} GB/s): a cache served some of its bytes",
@@ -105,6 +148,7 @@ bool Runner::attempt(const PlannedRow& row, const std::function<void()>& action)
   std::optional<std::string>& failure = outcome(row).failure;
   if (!failure && abandoned_) failure = std::string(kNotRun) + *abandoned_;
   if (failure) return false;
+  const Watchdog::Watch watch = rig_.watch(row.name);
   try {
     action();
     return true;
@@ -165,14 +209,20 @@ void skip_what_cannot_run(Plan& plan, const DeviceInfo& device, const Settings& 
       plan.skipped.push_back({row.name, *refusal});
       return true;
     }
-    const OperandLayout layout =
-        lay_out(row.op->all_operands_for(*row.c, settings.on_gpu()), row.op->workspaces_for(*row.c, settings.on_gpu()),
-                settings.cache, device.l2_bytes, once ? kSetsForOnce : kMaxOperandSets);
-    if (layout.total_bytes <= device.usable_bytes) return false;
+    const auto bytes_of = [&](const Problem& problem, std::int64_t max_sets) {
+      const std::vector<std::int64_t> workspaces = row.op->workspaces_for(*row.c, settings.on_gpu());
+      return lay_out(problem, workspaces, settings.cache, device.l2_bytes, max_sets).total_bytes;
+    };
+    std::int64_t bytes =
+        bytes_of(row.op->all_operands_for(*row.c, settings.on_gpu()), once ? kSetsForOnce : kMaxOperandSets);
+    if (settings.check == Check::kFull) {
+      if (const auto padded = row.op->padded_operands_for(*row.c, settings.on_gpu())) bytes += bytes_of(*padded, 1);
+    }
+    if (bytes <= device.usable_bytes) return false;
     plan.skipped.push_back(
-        {row.name, fmt::format("too large: its operand sets take {:.1f} GB, and {} has {:.1f} GB to spare",
-                               static_cast<double>(layout.total_bytes) / 1e9, device.name,
-                               static_cast<double>(device.usable_bytes) / 1e9)});
+        {row.name,
+         fmt::format("too large: its operand sets take {:.1f} GB, and {} has {:.1f} GB to spare",
+                     static_cast<double>(bytes) / 1e9, device.name, static_cast<double>(device.usable_bytes) / 1e9)});
     return true;
   });
 }

@@ -28,6 +28,7 @@ struct RunnerOptions {
   std::function<void()> after_case{};  ///< When a case's operands and graphs are gone.
   /// By a row's name without its implementation. Neither the reference nor the floor of such a case is run.
   std::map<std::string, Yardstick> yardsticks{};
+  Watchdog* watchdog = nullptr;
 };
 
 /// Checks and times rows. Google Benchmark enters a row many times and in any order, so the floor, the choice of
@@ -41,8 +42,12 @@ class Runner {
   /// Readies a row for time_round(), and returns the launches in one round, which never changes.
   std::int64_t prepare(const PlannedRow& row);
 
-  /// Runs six batches, alternating with the reference's, and returns the seconds that its own launches took.
+  /// Runs six batches, alternating with the reference's, and returns the seconds that its own launches took. A round
+  /// whose batches disagree is run again.
   double time_round(const PlannedRow& row, Timings& timings);
+
+  /// After its last round. Only the first call counts.
+  void check_after_timing(const PlannedRow& row);
 
   /// For a row that has not failed.
   Counters counters(const PlannedRow& row, const Timings& timings);
@@ -72,10 +77,14 @@ class Runner {
     std::optional<Verified> verified;
     std::optional<std::string> failure;
     bool declined = false;
+    bool checked_after_timing = false;
   };
 
   /// Runs `action` unless the row has failed; an exception from it fails the row. Returns whether the row stands.
   bool attempt(const PlannedRow& row, const std::function<void()>& action);
+
+  /// Nothing if the row fails.
+  std::optional<Timings> run_round(const PlannedRow& row);
 
   CaseRun& enter(const PlannedRow& row, std::int64_t max_sets = kMaxOperandSets);
   void leave_case();

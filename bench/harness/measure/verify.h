@@ -1,16 +1,12 @@
 #pragma once
 
-#include <functional>
-
-#include "bench/harness/measure/checker.h"
-#include "bench/harness/measure/operand_sets.h"
+#include "bench/harness/measure/verifier.h"
 
 namespace kernelmark::bench {
 
-using Reference = std::function<void(const OperandSet& before_launch, Checker&)>;
-
-/// Runs `launcher` over fresh operands in the way that it will be timed, and checks every guard, every input, and every
-/// element of the first and last sets' outputs. Throws WrongResult or CaptureError.
-Comparison verify(OperandSets& sets, const Launcher& launcher, Precision precision, const Reference& reference);
+/// The first pass of the check alone. Throws WrongResult or CaptureError.
+inline Comparison verify(OperandSets& sets, const Launcher& launcher, Precision precision, const Reference& reference) {
+  return Verifier(sets, launcher, precision, reference).check_timed_values().errors;
+}
 
 }  // namespace kernelmark::bench

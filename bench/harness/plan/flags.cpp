@@ -57,6 +57,15 @@ void declare(CLI::App& app, Flags& flags, const Ops& ops) {
       ->take_last();
   keyed(flags.settings, "device", "N|cpu", "The GPU's number (default 0), or cpu");
   keyed(flags.settings, "seed", "N", "Of the operands' random values. Default: 0");
+  keyed(flags.settings, "check", "MODE", "default, or full: also with row strides, and on 16 times the launches");
+  const auto set_timeout = [&flags](const std::string& text) {
+    flags.case_timeout = located("--case_timeout", [&] { return trim(text) == "0" ? 0 : parse_positive(text); });
+  };
+  app.add_option_function<std::string>(
+         "--case_timeout", set_timeout,
+         fmt::format("A kernel that hangs this long ends the run; 0 for never. Default: {}", kUsualCaseTimeout))
+      ->type_name("SECONDS")
+      ->take_last();
   const auto set_shard = [&flags](const std::string& text) {
     flags.shard = located("--shard", [&] { return Shard::parse(text); });
   };

@@ -12,6 +12,8 @@
 
 namespace kernelmark::bench {
 
+inline constexpr double kUsualCaseTimeout = 300;
+
 /// The command line. Values stay text until they meet the suite, whose keys of the same names they override.
 struct Flags {
   std::string suite = "default";
@@ -22,6 +24,7 @@ struct Flags {
   Shard shard;
   bool plan = false;
   bool once = false;
+  std::optional<double> case_timeout;  ///< In seconds; 0 for none.
   TuneFlags tune;
   BenchmarkFlags benchmark;
 };

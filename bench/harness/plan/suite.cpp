@@ -168,7 +168,7 @@ ExplicitCase parse_explicit_case(std::string_view text, const std::string& place
 Suite read_suite(const Node& root, const fs::path& folder, const Catalog& catalog) {
   const std::vector<std::string> sweep_keys =
       with_swept_axes({"models", "tokens", "tp", "dtype", "ops", "roles"}, catalog);
-  const std::vector<std::string> setting_keys = {"cache", "timer", "power", "pdl", "seed"};
+  const std::vector<std::string> setting_keys = {"cache", "timer", "power", "pdl", "seed", "check"};
   std::vector<std::string> keys = {"version", "description", "sweeps", "cases"};
   keys.insert(keys.end(), sweep_keys.begin(), sweep_keys.end());
   keys.insert(keys.end(), setting_keys.begin(), setting_keys.end());

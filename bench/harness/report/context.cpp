@@ -101,6 +101,7 @@ Json plan_context(const Suite& suite, const Plan& plan) {
           {"pdl", settings.pdl ? "on" : "off"},
           {"device", settings.gpu ? std::to_string(*settings.gpu) : "cpu"},
           {"seed", settings.seed},
+          {"check", to_string(settings.check)},
           {"shard", plan.shard.to_string()},
           {"forward_pass", forward_passes(plan)},
           {"pass_membership", pass_membership(plan)},

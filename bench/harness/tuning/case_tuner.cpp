@@ -18,7 +18,7 @@ constexpr double kHopeless = 1.15;
 }  // namespace
 
 CaseTuner::CaseTuner(Rig& rig, const PlannedRow& row, const std::vector<LaunchConfig>& candidates, Warn warn)
-    : device_(rig.device()),
+    : rig_(rig),
       row_(row),
       candidates_(candidates),
       warn_(std::move(warn)),
@@ -26,6 +26,8 @@ CaseTuner::CaseTuner(Rig& rig, const PlannedRow& row, const std::vector<LaunchCo
 
 std::optional<double> CaseTuner::try_out(std::size_t candidate) {
   const LaunchConfig& config = candidates_[candidate];
+  const std::string what = fmt::format("{} with {}", row_.name, config.to_string());
+  const Watchdog::Watch watch = rig_.watch(row_.name);
   try {
     Verified verified = run_.verify(row_.implementation_index, std::make_shared<const LaunchConfig>(config));
     verified.launches = run_.choose_launches(verified);
@@ -35,13 +37,14 @@ std::optional<double> CaseTuner::try_out(std::size_t candidate) {
     if (!best_seconds_ || std::ranges::min(seconds) < kHopeless * *best_seconds_) {
       while (seconds.size() < kBatches) seconds.push_back(batch.run().seconds);
     }
+    run_.verify_after_timing(verified, batch);
     const double median = quantile(seconds, 0.5);
     best_seconds_ = std::min(median, best_seconds_.value_or(median));
     passed_.emplace(candidate, std::move(verified));
     return 1e6 * median;
   } catch (const std::exception& error) {
-    const std::string what = fmt::format("{} with {}", row_.name, config.to_string());
-    if (!device_.recover()) throw std::runtime_error(fmt::format("{} left the GPU unusable: {}", what, error.what()));
+    if (!rig_.device().recover())
+      throw std::runtime_error(fmt::format("{} left the GPU unusable: {}", what, error.what()));
     warn_(fmt::format("{} is out of the search: {}", what, error.what()));
     run_.reset_operands();
     return std::nullopt;
@@ -55,6 +58,7 @@ Winner CaseTuner::play_off(const std::vector<Observation>& ranking) {
 
     [[nodiscard]] double time_us() const { return 1e6 * quantile(seconds, 0.5); }
   };
+  const Watchdog::Watch watch = rig_.watch(row_.name);
   std::vector<Player> players;
   for (const Observation& entry : ranking) {
     if (players.size() < kLeaders || entry.candidate == 0) players.push_back({entry.candidate});

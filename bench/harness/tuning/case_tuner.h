@@ -30,7 +30,7 @@ class CaseTuner {
   Winner play_off(const std::vector<Observation>& ranking);
 
  private:
-  Device& device_;
+  Rig& rig_;
   const PlannedRow& row_;
   const std::vector<LaunchConfig>& candidates_;
   Warn warn_;

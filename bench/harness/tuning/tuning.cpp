@@ -106,13 +106,12 @@ bool Tuning::take_from_file(PlannedRow& row, const std::string& gpu, std::vector
   return true;
 }
 
-void Tuning::search(Plan& plan, Device& device, const Settings& settings, const std::function<bool()>& interrupted) {
+void Tuning::search(Plan& plan, Rig rig, const std::function<bool()>& interrupted) {
   if (!flags_.method) return;
-  Rig rig(device, settings);
   std::map<WinnerKey, std::optional<Winner>> searched;  // Models and roles share shapes.
   for (PlannedRow& row : plan.rows) {
     if (!row.tuned || interrupted()) continue;
-    const auto [entry, is_new] = searched.try_emplace(key_of(row, device.info().name));
+    const auto [entry, is_new] = searched.try_emplace(key_of(row, rig.device().info().name));
     auto& [key, winner] = *entry;
     if (is_new) winner = search_case(rig, row, interrupted);
     if (winner) row.config = std::make_shared<const LaunchConfig>(winner->config);

@@ -29,7 +29,7 @@ class Tuning {
   void prepare(Plan& plan, const DeviceInfo& device);
 
   /// Under --tune. It stops early once `interrupted()`, and has then stored the winners of the cases that it finished.
-  void search(Plan& plan, Device& device, const Settings& settings, const std::function<bool()>& interrupted);
+  void search(Plan& plan, Rig rig, const std::function<bool()>& interrupted);
 
  private:
   /// False if the row is to go.

@@ -78,7 +78,8 @@ class RunnerTest : public testing::Test {
                    });
                  },
              .references = {"B"},
-             .implementations = {implementation('A', 3e-6), implementation('B', 5e-6)}}) {}
+             .implementations = {implementation('A', 3e-6), implementation('B', 5e-6)},
+             .check_passes = no_check_passes}) {}
 
   Runner runner(Settings settings = {}) {
     settings.gpu = std::nullopt;
@@ -95,12 +96,21 @@ class RunnerTest : public testing::Test {
   std::vector<std::pair<float*, float>> launches_;  ///< Each one's operand, and the first value that it found.
   int sets_checked_ = 0;
   char throwing_ = '-';
+  struct {
+    int left = 0;
+    std::int64_t period = 0;  ///< In launches of A.
+    std::int64_t until_next = 0;
+  } stalls_;
 
  private:
   Implementation<float*> implementation(char letter, double extra_seconds) {
     return {.name = std::string(1, letter), .run_on_host = [=, this](float* x) {
               if (letter == throwing_) throw std::runtime_error("broken");
               launches_.emplace_back(x, x[0]);
+              if (letter == 'A' && stalls_.left > 0 && stalls_.until_next-- == 0) {
+                script_.now += 1;
+                stalls_ = {stalls_.left - 1, stalls_.period, stalls_.period - 1};
+              }
               script_.running = letter;
               script_.now += extra_seconds;
               std::transform(x, x + kSize, x, std::negate<>());
@@ -159,6 +169,28 @@ TEST_F(RunnerTest, ChecksOncePerCaseInAnyOrder) {
     EXPECT_EQ(run.failure(each), std::nullopt);
   }
   EXPECT_EQ(sets_checked_, 2 * 2 * 2);  // Cases, implementations, and the first and last set.
+}
+
+TEST_F(RunnerTest, AStalledBatchIsTimedAgain) {
+  Runner run = runner();
+  const PlannedRow a = row(0);
+  run.prepare(a);
+  stalls_ = {1, 0};
+  Timings timings;
+  run.time_round(a, timings);
+  EXPECT_EQ(timings.own.size(), 6U);
+  EXPECT_NEAR(run.counters(a, timings).at("GB/s"), 2, 1e-9);
+  EXPECT_EQ(run.counters(a, timings).at("unsteady"), 0);
+}
+
+TEST_F(RunnerTest, BatchesThatDisagreeAtEveryTryAreFlagged) {
+  Runner run = runner();
+  const PlannedRow a = row(0);
+  const std::int64_t per_round = run.prepare(a);
+  stalls_ = {3, per_round};
+  Timings timings;
+  run.time_round(a, timings);
+  EXPECT_EQ(run.counters(a, timings).at("unsteady"), 1);
 }
 
 TEST_F(RunnerTest, LoneLaunchesEachGetAClearingRead) {

@@ -8,7 +8,7 @@ from kernelmark.results import Results, Row
 from kernelmark.text import percent
 
 # All that a comparison reads of a row's counters.
-COUNTERS = ("speedup", "sm_mhz")
+COUNTERS = ("speedup", "sm_mhz", "unsteady")
 
 _WATCHED = {
     "gpu_name": "GPU",
@@ -47,10 +47,15 @@ def of_row(baseline: Results, contender: Results, finding: Finding) -> Iterator[
             yield f"skipped: {reason}"
     elif row.error is not None:
         yield row.error
+    elif finding.verdict is Verdict.FAILED:
+        yield "a time of 0 is no measurement"
     elif finding.before and finding.verdict in (Verdict.SLOWER, Verdict.NOISY, Verdict.FASTER):
         yield from _reference(baseline, contender, finding.before, row)
         if clocks := _lower_clock(finding):
             yield f"lower clock: {clocks[0]:.0f} -> {clocks[1]:.0f} MHz"
+        for side, each in (("baseline", finding.before), ("contender", row)):
+            if each.counter("unsteady"):
+                yield f"the {side}'s batches disagreed"
         if finding.before.label != row.label:
             yield f"label: {finding.before.label or 'none'} -> {row.label or 'none'}"
 

@@ -12,7 +12,7 @@ from kernelmark.compare.comparison import compare, require_comparable
 from kernelmark.compare.options import add_rules, rules_from
 from kernelmark.files import STANDARD_OUTPUT, refuse_to_overwrite, write_output, write_whole
 from kernelmark.results import Results
-from kernelmark.tool import Exit, ToolError, add_version, say
+from kernelmark.tool import Exit, ToolError, add_version, say, user_path
 
 _MODES = {
     "benchmarks": "BASELINE CONTENDER",
@@ -64,10 +64,10 @@ def _parse(arguments: Sequence[str]) -> tuple[argparse.Namespace, list[str], lis
     parser.add_argument("--allow-different-gpu", action="store_true", help="compare runs from different GPU models")
     parser.add_argument("-a", "--display_aggregates_only", action="store_true", help="hide changed cases' repetitions")
     parser.add_argument("--no-color", action="store_true")
-    parser.add_argument("-d", "--dump_to_json", type=Path, metavar="FILE", help="write the comparison as JSON")
+    parser.add_argument("-d", "--dump_to_json", type=user_path, metavar="FILE", help="write the comparison as JSON")
     for flag, what in (("--markdown", "a comment for a pull request"), ("--junit", "JUnit XML")):
         help_text = f"write {what}; without a file, to standard output"
-        parser.add_argument(flag, type=Path, nargs="?", const=STANDARD_OUTPUT, metavar="FILE", help=help_text)
+        parser.add_argument(flag, type=user_path, nargs="?", const=STANDARD_OUTPUT, metavar="FILE", help=help_text)
 
     # A bare --markdown must not take the mode for its file.
     mode = next((argument for argument in arguments if argument in _MODES), None)
@@ -85,7 +85,7 @@ def _parse(arguments: Sequence[str]) -> tuple[argparse.Namespace, list[str], lis
 def _runs(mode: str, operands: list[str]) -> list[Path]:
     """The baseline and the contender."""
     contender = {"benchmarks": 1, "filters": 0, "benchmarksfiltered": 2}[mode]
-    return [Path(operands[0]), Path(operands[contender])]
+    return [user_path(operands[0]), user_path(operands[contender])]
 
 
 def _load(mode: str, operands: list[str], flags: list[str]) -> tuple[Results, Results]:
@@ -97,8 +97,7 @@ def _load(mode: str, operands: list[str], flags: list[str]) -> tuple[Results, Re
     baseline = sources.load(first, flags, first_filter)
     read_once = first == second and not sources.is_program(first)  # It may be a pipe.
     contender = baseline if read_once else sources.load(second, flags, second_filter)
-    name = f"[{first_filter} vs. {second_filter}]"
-    return sources.family(baseline, first_filter, name), sources.family(contender, second_filter, name)
+    return sources.families(baseline, first_filter, contender, second_filter)
 
 
 def _check_flags(paths: list[Path], flags: list[str]) -> None:

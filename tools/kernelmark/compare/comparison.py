@@ -57,6 +57,8 @@ class Comparison:
     def limits(self) -> str:
         rules = self.rules
         limits = f"Slower means by more than {100 * rules.threshold:g}% and {rules.floor_us:g} us"
+        if any(f.before_us and rules.floor_for(f.before_us) < rules.floor_us for f in self.findings):
+            limits += f" (at most {100 * rules.floor_share:g}%)"
         if any(finding.p_value is not None for finding in self.findings):
             return f"{limits}, with p < {rules.alpha:g} in the U test."
         if rules.u_test and any(finding.change is not None for finding in self.findings):
@@ -88,7 +90,11 @@ def compare(baseline: Results, contender: Results, rules: Rules) -> Comparison:
     findings = judge(baseline, contender, rules)
     for finding in findings:
         finding.notes += causes.of_row(baseline, contender, finding)
-    return Comparison(baseline, contender, rules, findings, list(causes.of_run(baseline, contender, findings)))
+    comparison = Comparison(baseline, contender, rules, findings, list(causes.of_run(baseline, contender, findings)))
+    if unknown := [f.before for f in findings if f.before and f.after and not f.before.was_run and rules.gates(f.row)]:
+        message = f"baseline: no time to compare {counted(len(unknown), 'row')} with ({unknown[0].error})"
+        (comparison.notes if rules.allow_missing else comparison.faults).append(message)
+    return comparison
 
 
 def require_comparable(baseline: Results, contender: Results, *, allow_different_gpu: bool) -> None:
@@ -96,6 +102,8 @@ def require_comparable(baseline: Results, contender: Results, *, allow_different
     if not common:
         before, after = (next(iter(results.rows.values())).title for results in (baseline, contender))
         raise ToolError(f"no case in common: the baseline has names like {before}, the contender like {after}")
+    if not any(old.was_run for old, _ in common) and all(new.error is None for _, new in common):
+        raise ToolError(f"the baseline has no time for any case in common ({common[0][0].error})")
     for before_gpu, after_gpu in dict.fromkeys((old.run.gpu, new.run.gpu) for old, new in common):
         if before_gpu and after_gpu and before_gpu != after_gpu and not allow_different_gpu:
             raise ToolError(f"different GPUs: {before_gpu} and {after_gpu}; --allow-different-gpu compares them anyway")

@@ -2,6 +2,7 @@
 
 import argparse
 import math
+from dataclasses import replace
 
 from kernelmark.compare.verdicts import Rules
 from kernelmark.tool import say
@@ -19,9 +20,8 @@ def add_rules(parser: argparse.ArgumentParser) -> None:
     group.add_argument(
         "--floor-us",
         type=_amount,
-        default=Rules.floor_us,
         metavar="US",
-        help="and more than this many microseconds (default: %(default)s)",
+        help=f"and more than this many microseconds (default: {Rules.floor_us}, but at most a tenth of the time)",
     )
     group.add_argument(
         "--alpha",
@@ -36,7 +36,8 @@ def add_rules(parser: argparse.ArgumentParser) -> None:
 def rules_from(options: argparse.Namespace) -> Rules:
     if options.threshold >= 1:
         say(f"warning: --threshold is a fraction: {options.threshold:g} lets a case get {options.threshold:.0%} slower")
-    return Rules(options.threshold, options.floor_us, options.alpha, not options.no_utest, options.allow_missing)
+    rules = Rules(options.threshold, Rules.floor_us, options.alpha, not options.no_utest, options.allow_missing)
+    return rules if options.floor_us is None else replace(rules, floor_us=options.floor_us, floor_share=math.inf)
 
 
 def _amount(text: str) -> float:

@@ -12,7 +12,7 @@ from kernelmark import reader
 from kernelmark.compare.causes import COUNTERS
 from kernelmark.names import MANUAL_TIME, matches
 from kernelmark.results import Results
-from kernelmark.tool import Exit, ToolError, regex_of
+from kernelmark.tool import Exit, ToolError, regex_of, user_path
 
 FILTER_FLAG = "--benchmark_filter="
 _OUT_FLAG = "--benchmark_out="
@@ -40,7 +40,7 @@ def files_read(runs: list[Path], flags: Sequence[str]) -> list[Path]:
 
 
 def _path_in(flag: str) -> Path:
-    return Path(os.path.expanduser(flag.partition("=")[2]))
+    return user_path(flag.partition("=")[2])
 
 
 def load(path: Path, flags: Sequence[str], pattern: str | None = None) -> Results:
@@ -54,6 +54,26 @@ def load(path: Path, flags: Sequence[str], pattern: str | None = None) -> Result
     negated = filters[-1].startswith("-")
     regex = regex_of("the filter", filters[-1].removeprefix("-"))
     return _renamed(results, filters[-1], lambda name: name if matches(regex, name) != negated else None)
+
+
+def families(baseline: Results, first: str, contender: Results, second: str) -> tuple[Results, Results]:
+    """The rows that each filter picks, named alike.
+
+    Where a filter matches whole parts of names, a row that it matches only within a part is another family's unless it
+    has a partner: `triton` does not pick `triton_v2`.
+    """
+    common_name = f"[{first} vs. {second}]"
+    before, after = family(baseline, first, common_name), family(contender, second, common_name)
+    for side, pattern, other in ((before, first, after), (after, second, before)):
+        whole = {name for name in side.rows if _stands_alone(name, common_name, pattern)}
+        if whole:
+            side.rows = {name: row for name, row in side.rows.items() if name in whole or name in other.rows}
+    return before, after
+
+
+def _stands_alone(name: str, common_name: str, pattern: str) -> bool:
+    left, _, right = name.partition(common_name)
+    return (left[-1:] in "/" or pattern.lstrip("^").startswith("/")) and (right[:1] in "/" or pattern.endswith("/"))
 
 
 def family(results: Results, pattern: str, common_name: str) -> Results:
@@ -86,8 +106,19 @@ def _run(program: Path, flags: Sequence[str]) -> Results:
         # A file that the user asked for is the one to read.
         out = asked_output(flags) or Path(folder, f"{program.name}.json")
         command = [str(program.absolute()), *flags, f"--benchmark_out={out}", "--benchmark_out_format=json"]
+        earlier = _stamp(out)
         code = subprocess.run(command, stdout=sys.stderr, check=False).returncode
         # With 1, the failed rows are in the file and speak for themselves.
         if code not in (Exit.OK, Exit.RED):
             raise ToolError(f"{program} {f'died of signal {-code}' if code < 0 else f'exited with {code}'}")
-        return reader.require_rows(reader.read_file(out), str(program))
+        if _stamp(out) == earlier:
+            raise ToolError(f"{program} exited with {code} and wrote no results")
+        results = reader.require_rows(reader.read_file(out), str(program))
+        if code == Exit.RED and all(row.error is None for row in results.rows.values()):
+            raise ToolError(f"{program} exited with {code}, but its results hold no failed row: some may be lost")
+        return results
+
+
+def _stamp(path: Path) -> tuple[int, int] | None:
+    """Changes whenever the file is written."""
+    return (path.stat().st_ino, path.stat().st_ctime_ns) if path.exists() else None

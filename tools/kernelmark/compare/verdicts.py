@@ -34,9 +34,14 @@ class Rules:
     u_test: bool = True
     allow_missing: bool = False
     gates: Callable[[Row], bool] = lambda _row: True  # The other rows only warn.
+    floor_share: float = 0.1  # The floor is never more than this share of a time.
+    excuses_old_failures: bool = True
+
+    def floor_for(self, time: float) -> float:
+        return min(self.floor_us, self.floor_share * time) if time > 0 else self.floor_us
 
     def is_slower(self, before: float, after: float) -> bool:
-        limit = max(self.threshold * before, self.floor_us)
+        limit = max(self.threshold * before, self.floor_for(before))
         return after - before > limit and not math.isclose(after - before, limit)
 
     def is_faster(self, before: float, after: float) -> bool:
@@ -87,11 +92,33 @@ def _verdict(finding: Finding, rules: Rules) -> Verdict:
     before, after = finding.before_us, finding.after_us
     if finding.after is None:
         return Verdict.MISSING
+    failed_before = finding.before is not None and before is None and finding.before.was_run
     if after is None:
-        return Verdict.STILL_FAILING if finding.before and before is None else Verdict.FAILED
-    if before is None:
-        return Verdict.FIXED if finding.before else Verdict.NEW
-    agrees = finding.p_value is None or finding.p_value < rules.alpha
+        is_excused = rules.excuses_old_failures or not rules.gates(finding.after)
+        return Verdict.STILL_FAILING if failed_before and finding.after.was_run and is_excused else Verdict.FAILED
+    if after == 0 and before != 0:
+        return Verdict.FAILED
+    if finding.before is None or before is None:
+        return Verdict.FIXED if failed_before else Verdict.NEW
+    is_significant = finding.p_value is None or finding.p_value < rules.alpha
     if rules.is_slower(before, after):
-        return Verdict.SLOWER if agrees else Verdict.NOISY
-    return Verdict.FASTER if agrees and rules.is_faster(before, after) else Verdict.SAME
+        is_real = is_significant or _lie_apart(finding.before.times, finding.after.times)
+        return Verdict.SLOWER if is_real else Verdict.NOISY
+    if rules.is_faster(before, after) and (is_significant or _lie_apart(finding.after.times, finding.before.times)):
+        return Verdict.FASTER
+    return Verdict.SAME
+
+
+def _lie_apart(lower: list[float], higher: list[float]) -> bool:
+    """Whether the gap between the middles of two samples is wider than either middle.
+
+    The U test sees only ranks, so among five repetitions one outlier would hide any change from it.
+    """
+    low, high = _middle(lower), _middle(higher)
+    return high[0] - low[-1] > max(low[-1] - low[0], high[-1] - high[0])
+
+
+def _middle(times: list[float]) -> list[float]:
+    """Sorted, and without the outer quarters."""
+    quarter = len(times) // 4
+    return sorted(times)[quarter : len(times) - quarter]

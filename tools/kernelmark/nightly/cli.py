@@ -17,7 +17,7 @@ from kernelmark.nightly.card_watch import count_cards
 from kernelmark.nightly.night import Launcher, Night
 from kernelmark.nightly.plan import Plan
 from kernelmark.results import Row
-from kernelmark.tool import Exit, ToolError, add_version, positive_integer, regex_of
+from kernelmark.tool import Exit, ToolError, add_version, positive_integer, regex_of, user_path
 
 _OWN_FLAGS = ("--suite", "--device", "--shard", "--benchmark_repetitions", "--benchmark_out", "--benchmark_out_format")
 _EPILOG = """Flags after -- go to every program.
@@ -34,14 +34,16 @@ def main(arguments: Sequence[str]) -> int:
     for flag in flags:
         if (name := flag.partition("=")[0]) in _OWN_FLAGS:
             raise ToolError(f"{name} cannot follow --: the nightly sets it; see --help")
-    suite = str(Path(options.suite).absolute()) if Path(options.suite).is_file() else options.suite
+    suite = str(user_path(options.suite).absolute()) if user_path(options.suite).is_file() else options.suite
     devices, launch = _lanes(options)
     plan = Plan(
         _programs(options.programs or [places.programs()]), suite, options.repetitions, devices, flags, options.timeout
     )
-    rules = replace(rules_from(options), gates=_gate(options.gate))
+    rules = replace(rules_from(options), gates=_gate(options.gate), excuses_old_failures=False)
     with history.locked(options.history):
-        return Night(options.history.absolute(), plan, rules, launch, accept=bool(options.accept)).run()
+        return Night(
+            options.history.absolute(), plan, rules, launch, accept=bool(options.accept), gate=options.gate
+        ).run()
 
 
 def _parser() -> argparse.ArgumentParser:
@@ -49,10 +51,10 @@ def _parser() -> argparse.ArgumentParser:
         description=__doc__, epilog=_EPILOG, formatter_class=argparse.RawDescriptionHelpFormatter, allow_abbrev=False
     )
     add = parser.add_argument
-    add("--history", type=Path, default="history", metavar="FOLDER", help="where nights go (default: %(default)s)")
+    add("--history", type=user_path, default="history", metavar="FOLDER", help="where nights go (default: %(default)s)")
     add(
         "--programs",
-        type=Path,
+        type=user_path,
         nargs="+",
         action="extend",
         metavar="PATH",
@@ -67,7 +69,7 @@ def _parser() -> argparse.ArgumentParser:
     add("--gate", metavar="REGEX", help="the rows that can fail the night (default: all but baselines and ceilings)")
     add(
         "--accept",
-        type=Path,
+        type=user_path,
         nargs="?",
         const=True,
         metavar="NIGHT",

@@ -9,8 +9,9 @@ from pathlib import Path
 
 from kernelmark import reader
 from kernelmark.files import point, slug, write_whole
+from kernelmark.nightly.jobs import outputs_of
 from kernelmark.reader import LOG_FOLDER
-from kernelmark.results import Results
+from kernelmark.results import Results, Row
 from kernelmark.tool import ToolError, say
 
 _VERSION = 1
@@ -50,17 +51,33 @@ def write_record(night: Path, headline: str, notes: list[str], broken: list[str]
 
 def accept(night: Path) -> None:
     """Makes it the baseline of its GPU and suite, unless something in it broke: that would pass from then on."""
+    if broken := _broken_in(night) or [f"{row.title} failed" for row in wrong_kernels(_read_whole(night))]:
+        raise ToolError(f"{night} cannot be accepted: {broken[0]}")
+    write_whole(night.parent / "accepted", night.name + "\n")
+    say(f"accepted {night} as the baseline")
+
+
+def wrong_kernels(results: Results) -> list[Row]:
+    """Ours and the user's, whatever the gate."""
+    return [row for row in results.rows.values() if row.error is not None and row.origin.is_contender]
+
+
+def _read_whole(night: Path) -> Results:
+    results = reader.read(night)
+    if lost := [output for output in outputs_of(night) if not output.exists()]:
+        raise ToolError(f"{lost[0]} is gone")
+    return results
+
+
+def _broken_in(night: Path) -> list[str]:
     try:
         record = json.loads((night / _RECORD).read_bytes())
-        version, broken = record["version"], record["broken"]
+        version, broken = record["version"], list(record["broken"])
     except (OSError, ValueError, KeyError, TypeError) as error:
         raise ToolError(f"{night} is not the folder of a night: {_RECORD} cannot be read") from error
     if version != _VERSION:
         raise ToolError(f"{night / _RECORD}: has version {version}, and this release reads {_VERSION}")
-    if broken:
-        raise ToolError(f"{night} cannot be accepted: {broken[0]}")
-    write_whole(night.parent / "accepted", night.name + "\n")
-    say(f"accepted {night} as the baseline")
+    return broken
 
 
 class Series:
@@ -70,20 +87,27 @@ class Series:
         self._folder = history / slug(gpu) / slug(suite)
 
     def baseline(self) -> Results | None:
-        """None before the first night. One that has been deleted is an error, not a fresh start."""
-        marker = self._folder / "accepted"
-        if not marker.exists():
-            return None
+        """None until a night could be accepted. To have lost any part of it is an error, not a fresh start."""
         try:
-            return reader.read(self._folder / slug(marker.read_text(errors="replace").strip()))
+            return self._read_accepted()
         except ToolError as error:
             raise ToolError(f"the accepted night is lost: {error}; --accept sets a new one") from error
+
+    def _read_accepted(self) -> Results | None:
+        marker = self._folder / "accepted"
+        if not marker.exists():
+            if any(not _broken_in(night) for night in self._nights()):
+                raise ToolError(f"{marker} is gone")
+            return None
+        return _read_whole(self._folder / slug(marker.read_text(errors="replace").strip()))
+
+    def _nights(self) -> list[Path]:
+        return sorted(path.parents[1] for path in self._folder.glob(f"[0-9]*/{_RECORD}"))
 
     def recent(self, count: int) -> list[Results]:
         """Oldest first."""
         nights = []
-        folders = sorted(path.parents[1] for path in self._folder.glob(f"[0-9]*/{_RECORD}"))
-        for folder in folders[-count:]:
+        for folder in self._nights()[-count:]:
             try:
                 nights.append(reader.read(folder))
             except ToolError as error:

@@ -1,12 +1,14 @@
-"""One run of one program. A job is done once its outcome is on disk, and is then never run again."""
+"""One run of one program. A job is done once its outcome is on disk, and is not run again while its inputs last."""
 
 import glob
+import hashlib
 import json
+import os
 import signal
 import subprocess
 import threading
 import time
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field
 from pathlib import Path
 
 from kernelmark import reader
@@ -16,6 +18,9 @@ from kernelmark.reader import LOG_FOLDER
 from kernelmark.results import Results
 from kernelmark.tool import Exit, ToolError, say
 
+RECHECK = ".recheck-"  # In the name of a job that measures rows again.
+
+_OUTCOME = ".outcome"
 _SECONDS_BETWEEN_LOOKS = 2
 _SECONDS_TO_STOP = 10
 _INTERRUPTS = (-signal.SIGINT, -signal.SIGTERM, -signal.SIGHUP)
@@ -26,6 +31,7 @@ class Outcome:
     code: int
     fault: str | None  # What went wrong, beyond what the rows say.
     notes: list[str]
+    inputs: dict[str, str] = field(default_factory=dict)  # By path, the digest of each suite and model that it read.
 
 
 @dataclass(frozen=True)
@@ -67,7 +73,8 @@ class Job:
             fault += "" if results.runs else " and left no results"
             fault += f": {last_line}" if (last_line := self._last_message(night)) else ""
         notes = watch.notes(results.runs[0].get("gpu_uuid")) if watch and results.runs else []
-        outcome = Outcome(code, fault and f"{self.name}: {fault} (see {self._log_path(Path())})", notes)
+        inputs = {str(path): digest_of(path) for run in results.runs for path in run.files[1:]}
+        outcome = Outcome(code, fault and f"{self.name}: {fault} (see {self._log_path(Path())})", notes, inputs)
         write_whole(self._outcome_path(night), json.dumps(asdict(outcome), indent=2) + "\n")
 
     def _execute(
@@ -114,7 +121,28 @@ class Job:
         return night / LOG_FOLDER / f"{self.name}.log"
 
     def _outcome_path(self, night: Path) -> Path:
-        return night / LOG_FOLDER / f"{self.name}.outcome"
+        return night / LOG_FOLDER / f"{self.name}{_OUTCOME}"
+
+
+def forget(night: Path, but: list[Job]) -> None:
+    """The other jobs count as not done, second measurements too."""
+    for path in (night / LOG_FOLDER).glob(f"*{_OUTCOME}"):
+        if path.stem not in [job.name for job in but]:
+            path.unlink()
+
+
+def outputs_of(night: Path) -> list[Path]:
+    """The result files that a night's programs left, as its log tells."""
+    names = [path.stem for path in sorted((night / LOG_FOLDER).glob(f"*{_OUTCOME}")) if RECHECK not in path.name]
+    return [night / f"{name}.json" for name in names]
+
+
+def digest_of(path: Path) -> str:
+    """Empty for what is no file."""
+    if not os.path.isfile(path):
+        return ""
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
 
 
 def _ends_within(process: subprocess.Popen[bytes], seconds: float) -> bool:

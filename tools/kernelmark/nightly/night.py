@@ -10,7 +10,7 @@ from kernelmark.compare.comparison import Comparison, compare
 from kernelmark.compare.verdicts import Rules, Verdict, judge
 from kernelmark.files import write_output, write_whole
 from kernelmark.nightly import history
-from kernelmark.nightly.jobs import Job, Outcome
+from kernelmark.nightly.jobs import Job, Outcome, digest_of, forget
 from kernelmark.nightly.plan import Plan, rechecks
 from kernelmark.report import page
 from kernelmark.report.cards import Card
@@ -30,23 +30,31 @@ class Night:
     rules: Rules
     launch: Launcher
     accept: bool
+    gate: str | None = None  # As the user wrote it.
 
     def run(self) -> Exit:
         folder = history.workbench(self.root, self.plan.fingerprint())
         jobs = self.plan.jobs()
-        outcomes = self._finish(folder, jobs)
+        outcomes = self._resume(folder, jobs)
         results = reader.merge(job.results(folder) for job in jobs)
         gpu = self._the_gpu(folder, results, outcomes)
         series = history.Series(self.root, gpu, self.plan.suite_name)
 
         baseline = self._baseline(series)
         comparison = compare(baseline or Results(), results, self.rules)
+        is_gated = any(self.rules.gates(finding.row) for finding in comparison.findings)
+        if self.gate is not None and not is_gated and not any(outcome.fault for outcome in outcomes):
+            example = next(iter(results.rows.values())).title
+            raise ToolError(
+                f"--gate {self.gate!r} matches no row; names look like {example}. The night is kept for a rerun"
+            )
         outcomes_again = self._measure_suspects_again(folder, jobs, comparison)
         comparison.notes += dict.fromkeys(note for outcome in outcomes + outcomes_again for note in outcome.notes)
-        comparison.faults += [outcome.fault for outcome in outcomes + outcomes_again if outcome.fault]
-        failed = [row for row in results.rows.values() if row.error is not None and self.rules.gates(row)]
-        broken = comparison.faults + [f"{row.title} failed" for row in failed]
-        if not any(map(self.rules.gates, results.rows.values())):
+        faults = [outcome.fault for outcome in outcomes + outcomes_again if outcome.fault]
+        comparison.faults += faults
+        failed = [f.row for f in comparison.findings if f.verdict is Verdict.FAILED and comparison.fails(f)]
+        broken = faults + [f"{row.title} failed" for row in dict.fromkeys(failed + history.wrong_kernels(results))]
+        if not is_gated:
             comparison.notes.append("no row can fail this night: they all only warn; --gate says which should")
         if baseline and any(finding.verdict is Verdict.NEW for finding in comparison.findings):
             comparison.notes.append("new cases have no baseline until a night that holds them is accepted")
@@ -68,6 +76,24 @@ class Night:
             return Exit.RED
         history.accept(filed)
         return Exit.OK
+
+    def _resume(self, folder: Path, jobs: list[Job]) -> list[Outcome]:
+        """Keeps nothing of an interrupted night if a file that it read has changed since, or the commit."""
+        kept = {job.name: outcome for job in jobs if (outcome := job.outcome(folder))}
+        if any(digest_of(Path(path)) != digest for each in kept.values() for path, digest in each.inputs.items()):
+            say("a model or a suite has changed since, so every program runs again")
+            forget(folder, but=[])
+            return self._finish(folder, jobs)
+
+        outcomes = self._finish(folder, jobs)
+        new = [job for job in jobs if job.name not in kept]
+        if kept and new:
+            old_commits, new_commits = (_commits(folder, part) for part in ([j for j in jobs if j not in new], new))
+            if old_commits and new_commits and old_commits != new_commits:
+                say("the commit has changed since, so the programs that had finished run again")
+                forget(folder, but=new)
+                return self._finish(folder, jobs)
+        return outcomes
 
     def _finish(self, folder: Path, jobs: list[Job]) -> list[Outcome]:
         if waiting := [job for job in jobs if job.outcome(folder) is None]:
@@ -122,3 +148,7 @@ class Night:
             if finding.verdict is not Verdict.SLOWER:
                 suspect.verdict = Verdict.NOISY
         return outcomes
+
+
+def _commits(folder: Path, jobs: list[Job]) -> list[str]:
+    return reader.merge(job.results(folder) for job in jobs).values_of("git_commit")

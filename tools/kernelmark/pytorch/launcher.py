@@ -28,7 +28,7 @@ class Launcher:
         self._bound: dict[Addresses, tuple[Tensors, Launch]] = {}
         # PyTorch would give a freed output to the next launch, whose writes would then never leave the L2. So what a
         # launch returns lives until the harness next uses the same output operands, and rotates just as they do.
-        self._outputs: dict[Addresses, Tensors] = {}
+        self._outputs: dict[Addresses, tuple[Tensors, Tensors]] = {}  # The operands, and what was returned.
         self._open_captures: list[Capture] = []  # One at most. Once it ends, the harness alone owns the graph.
         self._checking = False
         self._returned: list[torch.Tensor] = []  # During a check.
@@ -44,7 +44,7 @@ class Launcher:
         def visit() -> None:
             self._outputs.pop(slot, None)
             try:
-                self._outputs[slot] = self._launch_checked(launch, tensors) if self._checking else launch()
+                self._outputs[slot] = tensors, self._launch_checked(launch, tensors) if self._checking else launch()
             except (NotImplementedError, torch.OutOfMemoryError):
                 with declining():  # Entered only now, because --timer=stream counts the host's time.
                     raise
@@ -70,6 +70,23 @@ class Launcher:
         for each in guards:
             each.require_intact()
 
+    def poison_held_outputs(self) -> None:
+        for tensors, outputs in self._outputs.values():
+            for output in _outside(tensors, outputs).values():
+                poison(output)
+
+    def deliver_held_outputs(self) -> None:
+        seen = set()
+        for tensors, outputs in self._outputs.values():
+            for name, output in _outside(tensors, outputs).items():
+                if (name, output.data_ptr()) in seen:
+                    raise core.WrongResult(
+                        f"it returns one buffer as {name} for every operand set, so its writes never leave the L2; "
+                        f"take {name} as a parameter and fill it, or return a new tensor"
+                    )
+                seen.add((name, output.data_ptr()))
+            _deliver(tensors, outputs)
+
     def release(self) -> None:
         self._checking = False
         for held in (self._bound, self._outputs, self._returned, self._guards):
@@ -91,13 +108,7 @@ class Launcher:
         with allocations if self._is_users else nullcontext():
             outputs = launch()
         self._guards += allocations.guards(outputs)
-        own = {tensor.untyped_storage().data_ptr() for tensor in tensors.values()}
-        new = {name: output.detach() for name, output in outputs.items() if not output.is_set_to(tensors[name])}
-        # An output may be returned in the memory of another operand, which is then read before any is overwritten.
-        new = {name: each.clone() if each.untyped_storage().data_ptr() in own else each for name, each in new.items()}
-        for name, output in new.items():
-            tensors[name].copy_(output)
-        self._returned += new.values()
+        self._returned += _deliver(tensors, outputs)
         return outputs
 
     def _first_calls(self, sample: core.OperandSet) -> dict[str, float]:
@@ -114,12 +125,37 @@ class Launcher:
             torch.cuda.reset_peak_memory_stats()
         before = torch.cuda.memory_allocated() if on_gpu else 0
         tensors, launch = self._launch_on(operands)
-        filled = {name for name, output in launch().items() if output.is_set_to(tensors[name])}
+        filled = {name for name, output in launch().items() if _is_operand(output, tensors[name])}
         used = sum(tensors[o.name].nbytes for o in self._case.operands if o.is_read or o.name in filled)
         if not on_gpu:
             return used
         torch.cuda.synchronize()
         return used + torch.cuda.max_memory_allocated() - before
+
+
+def _outside(tensors: Tensors, outputs: Tensors) -> Tensors:
+    """The outputs that lie in no operand's memory."""
+    own = {tensor.untyped_storage().data_ptr() for tensor in tensors.values()}
+    return {name: each.detach() for name, each in outputs.items() if each.untyped_storage().data_ptr() not in own}
+
+
+def _deliver(tensors: Tensors, outputs: Tensors) -> list[torch.Tensor]:
+    """Copies the outputs that are not yet in their operands there, and returns what it copied from."""
+    outside = _outside(tensors, outputs)
+    # An output may be returned in the memory of another operand, which is then read before any is overwritten.
+    sources = {
+        name: outside[name] if name in outside else each.detach().clone()
+        for name, each in outputs.items()
+        if not _is_operand(each, tensors[name])
+    }
+    for name, source in sources.items():
+        tensors[name].copy_(source)
+    return list(sources.values())
+
+
+def _is_operand(output: torch.Tensor, operand: torch.Tensor) -> bool:
+    strides = zip(operand.shape, output.stride(), operand.stride(), strict=True)
+    return output.data_ptr() == operand.data_ptr() and all(size == 1 or a == b for size, a, b in strides)
 
 
 @contextmanager

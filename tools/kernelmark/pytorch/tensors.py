@@ -18,7 +18,7 @@ def dtype_name(dtype: torch.dtype) -> str:
 
 def tensors_of(case: Case, operands: core.OperandSet) -> Tensors:
     def view(name: str, dtype: str, rows: int, cols: int) -> torch.Tensor:
-        return from_dlpack(operands.memory(name)).view(DTYPES[dtype]).view(rows, cols)
+        return from_dlpack(operands.memory(name)).view(DTYPES[dtype]).view(rows, operands.stride(name))[:, :cols]
 
     return {o.name: view(o.name, o.dtype, o.rows, o.cols) for o in case.operands}
 

@@ -11,7 +11,7 @@ from kernelmark.report import flat_csv, page
 from kernelmark.report.cards import Card, cards_of
 from kernelmark.report.charts.canvas import render
 from kernelmark.report.gallery import MOST_CHARTS, gallery_of
-from kernelmark.tool import Exit, ToolError, add_version, positive_integer
+from kernelmark.tool import Exit, ToolError, add_version, positive_integer, user_path
 
 
 def main(arguments: Sequence[str]) -> int:
@@ -36,12 +36,14 @@ def main(arguments: Sequence[str]) -> int:
 
 def _parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(description=__doc__, allow_abbrev=False)
-    parser.add_argument("results", type=Path, nargs="+", help="a JSON file, or a folder with such files at any depth")
     parser.add_argument(
-        "-o", "--output", type=Path, default="report.html", metavar="FILE", help="the page (default: %(default)s)"
+        "results", type=user_path, nargs="+", help="a JSON file, or a folder with such files at any depth"
     )
-    parser.add_argument("--png", type=Path, metavar="FOLDER", help="also write each chart there")
-    parser.add_argument("--csv", type=Path, metavar="FILE", help="also write every row of every night")
+    parser.add_argument(
+        "-o", "--output", type=user_path, default="report.html", metavar="FILE", help="the page (default: %(default)s)"
+    )
+    parser.add_argument("--png", type=user_path, metavar="FOLDER", help="also write each chart there")
+    parser.add_argument("--csv", type=user_path, metavar="FILE", help="also write every row of every night")
     parser.add_argument(
         "--max-charts",
         type=positive_integer,

@@ -9,7 +9,7 @@ from pathlib import Path
 from kernelmark import files, reader
 from kernelmark.results import Run
 from kernelmark.run import stored_plan, user_code
-from kernelmark.tool import add_version, positive_integer
+from kernelmark.tool import add_version, positive_integer, user_path
 
 
 def main(arguments: Sequence[str]) -> int:
@@ -43,12 +43,17 @@ def _parser() -> argparse.ArgumentParser:
         allow_abbrev=False,
     )
     add = parser.add_argument
-    add("plan", type=Path, help="from `bench_... --plan --benchmark_format=json`; - is standard input")
+    add("plan", type=user_path, help="from `bench_... --plan --benchmark_format=json`; - is standard input")
     add("--impl", action="append", default=[], metavar="NAME=module:function", help="your own function; repeatable")
-    add("--beside", type=Path, metavar="RESULTS", help="take speedup and sol from the programs' results on this GPU")
+    add(
+        "--beside",
+        type=user_path,
+        metavar="RESULTS",
+        help="take speedup and sol from the programs' results on this GPU",
+    )
     add("--benchmark_filter", default="", metavar="REGEX", help="only the rows that match; after a -, the others")
     add("--benchmark_repetitions", type=positive_integer, default=1, metavar="N")
     add("--benchmark_format", choices=("console", "json"), default="console")
-    add("--benchmark_out", type=Path, metavar="FILE", help="JSON, which is valid after every row")
+    add("--benchmark_out", type=user_path, metavar="FILE", help="JSON, which is valid after every row")
     add_version(parser)
     return parser

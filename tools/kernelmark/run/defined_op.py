@@ -31,7 +31,7 @@ _MAX_OPERANDS = 64  # The harness has that many seeds.
 class DefinedOp:
     def __init__(self, definition: Definition, builtin: Mapping[str, core.Op]) -> None:
         self._definition = definition
-        self.name = definition.name
+        self.name, self.hard_values = definition.name, definition.hard_values
         self.axes = list(inspect.signature(definition.operands).parameters)
         self._reference = OwnFunction("torch", definition.reference)
         for name in [self.name, *self.axes]:

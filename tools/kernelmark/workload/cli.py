@@ -7,7 +7,7 @@ from pathlib import Path
 
 from kernelmark import files
 from kernelmark.text import counted
-from kernelmark.tool import Exit, ToolError, add_version, say
+from kernelmark.tool import Exit, ToolError, add_version, say, user_path
 from kernelmark.workload import table, trace
 from kernelmark.workload.catalog import OPS
 from kernelmark.workload.workload import MAX_CALLS, Workload
@@ -50,8 +50,15 @@ def main(arguments: Sequence[str]) -> int:
 def _parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(description=__doc__, allow_abbrev=False)
     add = parser.add_argument
-    add("file", type=Path, metavar="FILE", help=".json, .json.gz or .csv")
-    add("-o", "--output", type=Path, default=files.STANDARD_OUTPUT, metavar="SUITE", help="(default: standard output)")
+    add("file", type=user_path, metavar="FILE", help=".json, .json.gz or .csv")
+    add(
+        "-o",
+        "--output",
+        type=user_path,
+        default=files.STANDARD_OUTPUT,
+        metavar="SUITE",
+        help="(default: standard output)",
+    )
     add("--op", choices=OPS, metavar="OP", help="of a table's rows that name none (default: every op with their axes)")
     add("--no_labels", action="store_true", help="merge the cases that differ only in their labels")
     add_version(parser)

@@ -13,24 +13,24 @@ def _is_prefill(case: Case) -> bool:
     return case.op == "attention_prefill"
 
 
-def _cached(case: Case, t: Tensors, name: str) -> Tensor:
-    """[sequence, KV head, token, dim]. A paged cache is gathered."""
-    context = case.axes["context"]
-    pages = t[name].view(-1, case.axes["kv_heads"], case.axes.get("page", context), case.axes["dim"])
-    if "page_table" not in t:
-        return pages
-    return pages[t["page_table"]].transpose(1, 2).flatten(2, 3)[:, :, :context]
+def _cached(case: Case, t: Tensors, name: str, tokens: Tensor | None) -> Tensor:
+    """[sequence, KV head, token, dim]. From a paged cache, each sequence's `tokens` are gathered."""
+    heads, page = case.axes["kv_heads"], case.axes.get("page", case.axes["context"])
+    if tokens is None:
+        return t[name].view(-1, heads, page, case.axes["dim"])
+    first_slots = t["page_table"].gather(1, tokens // page) * (heads * page) + tokens % page
+    return t[name][first_slots[:, None] + page * torch.arange(heads, device=tokens.device)[:, None]]
 
 
 def _attention(case: Case, wrap: Wrap) -> Bind:
     batch, context, heads, dim = (case.axes[axis] for axis in ("batch", "context", "q_heads", "dim"))
 
     @wrap
-    def attend(t: Tensors, q: Tensor, mask: Tensor | None = None) -> Tensor:
+    def attend(t: Tensors, q: Tensor, tokens: Tensor | None = None, mask: Tensor | None = None) -> Tensor:
         y = functional.scaled_dot_product_attention(
             q.view(batch, -1, heads, dim).transpose(1, 2),
-            _cached(case, t, "k"),
-            _cached(case, t, "v"),
+            _cached(case, t, "k", tokens),
+            _cached(case, t, "v", tokens),
             attn_mask=mask,
             is_causal=_is_prefill(case),
             scale=case.parameters["scale"],
@@ -44,11 +44,13 @@ def _attention(case: Case, wrap: Wrap) -> Bind:
             return lambda: {"y": attend(t, t["q"])}
         tokens = torch.arange(context, device=t["q"].device)
         exists = tokens < t["lengths"].T
+        # An unused slot may hold NaN, which no mask hides, so the first token stands in for it.
+        in_use = tokens * exists
         if not _is_prefill(case):
-            return lambda: {"y": attend(t, t["q"], exists[:, None, None])}
+            return lambda: {"y": attend(t, t["q"], in_use, exists[:, None, None])}
         padded = ((t["q_starts"].T[:-1] + tokens) * exists).flatten()
         real = exists.flatten().nonzero().flatten()
-        return lambda: {"y": attend(t, t["q"][padded])[real]}
+        return lambda: {"y": attend(t, t["q"][padded], in_use)[real]}
 
     return bind
 

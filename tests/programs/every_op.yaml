@@ -1,0 +1,9 @@
+description: One tiny case of each op, with more than one row in each strided operand.
+cases:
+  - {ops: [rmsnorm, add_rmsnorm, rmsnorm_bwd, softmax, softmax_bwd, softmax_full, swiglu], shapes: rows:2/cols:64}
+  - {ops: gemm, shapes: m:2/n:16/k:64}
+  - {ops: rope, shapes: tokens:2/q_heads:2/kv_heads:1/dim:8/style:neox}
+  - {ops: sparse_gemv, shapes: n:16/k:64/sparsity:50}
+  - {ops: quantize, shapes: rows:2/cols:64/scaling:row}
+  - {ops: gemm_fp8, shapes: m:2/n:16/k:64/scaling:row}
+  - {ops: [attention_decode, attention_prefill], shapes: batch:2/context:3/q_heads:1/kv_heads:1/dim:64}
