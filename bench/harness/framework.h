@@ -44,6 +44,9 @@ class Framework {
   /// Copies the same into the operands. Throws WrongResult if launches on two sets returned the same memory.
   virtual void deliver_held_outputs() = 0;
 
+  /// For a launcher that prepares from values: they have changed, so each set must be bound anew.
+  virtual void forget_values() = 0;
+
   /// They join the row's, or replace those of the same names.
   [[nodiscard]] virtual std::map<std::string, double> counters() const = 0;
 };

@@ -27,6 +27,7 @@ struct Launcher {
   std::size_t workspace = 0;  ///< Which implementation's workspace, and own operands, it gets.
   std::shared_ptr<const LaunchConfig> config{};
   std::shared_ptr<Framework> framework{};  ///< Null for a plain launch.
+  bool prepares_from_values = false;       ///< See Implementation.
 };
 
 /// `make_args` turns an OperandSet into Args.

@@ -57,6 +57,10 @@ struct Implementation {
   /// By default one that is registered is the user's. In a built-in op, "kernelmark" is ours and the rest are
   /// baselines.
   std::optional<Origin> origin{};
+
+  /// For a baseline that works something out from the operands' values while it is captured, and untimed, as one that
+  /// launches a GEMM for each expert in use must. The check then captures it anew whenever it changes the values.
+  bool prepares_from_values = false;
 };
 
 /// How the op of an OpSpec is checked and run. This half has device code, so only its own program links it.
@@ -140,7 +144,9 @@ class Op {
               .launchers =
                   [implementation, make_args = make_args_](const Case& c, const OperandSet& sample, bool on_gpu) {
                     const auto args_of = [make_args, c](const OperandSet& set) { return make_args(c, set); };
-                    return make_launchers(variants_of(implementation, args_of(sample), on_gpu), args_of);
+                    auto launchers = make_launchers(variants_of(implementation, args_of(sample), on_gpu), args_of);
+                    for (Launcher& each : launchers) each.prepares_from_values = implementation.prepares_from_values;
+                    return launchers;
                   },
               .expect = implementation.expect ? bound(implementation.expect) : Expect(),
               .configs = implementation.configs ? bound_configs(implementation.configs) : Configs(),

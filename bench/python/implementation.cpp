@@ -30,6 +30,7 @@ class PythonFramework final : public bench::Framework {
   void begin_check() override { call("begin_check"); }
   void poison_outputs() override { call("poison_outputs"); }
   void end_check() override { call("end_check"); }
+  void forget_values() override { call("forget_values"); }
   void poison_held_outputs() override { call("poison_held_outputs"); }
   void deliver_held_outputs() override { call("deliver_held_outputs"); }
 
@@ -70,7 +71,11 @@ void add_implementation(bench::AnyOp& op, const nb::object& implementation) {
     const auto framework = std::make_shared<PythonFramework>(
         in_python([&] { return implementation.attr("prepare")(described(c), sample); }));
     const auto bind = [framework](const OperandSet& set) { return framework->bind(set); };
-    return std::vector<bench::Launcher>{{.label = "", .bind = bind, .framework = framework}};
+    return std::vector<bench::Launcher>{
+        {.label = "",
+         .bind = bind,
+         .framework = framework,
+         .prepares_from_values = nb::cast<bool>(implementation.attr("prepares_from_values"))}};
   };
   const auto applies = [=](const Case& c) {
     return in_python([&] { return nb::cast<bool>(implementation.attr("applies")(described(c))); });

@@ -116,7 +116,7 @@ Accuracy Verifier::visit_timed_values(bool as_graph) {
 void Verifier::check_every_launch() {
   const std::int64_t count = sets_.layout().sets;
   const Repeats repeats = repeats_for(sets_.rig().settings());
-  sets_.load(Contents::kFirstOrLast);
+  load(Contents::kFirstOrLast);
   in_pass("every launch", "each set holds the values of the first or the last", [&] {
     std::optional<Visit> all;
     if (!sets_.share_outputs()) all.emplace(sets_, launcher_, 0, count, as_graph_);
@@ -132,17 +132,18 @@ void Verifier::check_every_launch() {
     if (all) all->close();
     require_no_stray_write();
   });
-  sets_.load(Contents::kTimed);
+  load(Contents::kTimed);
 }
 
 void Verifier::check_hard_values(const CheckPasses& passes) {
   if (passes.empty()) return;
-  Visit visit(sets_, launcher_, 0, 1, as_graph_);
+  std::optional<Visit> shared;
+  if (!launcher_.prepares_from_values) shared.emplace(sets_, launcher_, 0, 1, as_graph_);
   for (const CheckPass& pass : passes) {
-    sets_.load(pass);
+    load(pass);
     try {
       in_pass(pass.name, pass.input, [&] {
-        visit.run();
+        shared ? shared->run() : Visit(sets_, launcher_, 0, 1, as_graph_).run_once();
         require_no_stray_write();
         compare(0, &pass);
       });
@@ -152,8 +153,8 @@ void Verifier::check_hard_values(const CheckPasses& passes) {
       throw WrongResult(wrong.what() + std::string(pass.is_guess ? kHowToStatePasses : ""));
     }
   }
-  in_pass("hard values", "any of them", [&] { visit.close(); });
-  sets_.load(Contents::kTimed);
+  if (shared) in_pass("hard values", "any of them", [&] { shared->close(); });
+  load(Contents::kTimed);
 }
 
 void Verifier::check_strides() {
@@ -166,11 +167,12 @@ void Verifier::check_strides() {
 }
 
 void Verifier::check_after_timing(Batch& batch) {
-  sets_.load(Contents::kFresh);
+  load(Contents::kFresh);
   in_pass("after timing", "new values at the same addresses, and the workspace as it was left", [&] {
     const std::int64_t count = sets_.share_outputs() ? 1 : std::min(batch.launches(), sets_.layout().sets);
     // A batch that comes back to an in-out operand finds its own results there, which no reference states.
-    if (sets_.problem().bytes_of(OperandKind::kInOut) > 0 && batch.launches() > count) {
+    const bool compounds = sets_.problem().bytes_of(OperandKind::kInOut) > 0 && batch.launches() > count;
+    if (compounds || launcher_.prepares_from_values) {
       Visit(sets_, launcher_, 0, count, as_graph_).run_once();
     } else {
       sets_.poison_outputs();
@@ -181,7 +183,7 @@ void Verifier::check_after_timing(Batch& batch) {
     require_no_stray_write();
     compare_unless_known(0, count);
   });
-  sets_.load(Contents::kTimed);
+  load(Contents::kTimed);
 }
 
 /// A kernel whose bits differ from launch to launch, as with atomics, takes the reference each time.

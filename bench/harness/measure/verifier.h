@@ -46,6 +46,12 @@ class Verifier {
  private:
   class Visit;
 
+  template <class Values>
+  void load(const Values& values) {
+    sets_.load(values);
+    if (launcher_.prepares_from_values && launcher_.framework) launcher_.framework->forget_values();
+  }
+
   Accuracy visit_timed_values(bool as_graph);
   void compare_unless_known(std::int64_t first, std::int64_t count);
   Accuracy compare(std::int64_t set, const CheckPass* pass = nullptr);

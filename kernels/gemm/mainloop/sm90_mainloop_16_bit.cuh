@@ -6,12 +6,12 @@
 
 namespace kernelmark::detail {
 
-template <class T, int kM, int kN>
-class Mainloop16Bit : public OperandStages<T, kM, kN> {
-  using Stages = OperandStages<T, kM, kN>;
+template <class T, int kM, int kN, bool kGrouped>
+class Mainloop16Bit : public OperandStages<T, kM, kN, kGrouped> {
+  using Stages = OperandStages<T, kM, kN, kGrouped>;
 
  public:
-  static constexpr int kWarps = Stages::kConsumerWarps + Stages::kTmaWarps;
+  static constexpr int kWarps = Stages::kConsumerWarps + Stages::kLoadWarps;
   static constexpr ScalesLeft kScalesLeft = ScalesLeft::kNone;
 
   __device__ Mainloop16Bit(const MainloopParams& p, const MainloopMaps& maps, MainloopHeader& header)
@@ -64,7 +64,7 @@ class Mainloop16Bit : public OperandStages<T, kM, kN> {
   static constexpr int kStartBlocks = ceil_div(kN, kOverlapCols) + 1;
 
   __device__ void multiply_k_block(float (&d)[kN / 2], bool first) {
-    this->pipeline_.consumer_wait();
+    this->wait_for_stage();
     this->template issue_wgmmas<kN>(d, 0, !first);
     if (!first) {
       ptx::wgmma_wait<1>();

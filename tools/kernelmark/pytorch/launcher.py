@@ -87,6 +87,9 @@ class Launcher:
                 seen.add((name, output.data_ptr()))
             _deliver(tensors, outputs)
 
+    def forget_values(self) -> None:
+        self._bound.clear()
+
     def release(self) -> None:
         self._checking = False
         for held in (self._bound, self._outputs, self._returned, self._guards):

@@ -33,6 +33,7 @@ class Implementation:
     refusal: str | None = None
     checked_as: str | None = None
     serves: Callable[[Case], bool] = lambda _case: True
+    prepares_from_values: bool = False
 
     def applies(self, case: str) -> bool:
         return self.serves(Case.parse(case))

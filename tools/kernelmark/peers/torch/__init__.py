@@ -24,7 +24,14 @@ def implementations(name: str) -> list[Implementation]:
         return []
     precision = eager_precision(name, exact_quantize=False)
     return [
-        Implementation(row, functools.partial(_build, op, row), precision, checked_as=op.checked_as) for row in op.rows
+        Implementation(
+            row,
+            functools.partial(_build, op, row),
+            precision,
+            checked_as=op.checked_as,
+            prepares_from_values=op.prepares_from_values,
+        )
+        for row in op.rows
     ]
 
 

@@ -31,6 +31,7 @@ class Op:
     refusal: Callable[[Case, str, torch.device], str | None] = lambda _case, _row, _where: None
     # Where PyTorch computes something else than the op: the built-in implementation that computes the same.
     checked_as: str | None = None
+    prepares_from_values: bool = False  # See Implementation in _core.pyi.
 
 
 def calling(function: Callable[..., Tensor], inputs: list[str], output: str) -> Bind:

@@ -41,5 +41,5 @@ def _rmsnorm_bwd(case: Case, wrap: Wrap) -> Bind:
 OPS = {
     "rmsnorm": Op(_rmsnorm),
     "add_rmsnorm": Op(_add_rmsnorm),
-    "rmsnorm_bwd": Op(_rmsnorm_bwd),
+    "rmsnorm_bwd": Op(_rmsnorm_bwd, prepares_from_values=True),
 }
