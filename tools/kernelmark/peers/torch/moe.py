@@ -15,7 +15,7 @@ def _local_experts(case: Case) -> int:
 
 def _multiply(x: Tensor, w: Tensor, ends: Tensor) -> Tensor:
     """`ends` has the end of each expert's rows."""
-    return functional.grouped_mm(x, w.unflatten(0, (len(ends), -1)).mT, offs=ends)
+    return functional.grouped_mm(x, w.view(len(ends), -1, w.shape[1]).mT, offs=ends)
 
 
 def _activated(gate_up: Tensor, act: str) -> Tensor:
