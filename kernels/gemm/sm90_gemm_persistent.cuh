@@ -47,8 +47,14 @@ __global__ void __launch_bounds__(kPersistentThreads<Mainloop>, 1)
     if (gemm.pdl) ptx::griddepcontrol_wait();
     float d[Mainloop::kN / 2] = {};
     while (!scheduler.done()) {
-      // Mainloop, with the previous tile's stores under its first k-blocks.
       const WorkTile tile = scheduler.tile();
+      if (mainloop.warpgroup_has_no_rows(tile)) {
+        scheduler.advance();
+        mainloop.skip(tile.k.count, /*last=*/scheduler.done());
+        continue;
+      }
+
+      // Mainloop, with the previous tile's stores under its first k-blocks.
       Transform transform(gemm, tile.group, tile.row + 16 * mainloop.warp(), tile.col);
       store.begin(tile);
       mainloop.start(d, tile.k.count, [&](int first_col, int end) { store.drain(first_col, end); });

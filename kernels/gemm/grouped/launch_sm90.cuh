@@ -28,8 +28,11 @@ cudaError_t launch_grouped_tile(const GroupedProblem& g, const typename Store::P
   using Scheduler = GroupedScheduler<Mainloop::kM>;
   constexpr int kStoreBytes = Mainloop::kConsumerWarps * Store::kBytesPerWarp;
   const int more_bytes = kStoreBytes + GroupedSchedulerParams::table_bytes(g.groups);
-  const GroupedLoads loads{.x_rows = g.x_rows,
-                           .w_half_offset = static_cast<int>(g.gating ? g.gemm.n / 2 : Mainloop::kN / 2)};
+  const GroupedLoads loads{
+      .x_rows = g.x_rows,
+      .w_half_offset = static_cast<int>(g.gating ? g.gemm.n / 2 : Mainloop::kN / 2),
+      .w_is_read_once = std::getenv("LAB_EVICT") && (std::atoi(std::getenv("LAB_EVICT")) >> (g.gating ? 0 : 1) & 1),
+      .lab_skip = !std::getenv("LAB_NOSKIP")};
 
   PersistentParams<Scheduler, Store> p{};
   const cudaError_t status =

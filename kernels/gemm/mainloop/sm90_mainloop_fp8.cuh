@@ -56,6 +56,14 @@ class MainloopFp8 : public OperandStages<E4m3, kM, kN, kGrouped> {
     for (; left > 0; --left) multiply_k_block</*kFirst=*/false>(d, left > 1, [](int, int) {});
   }
 
+  __device__ void skip(int k_blocks, bool /*last*/) {
+#pragma unroll 1
+    for (int i = 0; i < k_blocks; ++i) {
+      pipeline_.consumer_wait();
+      release(this->leave_stage());
+    }
+  }
+
   __device__ void finish(float (&/*d*/)[kN / 2]) const {}
 
  private:

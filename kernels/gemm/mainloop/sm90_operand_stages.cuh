@@ -46,6 +46,11 @@ class OperandStages {
   /// others.
   __device__ void synchronize() const { pair().size() > 1 ? ptx::cluster_sync_relaxed() : ptx::block_sync(); }
 
+  /// Only in a grouped GEMM are such tiles common enough to be worth skip().
+  [[nodiscard]] __device__ bool warpgroup_has_no_rows(const WorkTile& tile) const {
+    return kGrouped && kM > 64 && p_.grouped.lab_skip && tile.row + warp_ / 4 * 64 >= tile.row_end;
+  }
+
   /// The shared-memory address of a stage.
   [[nodiscard]] __device__ std::uint32_t stage(int index) const {
     return header_ + kMainloopHeaderBytes + index * kStageBytes;
@@ -227,10 +232,13 @@ class OperandStages {
         const int col = tile.k[i] * int{kRowBytes / sizeof(T)};
         pipeline_.producer_acquire();
         ptx::mbarrier_arrive_expect_tx(pipeline_.full_barrier(), has_second ? 2 * kHalfBytes : kHalfBytes);
-        ptx::tma_load(target, maps_.w.whole, col, row, pipeline_.full_barrier());
-        if (has_second)
-          ptx::tma_load(target + kHalfBytes, maps_.w.whole, col, row + p_.grouped.w_half_offset,
-                        pipeline_.full_barrier());
+        const auto load = [&](std::uint32_t to, int from_row) {
+          p_.grouped.w_is_read_once
+              ? ptx::tma_load_evict_first(to, maps_.w.whole, col, from_row, pipeline_.full_barrier())
+              : ptx::tma_load(to, maps_.w.whole, col, from_row, pipeline_.full_barrier());
+        };
+        load(target, row);
+        if (has_second) load(target + kHalfBytes, row + p_.grouped.w_half_offset);
       }
     }
   }

@@ -25,6 +25,8 @@ struct OperandMaps {
 struct GroupedLoads {
   const std::int32_t* x_rows;  ///< Null where the rows of the groups are those of x.
   int w_half_offset;           ///< From the first half's rows to the second's: half a tile, or from gate to up.
+  bool w_is_read_once;         ///< Usually, by one tile of rows. It then leaves the L2 to the activations.
+  bool lab_skip;
 };
 
 /// Apart from the maps, so that a kernel's scalars can lie together: each further line of the constant cache that a
