@@ -87,7 +87,7 @@ void keep_experts_whole(Case& c) {
 }
 
 Refusal not_served(const Case& c, const char* first_axis, const char* second_axis) {
-  if (const Refusal refusal = only_16_bits(c)) return refusal;
+  if (Refusal refusal = only_16_bits(c)) return refusal;
   if (c.size("experts") % c.size_or("ep", 1) != 0)
     return fmt::format("ep {} does not divide its {} experts", c.size("ep"), c.size("experts"));
   for (const char* axis : {first_axis, second_axis}) {

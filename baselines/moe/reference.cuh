@@ -1,6 +1,7 @@
 // The parts of a MoE layer in float64.
 #pragma once
 
+#include <array>
 #include <cmath>
 #include <cstdint>
 #include <numbers>
@@ -57,7 +58,7 @@ class ExpertReference {
   template <class Bits>
   __host__ __device__ Dot chunk(const double* x, std::int64_t index) const {
     struct alignas(kChunk * sizeof(Bits)) Chunk {
-      Bits bits[kChunk];
+      std::array<Bits, kChunk> bits;
     };
     const Chunk loaded = *reinterpret_cast<const Chunk*>(static_cast<const Bits*>(w_.data) + index);
     Dot sum{};

@@ -48,8 +48,9 @@ class RouteReference {
     std::uint32_t kept = 0;
     for (std::int64_t g = 0; g < a_.groups; ++g) {
       std::int64_t better = 0;
-      for (std::int64_t other = 0; other < a_.groups; ++other)
-        better += group_scores[other] > group_scores[g] || (group_scores[other] == group_scores[g] && other < g);
+      for (std::int64_t other = 0; other < a_.groups; ++other) {
+        if (group_scores[other] > group_scores[g] || (group_scores[other] == group_scores[g] && other < g)) ++better;
+      }
       if (better < a_.keep) kept |= 1U << g;
     }
     const auto precedes = [&](std::int64_t first, std::int64_t second) {
@@ -70,7 +71,7 @@ class RouteReference {
     const auto clearly_above = [](double x, double y) { return x - y > 0x1p-18 * fmax(fabs(x), fabs(y)) + 0x1p-126; };
     const auto times_chosen = [&](std::int64_t expert) {
       int times = 0;
-      for (std::int64_t j = 0; j < a_.top; ++j) times += ids[j] == expert;
+      for (std::int64_t j = 0; j < a_.top; ++j) times += ids[j] == expert ? 1 : 0;
       return times;
     };
     std::uint32_t used = 0;
@@ -88,7 +89,7 @@ class RouteReference {
       for (std::int64_t other = 0; other < a_.groups; ++other) {
         const bool beats = clearly_above(group_scores[g], group_scores[other]);
         is_kept = is_kept || (beats && (used >> other & 1) != 0);
-        rivals += other != g && !beats;
+        if (other != g && !beats) ++rivals;
       }
       if (!is_kept && rivals >= a_.keep) continue;
       ++kept;

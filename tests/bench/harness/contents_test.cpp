@@ -13,7 +13,7 @@ namespace {
 /// What operand set `set` holds.
 std::vector<float> contents(const Operand& operand, std::int64_t set = 0) {
   std::vector<std::byte> bytes(operand.bytes());
-  const Region region{bytes.data(), {.bytes = operand.bytes()}, /*seed=*/1, set};
+  const Region region{bytes.data(), {.bytes = operand.bytes()}, /*seed=*/1, {set}};
   fill_random(baselines::Executor::host(), region, operand);
   EXPECT_FALSE(find_changed_element(baselines::Executor::host(), region, operand));
   std::vector<float> values(operand.rows * operand.cols);
