@@ -58,11 +58,17 @@ function(kernelmark_add_program name library)
   endif()
 endfunction()
 
+# kernelmark_lines(<variable> <line> <item>...) makes a text of <line> for each item, which stands in it as \0.
+function(kernelmark_lines variable line)
+  list(TRANSFORM ARGN REPLACE ".+" "${line}\n" OUTPUT_VARIABLE lines)
+  list(JOIN lines "" text)
+  set(${variable} "${text}" PARENT_SCOPE)
+endfunction()
+
 # kernelmark_bundle(<variable> <source>...) names a file that includes the sources. Thrust's headers take half a minute
 # to compile, and so are compiled once for them all.
 function(kernelmark_bundle variable)
-  list(TRANSFORM ARGN REPLACE ".+" "#include \"${CMAKE_CURRENT_SOURCE_DIR}/\\0\"\n" OUTPUT_VARIABLE lines)
-  list(JOIN lines "" content)
+  kernelmark_lines(content "#include \"${CMAKE_CURRENT_SOURCE_DIR}/\\0\"" ${ARGN})
   file(CONFIGURE OUTPUT ${variable}.cu CONTENT "${content}")
   set(${variable} ${CMAKE_CURRENT_BINARY_DIR}/${variable}.cu PARENT_SCOPE)
 endfunction()
@@ -88,10 +94,8 @@ endfunction()
 function(kernelmark_add_specs)
   get_property(names DIRECTORY PROPERTY KERNELMARK_FAMILIES)
   list(TRANSFORM names REPLACE ".+" "bench_\\0.cpp" OUTPUT_VARIABLE sources)
-  list(TRANSFORM names REPLACE ".+" "#include \"bench/bench_\\0.h\"\n" OUTPUT_VARIABLE includes)
-  list(TRANSFORM names REPLACE ".+" "      {\"bench_\\0\", \\0_family()},\n" OUTPUT_VARIABLE entries)
-  list(JOIN includes "" includes)
-  list(JOIN entries "" entries)
+  kernelmark_lines(includes [[#include "bench/bench_\0.h"]] ${names})
+  kernelmark_lines(entries [[      {"bench_\0", \0_family()},]] ${names})
   file(CONFIGURE OUTPUT builtin_families.cpp CONTENT [[
 @includes@
 const std::vector<kernelmark::bench::Family>& kernelmark::bench::builtin_families() {
@@ -106,10 +110,8 @@ endfunction()
 # kernelmark_list_families(<variable>) names every family, and writes families.cpp, whose ops_by_family() gives their ops.
 function(kernelmark_list_families variable)
   get_property(families DIRECTORY ${PROJECT_SOURCE_DIR}/bench PROPERTY KERNELMARK_FAMILIES)
-  list(TRANSFORM families REPLACE ".+" "#include \"bench/bench_\\0.h\"\n" OUTPUT_VARIABLE includes)
-  list(TRANSFORM families REPLACE ".+" "      {\"\\0\", \\0_ops()},\n" OUTPUT_VARIABLE entries)
-  list(JOIN includes "" includes)
-  list(JOIN entries "" entries)
+  kernelmark_lines(includes [[#include "bench/bench_\0.h"]] ${families})
+  kernelmark_lines(entries [[      {"\0", \0_ops()},]] ${families})
   file(CONFIGURE OUTPUT families.cpp CONTENT [[
 #include "bench/python/families.h"
 @includes@
