@@ -28,7 +28,6 @@ Problem full_problem(const Case& c) {
 }
 
 CheckPasses softmax_passes(const Case& c, const Problem& problem) {
-  constexpr float kVeryNegative = -6e4F;      // Below the finite stand-ins for -inf that kernels use, and within fp16.
   constexpr double kExponentError = 0x1p-22;  // Of a logit's size, for a kernel that scales before it subtracts.
   const Operand& x = problem["x"];
   CheckPasses passes = {

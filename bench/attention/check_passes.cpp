@@ -14,9 +14,6 @@ namespace {
 
 constexpr float kLever = 64;
 
-/// Below the finite stand-ins for -inf that kernels use, and within fp16.
-constexpr float kVeryNegative = -6e4F;
-
 /// Of a score's size: what its sum in fp32 may cost a weight.
 constexpr double kScoreError = 0x1p-20;
 
@@ -32,8 +29,8 @@ class PassMaker {
   PassMaker(const AttentionArgs& sizes, const Problem& problem)
       : a_(sizes), problem_(problem), is_paged_(std::ranges::count(problem.operands, "lengths", &Operand::name) > 0) {
     page_table_.resize(a_.batch * a_.cache.page_table_stride);
-    std::iota(page_table_.rbegin(), page_table_.rend(), 0);
-    if (!is_paged_) std::ranges::reverse(page_table_);
+    std::iota(page_table_.begin(), page_table_.end(), 0);
+    if (is_paged_) std::ranges::reverse(page_table_);
   }
 
   /// Each key's score is `bonus` higher. Without `keeps_rest`, a key with a bonus has no other score.

@@ -43,6 +43,9 @@ using CheckPasses = std::vector<CheckPass>;
 /// e^200 overflows fp32, and e^-200 underflows it.
 inline constexpr float kFar = 200;
 
+/// Below the finite stand-ins for -inf that kernels use, and within fp16.
+inline constexpr float kVeryNegative = -6e4F;
+
 /// Takes 1 beyond the range of fp16, and changes no other bit of a bf16 or fp32 value.
 inline constexpr float kBeyondFp16 = 0x1p17F;
 
