@@ -1,4 +1,5 @@
-kernelmark_bundle(thrust_baselines quantize/thrust.cu rmsnorm/thrust.cu rope/thrust.cu softmax/thrust.cu swiglu/thrust.cu)
+kernelmark_bundle(thrust_baselines moe/per_expert.cu moe/thrust.cu
+                  quantize/thrust.cu rmsnorm/thrust.cu rope/thrust.cu softmax/thrust.cu swiglu/thrust.cu)
 kernelmark_add_library(baselines
   attention/unfused.cu
   matmul/cublaslt.cpp

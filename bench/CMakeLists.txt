@@ -9,6 +9,9 @@ kernelmark_bundle(fp8_checks fp8/gemm_check.cu ops/quantize.cu)
 kernelmark_add_library(fp8_ops ops/gemm_fp8.cpp ${fp8_checks})
 target_link_libraries(kernelmark_fp8_ops PUBLIC kernelmark::product)
 
+kernelmark_add_library(moe_checks moe/checks.cu)
+target_link_libraries(kernelmark_moe_checks PUBLIC kernelmark::product)
+
 # Messages, flags and a forward pass's parts are listed in this order.
 kernelmark_add_family(ceilings ops/ceilings.cu kernelmark::product)
 kernelmark_add_family(rmsnorm ops/rmsnorm.cu)
@@ -19,9 +22,10 @@ kernelmark_add_family(attention ops/attention.cu)
 kernelmark_add_family(swiglu ops/swiglu.cu)
 kernelmark_add_family(sparse_gemv ops/sparse_gemv.cu)
 kernelmark_add_family(fp8 ops/fp8.cpp kernelmark::fp8_ops)
+kernelmark_add_family(moe ops/moe.cpp kernelmark::moe_checks)
 
 # The specs are written in the harness's types, and the harness reads any suite through the specs.
-kernelmark_add_specs(attention/check_passes.cpp compatibility.cpp)
+kernelmark_add_specs(attention/check_passes.cpp compatibility.cpp moe/routing.cpp)
 target_link_libraries(kernelmark_specs PRIVATE kernelmark::harness)
 target_link_libraries(kernelmark_harness PRIVATE kernelmark::specs)
 

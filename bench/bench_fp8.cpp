@@ -76,16 +76,6 @@ CheckPasses quantize_passes(const Case& c, const Problem& problem) {
   return passes;
 }
 
-CheckPasses gemm_fp8_passes(const Case& c, const Problem& problem) {
-  // e4m3 has no room above, so the rest shrinks. Beside a large term, FP8 tensor cores keep fewer bits of the others.
-  constexpr double kTruncation = 0x1p-9;
-  Change edges = with_edges(problem["x"], largest_value(DType::kE4m3));
-  edges.scale.by_row = {0x1p-6F};
-  CheckPasses passes = {{"edges", "x over 64, but 448 in its first and last column", {edges}, kTruncation}};
-  add_beyond_fp16(passes, c.dtype, {problem["x_scale"]});
-  return passes;
-}
-
 }  // namespace
 
 OpSpec quantize_spec() {
@@ -112,7 +102,7 @@ OpSpec gemm_fp8_spec() {
           .decline = only_16_bits,
           .counters = {{kFormatError}},
           .pass = {.variant = "FP8", .variant_axis = "scaling", .replaces = "gemm"},
-          .check_passes = gemm_fp8_passes,
+          .check_passes = fp8_product_passes,
           .strided = {"x", "w", "y"}};
 }
 

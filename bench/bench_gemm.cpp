@@ -5,6 +5,7 @@
 
 #include "bench/harness/measure/ceiling_problems.h"
 #include "bench/model/layers.h"
+#include "kernelmark/fp8.h"
 
 namespace kernelmark::bench {
 
@@ -23,6 +24,16 @@ CheckPasses product_passes(const Case& c, const Problem& problem) {
   const float edge = std::sqrt(static_cast<float>(c.size("k")));
   CheckPasses passes = {{"edges", "the first and the last column of x are sqrt(k)", {with_edges(problem["x"], edge)}}};
   add_beyond_fp16(passes, c.dtype, {problem["x"], problem["w"]});
+  return passes;
+}
+
+CheckPasses fp8_product_passes(const Case& c, const Problem& problem) {
+  // e4m3 has no room above, so the rest shrinks. Beside a large term, FP8 tensor cores keep fewer bits of the others.
+  constexpr double kTruncation = 0x1p-9;
+  Change edges = with_edges(problem["x"], largest_value(DType::kE4m3));
+  edges.scale.by_row = {0x1p-6F};
+  CheckPasses passes = {{"edges", "x over 64, but 448 in its first and last column", {edges}, kTruncation}};
+  add_beyond_fp16(passes, c.dtype, {problem["x_scale"]});
   return passes;
 }
 

@@ -13,6 +13,9 @@ Problem product_problem(const Case& c);
 /// For any op that sums x times w along an axis k.
 CheckPasses product_passes(const Case& c, const Problem& problem);
 
+/// The same where x is e4m3, with an x_scale.
+CheckPasses fp8_product_passes(const Case& c, const Problem& problem);
+
 OpSpec gemm_spec();
 
 std::vector<OpSpec> gemm_family();

@@ -31,6 +31,16 @@ void expect_product(const GemmArgs& args, Checker& check) {
   expect_product_of(baselines::MatmulReference(args), product, budget, in_fp32, check);
 }
 
+Refusal card_lacks_fp8(const Case& /*c*/) {
+  int device = 0;
+  int major = 0;
+  int minor = 0;
+  KERNELMARK_CUDA(cudaGetDevice(&device));
+  KERNELMARK_CUDA(cudaDeviceGetAttribute(&major, cudaDevAttrComputeCapabilityMajor, device));
+  KERNELMARK_CUDA(cudaDeviceGetAttribute(&minor, cudaDevAttrComputeCapabilityMinor, device));
+  return 10 * major + minor < 89 ? Refusal("FP8 products need compute capability 8.9") : Refusal();
+}
+
 Refusal unsupported_by_cublaslt(baselines::Product shape) {
   shape.options = {.workspace_bytes = baselines::kCublasLtWorkspace};
   return baselines::cublaslt_offers(shape).empty() ? Refusal("cuBLASLt offers no algorithm for this shape") : Refusal();

@@ -10,6 +10,8 @@ GemmArgs product_args(const Case& c, const OperandSet& set);
 
 void expect_product(const GemmArgs& args, Checker& check);
 
+Refusal card_lacks_fp8(const Case& c);
+
 Refusal unsupported_by_cublaslt(baselines::Product shape);
 
 /// The fastest of the algorithms that cuBLASLt's heuristic offers.

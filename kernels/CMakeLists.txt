@@ -11,6 +11,10 @@ kernelmark_add_library(kernels
   gemm/choose_decode.cpp
   gemm/choose_hopper.cpp
   gemm/gemm.cpp
+  gemm/grouped/grouped_gemm.cpp
+  gemm/grouped/launch_16_bit.cu
+  gemm/grouped/launch_fp8.cu
+  gemm/grouped/launch_sm80.cu
   gemm/knobs.cpp
   gemm/launch_decode.cu
   gemm/launch_persistent_bf16.cu
@@ -21,6 +25,9 @@ kernelmark_add_library(kernels
   gemm/launch_stream.cu
   gemm/launch_tiled.cu
   gemm/mainloop/sm90_params.cpp
+  moe/launch.cu
+  moe/moe.cpp
+  moe/route.cu
   quantize/quantize.cu
   rmsnorm/launch_peeled.cu
   rmsnorm/rmsnorm.cu

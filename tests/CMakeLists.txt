@@ -17,14 +17,17 @@ add_executable(unit_tests
   bench/model/layers_test.cpp
   bench/model/model_reader_test.cpp
   bench/model/text_test.cpp
+  bench/routing_test.cpp
   bench/tune/files_test.cpp
   bench/tune/search_test.cpp
   kernels/attention_test.cpp
   kernels/gemm_config_test.cpp
   kernels/gemm_fp8_test.cpp
   kernels/gemm_test.cpp
-  kernels/grouped_gemm_test.cu
+  kernels/grouped_gemm_test.cpp
   kernels/launch_config_test.cpp
+  kernels/moe_route_test.cpp
+  kernels/moe_test.cpp
   kernels/quantize_test.cpp
   kernels/rmsnorm_test.cpp
   kernels/rope_test.cpp
@@ -35,7 +38,7 @@ add_executable(unit_tests
   support/late_copy.cu
   support/trial.cpp)
 kernelmark_configure(unit_tests)
-target_link_libraries(unit_tests PRIVATE kernelmark::harness kernelmark::tune GTest::gtest_main)
+target_link_libraries(unit_tests PRIVATE kernelmark::harness kernelmark::tune fmt::fmt GTest::gtest_main)
 add_test(NAME unit_tests COMMAND unit_tests)
 
 # tests/package builds the examples as users do. This gives the one in plain C++ the project's warnings and linter too.

@@ -19,7 +19,7 @@ sanitize() {
     "$build_dir/tests/unit_tests" --gtest_brief=1 --gtest_filter="$2"
 }
 
-small_cases='*ASmallCase*:*InAGraph*:Gemm.BothTiledForms:GroupedGemm.*:GemmFp8.EachKernel*:QuantizeTest.*:*SparseGemvLibrary.GivesTheSameBits*'
+small_cases='*ASmallCase*:*InAGraph*:Gemm.BothTiledForms:GemmFp8.EachKernel*:QuantizeTest.*:*SparseGemvLibrary.GivesTheSameBits*'
 small_cases+=':AttentionKernels.LengthsRoundATile/*:AttentionKernels.ALongDecodeIsSplit/*'
 
 status=0

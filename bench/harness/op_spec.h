@@ -4,6 +4,7 @@
 
 #include <cstdint>
 #include <functional>
+#include <map>
 #include <optional>
 #include <string>
 #include <vector>
@@ -53,6 +54,10 @@ struct PassMembership {
   std::string variant_axis{};
   std::string replaces{};               ///< The op whose place it takes in those passes.
   std::vector<std::string> not_with{};  ///< A case that names one of these axes belongs to no pass.
+  /// It does the work of every op's rows in these roles, which a pass that has it leaves out.
+  std::vector<std::string> covers_roles{};
+  /// By "axis:value": a case that names this belongs only to that pass, such as "FP8 scaling:block".
+  std::map<std::string, std::string> variants{};
 };
 
 struct OpSpec {
@@ -90,6 +95,9 @@ struct OpSpec {
 
   /// The operands whose row stride its arguments take from OperandSet::stride(). --check=full pads their rows.
   std::vector<std::string> strided{};
+
+  /// Mends a case of a model once its swept axes are set, where those change the sizes that the model gives it.
+  std::function<void(Case&)> fit_to_model{};
 };
 
 /// In `strided`, stands for each operand of more than one row.

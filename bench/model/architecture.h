@@ -13,6 +13,8 @@ struct Architecture {
   bool output_norms = false;
   bool interleaved_rope = false;
   std::int64_t shared_experts = 0;
+  bool sigmoid_router = false;
+  bool clamped_experts = false;
 
   // Transformers leaves a key out of a nested config when it equals the default of the model's class. 0: no default.
   std::int64_t heads = 0;

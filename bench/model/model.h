@@ -25,6 +25,10 @@ struct Experts {
   std::int64_t per_token = 0;
   std::int64_t width = 0;
   std::int64_t shared_width = 0;  ///< Of all shared experts together; 0 where there are none.
+  bool sigmoid = false;           ///< The router's scoring, with a bias that selects. Otherwise softmax.
+  std::int64_t groups = 1;        ///< Of group-limited routing,
+  std::int64_t kept_groups = 1;   ///< which picks from so many.
+  bool clamped = false;           ///< gpt-oss's clamped SwiGLU, with biases.
 
   bool operator==(const Experts&) const = default;
 };

@@ -19,7 +19,7 @@ const std::vector<std::string>& own_keys() {
       "qk_nope_head_dim, qk_rope_head_dim, v_head_dim, n_routed_experts, num_experts, num_local_experts,"
       "num_experts_per_tok, moe_intermediate_size, intermediate_size_mlp, n_shared_experts,"
       "shared_expert_intermediate_size, first_k_dense_replace, moe_layer_freq, decoder_sparse_step,"
-      "interleave_moe_layer_step, mlp_only_layers, text_config",
+      "interleave_moe_layer_step, mlp_only_layers, scoring_func, n_group, topk_group, text_config",
       ',');
   return keys;
 }
@@ -159,7 +159,25 @@ std::int64_t count_expert_layers(const Node& config, std::int64_t layers) {
   return below(layers) - below(first) - std::ssize(exempt);
 }
 
-std::optional<Experts> read_experts(const Node& config, const Architecture& architecture, std::int64_t layers) {
+void read_router(const Node& config, const Architecture& architecture, Experts& experts,
+                 std::vector<std::string>& warnings) {
+  const Node* scoring = find_any(config, {"scoring_func", "score_func", "score_function"});
+  experts.sigmoid = scoring != nullptr ? lowercase(trim(scoring->scalar())) != "softmax" : architecture.sigmoid_router;
+  const std::int64_t groups = count(config.find("n_group"));
+  const std::int64_t kept = count(config.find("topk_group"));
+  if (kept == 0 || kept >= groups) return;
+  if (experts.count % groups != 0 || experts.per_token > experts.count / groups * kept) {
+    warnings.push_back(
+        fmt::format("{}: {} of {} equal groups of the {} experts cannot give a token {}, so moe_route has no groups",
+                    config.require("n_group").place(), kept, groups, experts.count, experts.per_token));
+    return;
+  }
+  experts.groups = groups;
+  experts.kept_groups = kept;
+}
+
+std::optional<Experts> read_experts(const Node& config, const Architecture& architecture, std::int64_t layers,
+                                    std::vector<std::string>& warnings) {
   Experts experts;
   const Node* number = find_any(config, {"n_routed_experts", "num_experts", "num_local_experts"});
   if (const Node* width = config.find("moe_intermediate_size"); width != nullptr && number == nullptr) {
@@ -178,6 +196,8 @@ std::optional<Experts> read_experts(const Node& config, const Architecture& arch
       size(config, config.find("moe_intermediate_size") != nullptr ? "moe_intermediate_size" : "intermediate_size");
   experts.shared_width = count(config.find("shared_expert_intermediate_size"),
                                count(config.find("n_shared_experts"), architecture.shared_experts) * experts.width);
+  experts.clamped = architecture.clamped_experts;
+  read_router(config, architecture, experts, warnings);
   return experts;
 }
 
@@ -207,7 +227,7 @@ Model read_model(const Node& root, Dialect dialect, const std::string& name, std
   model.output_norms = architecture.output_norms;
   read_attention(config, architecture, model);
   model.rope = read_rope(config, architecture, model);
-  model.experts = read_experts(config, architecture, model.layers);
+  model.experts = read_experts(config, architecture, model.layers, warnings);
   if (!model.experts || model.experts->layers < model.layers) {
     model.dense_width =
         size(config, config.find("intermediate_size_mlp") != nullptr ? "intermediate_size_mlp" : "intermediate_size");

@@ -3,7 +3,6 @@
 #include "bench/family.h"
 #include "bench/fp8/gemm_check.h"
 #include "bench/fp8/scaling.h"
-#include "bench/harness/device/cuda_check.h"
 #include "bench/harness/measure/ceiling_problems.h"
 #include "bench/product.h"
 
@@ -26,16 +25,6 @@ GemmFp8Args make_args(const Case& c, const OperandSet& set) {
           .y = plain.y,
           .y_stride = plain.y_stride,
           .options = set.options};
-}
-
-Refusal card_lacks_fp8(const Case& /*c*/) {
-  int device = 0;
-  int major = 0;
-  int minor = 0;
-  KERNELMARK_CUDA(cudaGetDevice(&device));
-  KERNELMARK_CUDA(cudaDeviceGetAttribute(&major, cudaDevAttrComputeCapabilityMajor, device));
-  KERNELMARK_CUDA(cudaDeviceGetAttribute(&minor, cudaDevAttrComputeCapabilityMinor, device));
-  return 10 * major + minor < 89 ? Refusal("FP8 products need compute capability 8.9") : Refusal();
 }
 
 // The baselines in FP8.

@@ -1,6 +1,8 @@
 // The kernel library for kernelmark.ops, which has checked the shapes. On the host, the plain baselines stand in.
 #include "baselines/attention/unfused.h"
 #include "baselines/matmul/matmul.h"
+#include "baselines/moe/per_expert.h"
+#include "baselines/moe/thrust.h"
 #include "baselines/quantize/thrust.h"
 #include "baselines/rmsnorm/thrust.h"
 #include "baselines/rope/thrust.h"
@@ -191,6 +193,77 @@ void bind_attention_ops(nb::module_& m) {
   });
 }
 
+ExpertMatrices experts_of(const Tensor& w, const OptionalTensor& scale, const OptionalTensor& bias) {
+  return {data(w), stride(w), data<float>(scale), data(bias)};
+}
+
+void bind_moe_ops(nb::module_& module) {
+  using T = const Tensor&;
+  using Optional = const OptionalTensor&;
+  static constexpr auto kPerExpert = [](const auto& args, Executor host) { return PerExpertGemms()(args, host); };
+  module.def("moe_route", [](const Target& on, DType dtype, Scoring scoring, Size tokens, Size experts, Size top,
+                             T logits, Optional bias, Size groups, Size keep, Size group_best, bool renormalize,
+                             float scale, T ids, T weights) {
+    const MoeRouteArgs args{dtype,
+                            scoring,
+                            tokens,
+                            experts,
+                            top,
+                            data(logits),
+                            stride(logits),
+                            data<float>(bias),
+                            groups,
+                            keep,
+                            group_best,
+                            renormalize,
+                            scale,
+                            data<std::int32_t>(ids),
+                            data<float>(weights)};
+    launch(on, args, moe_route, thrust_moe_route, {.on_host = thrust_moe_route_workspace(args)});
+  });
+  module.def("grouped_gemm", [](const Target& on, DType dtype, Size m, Size experts, Size n, Size k, T counts, T x,
+                                Optional x_scale, T w, Optional w_scale, Optional bias, T y) {
+    const GroupedGemmArgs args{dtype,
+                               w_scale ? WeightFormat::kFp8 : WeightFormat::kPlain,
+                               experts,
+                               m,
+                               n,
+                               k,
+                               data<std::int32_t>(counts),
+                               0,
+                               data(x),
+                               stride(x),
+                               data<float>(x_scale),
+                               experts_of(w, w_scale, bias),
+                               data(y),
+                               stride(y)};
+    launch(on, args, grouped_gemm, kPerExpert, {.on_host = PerExpertGemms::workspace_bytes(args)});
+  });
+  module.def("moe",
+             [](const Target& on, DType dtype, Activation activation, Size tokens, Size top, Size experts, Size hidden,
+                Size inter, T x, T ids, T weights, Size first_expert, T gate_up, Optional gate_up_scale,
+                Optional gate_up_bias, T down, Optional down_scale, Optional down_bias, T y) {
+               const MoeArgs args{dtype,
+                                  down_scale ? WeightFormat::kFp8 : WeightFormat::kPlain,
+                                  activation,
+                                  tokens,
+                                  experts,
+                                  top,
+                                  hidden,
+                                  inter,
+                                  data(x),
+                                  stride(x),
+                                  data<std::int32_t>(ids),
+                                  data<float>(weights),
+                                  first_expert,
+                                  experts_of(gate_up, gate_up_scale, gate_up_bias),
+                                  experts_of(down, down_scale, down_bias),
+                                  data(y),
+                                  stride(y)};
+               launch(on, args, moe, kPerExpert, {moe_workspace_bytes(args), PerExpertGemms::workspace_bytes(args)});
+             });
+}
+
 }  // namespace
 
 void bind_kernels(nb::module_& module) {
@@ -208,9 +281,15 @@ void bind_kernels(nb::module_& module) {
   nb::enum_<RopeStyle>(module, "RopeStyle")
       .value("neox", RopeStyle::kNeox)
       .value("interleaved", RopeStyle::kInterleaved);
+  nb::enum_<Scoring>(module, "Scoring").value("softmax", Scoring::kSoftmax).value("sigmoid", Scoring::kSigmoid);
+  nb::enum_<Activation>(module, "Activation")
+      .value("swiglu", Activation::kSwiglu)
+      .value("geglu", Activation::kGeglu)
+      .value("clamped", Activation::kClamped);
   bind_row_ops(module);
   bind_gemms(module);
   bind_attention_ops(module);
+  bind_moe_ops(module);
 }
 
 }  // namespace kernelmark::python

@@ -48,6 +48,7 @@ AnyOp define_op(const nb::object& definition, const AnyOp* like) {
     op.roles = like->roles;
     op.model_shapes = like->model_shapes;
     op.usual_shapes = like->usual_shapes;
+    op.fit_to_model = like->fit_to_model;
     op.one_token = like->one_token;
   } else {
     for (const std::string& name : nb::cast<std::vector<std::string>>(definition.attr("axes")))

@@ -61,11 +61,21 @@ class StoredPlan {
  private:
   static std::shared_ptr<const bench::Case> restore(AnyOp& op, const std::string& text) {
     try {
-      const Json described = Json::parse(text);
+      Json described = Json::parse(text);
       const bench::Case c = bench::read_case(op, described);
       bench::require_known_axes(c.shape, bench::catalog_of({&op}));
       const bench::Problem usual = op.problem(c);
+      // What a generator makes cannot be stored. Where the plan describes the same, it serves.
+      const Json own = bench::describe_case(op, c).at("operands");
+      std::vector<std::size_t> generated;
+      for (std::size_t i = 0; i < std::min(own.size(), described.at("operands").size()); ++i) {
+        Json& values = described.at("operands").at(i).at("values");
+        if (!usual.operands[i].generator || values != own.at(i).at("values")) continue;
+        values = {{"kind", "uniform"}};
+        generated.push_back(i);
+      }
       bench::Problem stored = bench::read_problem(described);
+      for (const std::size_t i : generated) stored.operands[i].generator = usual.operands[i].generator;
       // A model sets only values and parameters. Other sizes would send the op's check out of bounds.
       const auto layout = [](const bench::Operand& o) {
         return std::tie(o.name, o.kind, o.dtype, o.rows, o.cols, o.given);

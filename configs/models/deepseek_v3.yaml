@@ -19,3 +19,6 @@ n_routed_experts: 256
 n_shared_experts: 1
 num_experts_per_tok: 8
 moe_intermediate_size: 2048
+scoring_func: sigmoid
+n_group: 8
+topk_group: 4

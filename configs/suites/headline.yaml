@@ -73,3 +73,11 @@ cases:
     shapes:
       - batch:1/context:4096/q_heads:32/kv_heads:8/dim:128
       - batch:1/context:16384/q_heads:32/kv_heads:8/dim:128
+  - ops: moe
+    shapes:
+      - tokens:1,16,128,1024,4096/experts:128/top:8/hidden:2048/inter:768
+      - tokens:1,16,128,1024,4096/experts:256/top:8/hidden:7168/inter:256/weights:fp8
+  - ops: moe_route
+    shapes:
+      - tokens:1,128/experts:256/top:8/scoring:sigmoid/groups:8/keep:4
+      - tokens:1,128/experts:256/top:8/scoring:softmax

@@ -26,6 +26,10 @@ sweeps:
   - {models: [llama3_8b], tokens: [1, 16, 4096], ops: gemm_fp8, roles: qkv, scaling: [block]}
   - {models: [deepseek_v3], tokens: 128, ops: gemm_fp8, roles: router, scaling: [tensor]}
   - {models: [llama3_8b, qwen2.5_0.5b], tokens: [1, 32, 2048], ops: [attention_decode, attention_prefill]}
+  - {models: [qwen3_30b_a3b], tokens: [1, 16, 1024], ops: moe}
+  - {models: [deepseek_v3], tokens: [1, 128], tp: 8, ops: moe, weights: fp8}
+  - {models: [deepseek_v3, qwen3_30b_a3b], tokens: 16, ops: moe_route}
+  - {models: [deepseek_v2_lite], tokens: 128, ops: grouped_gemm, roles: expert_down}
 cases:
   - {ops: [attention_decode, attention_prefill], shapes: batch:4/context:1024/q_heads:32/kv_heads:8/dim:128/page:16}
   - {ops: launch}

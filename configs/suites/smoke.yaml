@@ -17,6 +17,10 @@ cases:
   - {ops: sparse_gemv, dtype: fp16, sparsity: [0, 50], shapes: [n:896/k:896, odd/n:65/k:129]}
   - {ops: quantize, shapes: [rows:16/cols:4096/scaling:row, odd/rows:7/cols:769]}
   - {ops: gemm_fp8, shapes: m:3/n:192/k:512}
+  - {ops: moe, shapes: [tokens:5/experts:8/top:2/hidden:128/inter:64, odd/tokens:3/experts:6/top:3/hidden:72/inter:40/act:clamped/ep:2]}
+  - {ops: moe, shapes: tokens:2/experts:4/top:2/hidden:128/inter:128/weights:fp8}
+  - {ops: grouped_gemm, shapes: tokens:5/experts:8/top:2/n:72/k:128}
+  - {ops: moe_route, shapes: [tokens:3/experts:60/top:4/scoring:softmax, tokens:16/experts:256/top:8/scoring:sigmoid/groups:8/keep:4]}
   - ops: [attention_decode, attention_prefill]
     shapes:
       - batch:2/context:64/q_heads:4/kv_heads:1/dim:128

@@ -63,6 +63,13 @@ __device__ __forceinline__ void cp_async(std::uint32_t shared, const void* globa
                : "memory");
 }
 
+/// The same, but nothing at all unless `row_exists`.
+__device__ __forceinline__ void cp_async_if(bool row_exists, std::uint32_t shared, const void* global, bool wanted) {
+  asm volatile("{ .reg .pred p; setp.ne.u32 p, %3, 0; @p cp.async.cg.shared.global [%0], [%1], 16, %2; }" ::"r"(shared),
+               "l"(global), "r"(wanted ? 16 : 0), "r"(int{row_exists})
+               : "memory");
+}
+
 /// The same for data that no one reads again, which is the first to leave the L2.
 __device__ __forceinline__ void cp_async_evict_first(std::uint32_t shared, const void* global, bool wanted) {
   std::uint64_t policy = 0;

@@ -23,6 +23,17 @@ __device__ __forceinline__ void tma_load(std::uint32_t shared, const CUtensorMap
       : "memory");
 }
 
+/// The same for data that no one reads again, which is the first to leave the L2.
+__device__ __forceinline__ void tma_load_evict_first(std::uint32_t shared, const CUtensorMap& map, int col, int row,
+                                                     std::uint32_t barrier) {
+  KERNELMARK_SM90_ASM(
+      "{ .reg .b64 policy; createpolicy.fractional.L2::evict_first.b64 policy;"
+      " cp.async.bulk.tensor.2d.shared::cluster.global.mbarrier::complete_tx::bytes.L2::cache_hint"
+      " [%0], [%1, {%2, %3}], [%4], policy; }" ::"r"(shared),
+      "l"(&map), "r"(col), "r"(row), "r"(barrier)
+      : "memory");
+}
+
 /// From one matrix of a stack of stacks.
 __device__ __forceinline__ void tma_load(std::uint32_t shared, const CUtensorMap& map, int col, int row, int inner,
                                          int outer, std::uint32_t barrier) {

@@ -29,9 +29,11 @@ constexpr int kPersistentThreads =
 template <class Scheduler, class Mainloop, class Transform, class Store>
 __global__ void __launch_bounds__(kPersistentThreads<Mainloop>, 1)
     gemm_persistent(const __grid_constant__ PersistentParams<Scheduler, Store> p) {
+#ifdef __CUDA_ARCH_FEAT_SM90_ALL  // No other target launches it, and without setmaxnreg its registers would spill.
   const GemmParams& gemm = p.mainloop.gemm;
   extern __shared__ MainloopHeader header[];
   Mainloop mainloop(p.mainloop, p.maps, header[0]);
+  if constexpr (requires { Scheduler::prepare(p.scheduler); }) Scheduler::prepare(p.scheduler);
 
   if (mainloop.warp() >= Mainloop::kConsumerWarps) {
     if constexpr (kMovesRegisters<Mainloop>) ptx::setmaxnreg_dec<40>();
@@ -45,9 +47,16 @@ __global__ void __launch_bounds__(kPersistentThreads<Mainloop>, 1)
     if (gemm.pdl) ptx::griddepcontrol_wait();
     float d[Mainloop::kN / 2] = {};
     while (!scheduler.done()) {
-      // Mainloop, with the previous tile's stores under its first k-blocks.
       const WorkTile tile = scheduler.tile();
+      if (mainloop.warpgroup_has_no_rows(tile)) {
+        scheduler.advance();
+        mainloop.skip(tile.k.count, /*last=*/scheduler.done());
+        continue;
+      }
+
+      // Mainloop, with the previous tile's stores under its first k-blocks.
       Transform transform(gemm, tile.group, tile.row + 16 * mainloop.warp(), tile.col);
+      store.begin(tile);
       mainloop.start(d, tile.k.count, [&](int first_col, int end) { store.drain(first_col, end); });
       transform.prefetch();
       scheduler.advance();
@@ -61,6 +70,7 @@ __global__ void __launch_bounds__(kPersistentThreads<Mainloop>, 1)
     }
     store.flush(mainloop);
   }
+#endif
 }
 
 }  // namespace kernelmark::detail

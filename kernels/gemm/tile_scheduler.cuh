@@ -1,9 +1,10 @@
 // Tile schedulers: which outputs a block computes, and over which part of K. Mainloops and epilogues see only the
-// WorkTile, so another scheduler makes another GEMM, such as a grouped one.
+// WorkTile, so another scheduler makes another GEMM, such as the one in grouped/.
 //
 // Every thread has a copy of its block's scheduler. One is made from (Params, GemmParams, MulticastPair), and has
-// done(), tile() and advance(). Once it is done, tile() may be called but means nothing. The two blocks of a multicast
-// pair must get equally many tiles, with the same K ranges.
+// done(), tile() and advance(). Once it is done, tile() may be called but means nothing. One that has a static
+// prepare(Params) gets it called first, by the whole block. The two blocks of a multicast pair must get equally many
+// tiles, with the same K ranges.
 #pragma once
 
 #include "kernels/gemm/config.h"

@@ -37,6 +37,10 @@ __device__ __forceinline__ Peak peak_of(uint4 bits) {
   return {fmaxf(VectorAccess<T>::largest(magnitudes), 0.0F)};
 }
 
+__device__ __forceinline__ float e4m3_scale_for(float largest) {
+  return fmaxf(largest * (1 / largest_value(DType::kE4m3)), FLT_MIN);
+}
+
 __device__ __forceinline__ float scale_for(const QuantizeParams& p, Peak peak) {
   return fmaxf(peak.value * (p.e5m2 ? 1 / largest_value(DType::kE5m2) : 1 / largest_value(DType::kE4m3)), FLT_MIN);
 }

@@ -61,7 +61,8 @@ def test_the_harness_and_the_tools_name_no_op():
     files = [
         file for file in files if file.parent.name not in ("ops", "peers", "torch") and file.name != "operators.py"
     ]
-    assert [file.name for file in files if named.search(file.read_text())] == ["names.py"]
+    texts = {file: re.sub(r".*scoring.*", "", file.read_text()) for file in files}  # A router's may be "softmax".
+    assert [file.name for file, text in texts.items() if named.search(text)] == ["names.py"]
 
 
 def test_the_build_types_are_google_benchmarks_and_ours(need, tmp_path):

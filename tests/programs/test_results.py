@@ -42,8 +42,10 @@ def test_smoke_rows_carry_every_counter(program, device):
         assert row["GB/s"] * 1e9 == pytest.approx(row["bytes_per_second"])
         assert row["sol"] > 0
         assert row["speedup"] > 0
-        assert row["rel_err"] < 4e-3
-        assert row["cosine"] > 0.9999
+        # A MoE layer rounds between its two GEMMs, in FP8 to e4m3.
+        error = 4e-3 if not row["name"].startswith("moe/") else 4e-2 if "weights:fp8" in row["name"] else 6e-3
+        assert row["rel_err"] < error
+        assert row["cosine"] > 1 - error**2
     context = document["context"]
     assert (context["kernelmark_schema"], context["team"], context["skipped"]) == (1, "infra", [])
     described = "kernelmark_version git_commit gpu_name gpu_uuid compute_capability driver_version cuda_version"

@@ -41,6 +41,9 @@ def arguments_of(name, where, rows=3):
         "rope": (new(2, rows, 4, 64), new(2, rows, 2, 64), whole([5, 0, 3])[:rows], scales(8, 32)),
         "attention_decode": (new(rows, 4, 64), *cache, None, table, lengths),
         "attention_prefill": (new(int(lengths.sum()), 4, 64), *cache, None, table, lengths),
+        "moe_route": (new(2, rows, 24), 3, "sigmoid", scales(24), 4, 2),
+        "grouped_gemm": (new(2 * rows, 264), new(3, 40, 264), whole([rows, 0, rows]), None, None, new(3, 40)),
+        "moe": (new(rows, 72), table, scales(rows, 2), new(4, 48, 72) / 8, new(4, 72, 24) / 4, "geglu"),
     }[name]
 
 
@@ -135,6 +138,10 @@ def test_a_graph_on_another_stream_replays_it_on_new_values(name, where):
         ("gemm", 1, lambda t: t.T, "w must have the shape"),
         ("gemm_fp8", 1, lambda t: t.T, r"x_scale must have the shape \(3, 6\)"),
         ("gemm_fp8", 4, lambda _: "column", "scaling must be one of tensor, row, block"),
+        ("moe", 4, lambda t: t[:, 8:], r"down must have the shape \(4, 72, 24\)"),
+        ("moe", 5, lambda _: "relu", "act must be one of swiglu, geglu, clamped"),
+        ("moe_route", 1, lambda _: 13, "top must be from 1"),
+        ("grouped_gemm", 1, lambda t: t[:, 1:], "n to be a multiple of 8"),
         ("rope", 3, lambda t: t[:, 1:], "an even rotary"),
         ("attention_decode", 0, lambda t: t[1:], "one query for each sequence"),
         ("attention_decode", 0, lambda t: t[:, 1:], "a multiple of the KV heads"),

@@ -210,6 +210,65 @@ def gemm_fp8__through_fp16(x, x_scale, w, w_scale, scaling):
     return _through_fp16(_gemm_fp8(x, x_scale, w, w_scale, scaling))
 
 
+# Mixture of experts.
+
+
+def _moe(x, ids, weights, gate_up, down, experts, gate_up_scale=None, down_scale=None):
+    matrices = [
+        None if each is None else each.unflatten(0, (experts, -1))
+        for each in (gate_up, down, gate_up_scale, down_scale)
+    ]
+    return ops.moe(x, ids, weights, *matrices[:2], "swiglu", *matrices[2:])
+
+
+def _grouped_gemm(x, w, counts):
+    return ops.grouped_gemm(x, w.unflatten(0, (counts.numel(), -1)), counts[0])
+
+
+def _one_slot(change):
+    """Changes the last slot of the last token."""
+
+    def changed(tensor):
+        tensor = tensor.clone()
+        tensor[-1, -1:].copy_(change(tensor[-1, -1:]))
+        return tensor
+
+    return changed
+
+
+def _route(
+    logits, bias, top, groups, keep, scale, *, best=2, mask=-torch.inf, weighs_bias=False, sigmoid=torch.sigmoid
+):
+    scores = sigmoid(logits.float())
+    grouped = (scores + bias).view(len(logits), groups, -1)
+    kept = grouped.topk(best).values.sum(-1).topk(keep).indices
+    is_kept = torch.zeros_like(grouped[..., 0]).scatter_(1, kept, 1) > 0
+    ids = torch.where(is_kept[..., None], grouped, mask).flatten(1).topk(top, sorted=False).indices
+    weights = (scores + bias * weighs_bias).gather(1, ids)
+    return ids.int(), weights * scale / (weights.sum(-1, True) + 1e-20)
+
+
+def _routing(**fault):
+    return lambda logits, bias, top, groups, keep, scale: _route(logits, bias, top, groups, keep, scale, **fault)
+
+
+for _op, _right in (("moe", _moe), ("grouped_gemm", _grouped_gemm)):
+    _plant(_op, "right", _right)
+    _plant(_op, "through_fp16", _right, x=_through_fp16)
+    _plant(_op, "drops_first", _right, x=functools.partial(_if_large, column=0, bound=5))
+    _plant(_op, "drops_last", _right, x=functools.partial(_if_large, column=-1, bound=5))
+_plant("moe", "wrong_expert", _moe, ids=_one_slot(lambda slot: slot ^ 1))
+_plant("moe", "drops_a_row", _moe, ids=_one_slot(lambda slot: slot - 1000))
+_plant("moe", "misses_a_weight", _moe, weights=_one_slot(torch.ones_like))
+_plant("grouped_gemm", "wrong_expert", _grouped_gemm, counts=lambda counts: counts.flip(1))
+_plant("grouped_gemm", "has_a_capacity", _grouped_gemm, counts=lambda counts: counts.clamp(max=4))
+_plant("moe_route", "right", _routing())
+_plant("moe_route", "ranks_groups_by_their_best", _routing(best=1))
+_plant("moe_route", "weighs_the_bias", _routing(weighs_bias=True))
+_plant("moe_route", "masks_with_0", _routing(mask=0))
+_plant("moe_route", "overflows", _routing(sigmoid=lambda x: x.exp() / (1 + x.exp())))
+
+
 # Ops of a user's, for which the harness guesses the passes.
 
 

@@ -21,6 +21,8 @@ SOFTMAX = MAX | RANGE | {"max_from_minus_5e4": "shifted down"}
 NORM = RANGE | {"loses_the_sign": "signed weights", "drops_eps": "tiny rows", "fixes_eps": "tiny rows"}
 UNUSED = dict.fromkeys(["reads_k_past_the_length", "reads_v_past_the_length"], "unused slots")
 ANY_EDGE = dict.fromkeys(EDGES)
+ROUTED = dict.fromkeys(["wrong_expert", "drops_a_row", "misses_a_weight"])
+ROUTING = {"ranks_groups_by_their_best": None, "weighs_the_bias": None, "masks_with_0": None, "overflows": "shifted up"}
 
 ROW, LONG_ROW = "rows:1/cols:264", "rows:1/cols:32000"
 ATTENTION = "batch:1/context:150/q_heads:2/kv_heads:1/dim:64/page:16"
@@ -39,6 +41,12 @@ OPS = {
     "gemm_fp8": ("m:1/n:32/k:4096/scaling:row", ANY_EDGE | RANGE),
     "quantize": (f"{ROW}/scaling:row", COLUMNS | RANGE),
     "rope": ("tokens:1/q_heads:2/kv_heads:1/dim:8/style:neox", RANGE),
+    "moe": ("tokens:3/experts:8/top:8/hidden:64/inter:32", EDGES | RANGE | ROUTED),
+    "grouped_gemm": (
+        "tokens:4/experts:8/top:2/n:16/k:64",
+        EDGES | RANGE | {"wrong_expert": None, "has_a_capacity": "hot experts"},
+    ),
+    "moe_route": ("tokens:64/experts:64/top:4/scoring:sigmoid/groups:8/keep:2", ROUTING),
     "own_softmax": (LONG_ROW, MAX | COLUMNS | {"nan_on_minus_inf": "masked"}),
     "own_norm": (ROW, NORM | ANY_EDGE),
     "own_bounded": (ROW, {}),
@@ -64,6 +72,12 @@ def test_each_fault_fails_its_pass(op, device):
     assert found.pop("right") == ""
     assert all(found.values()), found
     assert {fault: passes[fault] and pass_of(error) for fault, error in found.items()} == passes
+
+
+def test_one_wrong_slot_fails_even_in_fp8(device):
+    case = "tokens:2/experts:8/top:8/hidden:128/inter:128/weights:fp8"
+    found = errors("moe", case, ["right", *ROUTED], device)
+    assert [fault for fault, error in found.items() if error.startswith("y[1, ")] == list(ROUTED)
 
 
 @pytest.mark.parametrize("seed", [1, 2, 3])

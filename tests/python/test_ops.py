@@ -12,7 +12,7 @@ pytestmark = pytest.mark.usefixtures("pytorch")
 
 HERE = Path(__file__).parent
 DIRECT = ("rmsnorm", "add_rmsnorm", "rmsnorm_bwd", "softmax", "softmax_bwd", "swiglu", "gemm", "sparse_gemv")
-RESHAPED = ("gemm_fp8", "quantize", "rope", "attention_decode", "attention_prefill")
+RESHAPED = ("gemm_fp8", "quantize", "rope", "attention_decode", "attention_prefill", "moe", "grouped_gemm", "moe_route")
 
 
 def test_every_op_passes_the_harness_check_on_the_smoke_suite(device):

@@ -68,7 +68,8 @@ ListedValues listed_values(const ExplicitCase& given, const AnyOp& op) {
 }
 
 /// How often `model` runs the case; nothing if it is none of the model's.
-std::optional<std::int64_t> calls_in(const Model& model, const AnyOp& op, const Case& c) {
+std::optional<std::int64_t> calls_in(const std::shared_ptr<const Model>& shared, const AnyOp& op, const Case& c) {
+  const Model& model = *shared;
   std::vector<LayerShape> layers;
   if (op.model_shapes && (op.one_token ? !c.tokens : c.tokens && *c.tokens <= kMaxSize))
     layers = op.model_shapes(model, c.tokens.value_or(1));
@@ -77,7 +78,14 @@ std::optional<std::int64_t> calls_in(const Model& model, const AnyOp& op, const 
     return c.find(own.axis) != nullptr && c.word(own.axis) == own.value;
   };
   for (const LayerShape& layer : layers) {
-    if (layer.role == c.role && std::ranges::all_of(layer.shape, agrees)) return layer.calls;
+    Case own{.model = shared, .role = layer.role, .shape = layer.shape};
+    if (op.fit_to_model) {
+      for (const AxisValue& given : c.shape) {
+        if (own.find(given.axis) == nullptr) own.shape.push_back(given);
+      }
+      op.fit_to_model(own);
+    }
+    if (layer.role == c.role && std::ranges::all_of(own.shape, agrees)) return layer.calls;
   }
   return std::nullopt;
 }
@@ -92,7 +100,7 @@ std::vector<Case> cases_for(const ExplicitCase& given, const AnyOp& op) {
       c.tokens = c.size("tokens");
       if (std::ranges::count(op.axes, "tokens", &Axis::name) == 0) c.shape.pop_back();
     }
-    if (const auto calls = given.model ? calls_in(*given.model, op, c) : std::nullopt) {
+    if (const auto calls = given.model ? calls_in(given.model, op, c) : std::nullopt) {
       c.model = given.model;
       c.calls = *calls;
     }
@@ -257,6 +265,7 @@ class Planner {
       for (const Shape& shape : shapes) {
         c.dtype = dtype;
         c.shape = shape;
+        if (c.model && op.fit_to_model) op.fit_to_model(c);
         const std::string name = fmt::format("{}/{}{}", op.name, c.name(), suite_.settings.name_suffix());
         if (!names_.insert(name).second) continue;
         located(place, [&] { return op.problem(c).memory_bytes(); });

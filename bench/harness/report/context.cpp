@@ -73,6 +73,8 @@ Json pass_membership(const Plan& plan) {
     if (!pass.variant.empty()) entry.update({{"variant", pass.variant}, {"variant_axis", pass.variant_axis}});
     if (!pass.replaces.empty()) entry["replaces"] = pass.replaces;
     if (!pass.not_with.empty()) entry["not_with"] = pass.not_with;
+    if (!pass.covers_roles.empty()) entry["covers_roles"] = pass.covers_roles;
+    if (!pass.variants.empty()) entry["variants"] = pass.variants;
   }
   return ops;
 }

@@ -40,6 +40,9 @@ class TmaStore {
     if (warp < 2 && ptx::elect_one()) ptx::prefetch_tensor_map(warp == 0 ? p.whole : p.last);
   }
 
+  /// As a tile enters the mainloop: the time to load what its store will need.
+  __device__ void begin(const WorkTile& /*tile*/) const {}
+
   /// Takes a finished tile. All of the one before must have been drained.
   __device__ void take(const float (&d)[kN / 2], const WorkTile& tile) {
     with_output_type<T>(gemm_, [&]<class Y>(Y) {

@@ -30,18 +30,27 @@ class BlockScales {
 
   /// By the producer warp. It shares its issue slots with consumers, and must keep up with them, so the loop only steps
   /// two pointers. Rows past the end keep stale scales.
-  __device__ void load(const GemmParams& p, const WorkTile& tile, Pipeline<Scope::kCluster>& pipeline) const {
+  template <bool kGrouped>
+  __device__ void load(const MainloopParams& params, const WorkTile& tile, Pipeline<Scope::kCluster>& pipeline) const {
+    static_assert(!kGrouped || kGroups <= 2, "each half of w has one scale");
+    const GemmParams& p = params.gemm;
     const int lane = threadIdx.x % kWarpSize;
     const int rows_left = tile.row_end - tile.row - lane;
-    const float* x = x_scales(p, tile.row + lane).at(tile.k.first);
-    const float* w = w_scales(p, tile.col + lane * kGroupCols, tile.group).at(tile.k.first);
+    const float* x = x_scales(p, kGrouped ? 0 : tile.row + lane).at(tile.k.first);
+    const int col = tile.col + (kGrouped ? min(lane, 1) * params.grouped.w_half_offset : lane * kGroupCols);
+    const float* w = w_scales(p, col, tile.group).at(tile.k.first);
+    std::uint32_t x_rows[kM / kWarpSize];  // From `x`.
+#pragma unroll
+    for (int row = 0; row < kM; row += kWarpSize)
+      x_rows[row / kWarpSize] =
+          kGrouped ? source_row(params.grouped, min(tile.row + lane + row, tile.row_end - 1)) : row;
     const int x_step = tile.k.step * p.m;
 #pragma unroll 1
     for (int i = 0; i < tile.k.count; ++i, x += x_step, w += tile.k.step, pipeline.advance()) {
       pipeline.producer_acquire();
 #pragma unroll
       for (int row = 0; row < kM; row += kWarpSize)
-        ptx::cp_async_word_if(row < rows_left, x_scale(pipeline.stage(), row), x + row);
+        ptx::cp_async_word_if(row < rows_left, x_scale(pipeline.stage(), row), x + x_rows[row / kWarpSize]);
       ptx::cp_async_word_if(lane < kGroups, w_scale(pipeline.stage(), lane), w);
       ptx::cp_async_mbarrier_arrive(pipeline.full_barrier());
     }

@@ -8,7 +8,8 @@
 namespace kernelmark::detail {
 
 /// `kBlockScales` is for e4m3 alone.
-template <class T, bool kBlockScales, int kM, int kN>
-using MainloopFor = std::conditional_t<kIsE4m3<T>, MainloopFp8<kM, kN, kBlockScales>, Mainloop16Bit<T, kM, kN>>;
+template <class T, bool kBlockScales, int kM, int kN, bool kGrouped = false>
+using MainloopFor =
+    std::conditional_t<kIsE4m3<T>, MainloopFp8<kM, kN, kBlockScales, kGrouped>, Mainloop16Bit<T, kM, kN, kGrouped>>;
 
 }  // namespace kernelmark::detail

@@ -12,15 +12,15 @@
 namespace kernelmark::detail {
 
 /// Has the interface of Mainloop16Bit, which documents it.
-template <int kM, int kN, bool kBlockScales>
-class MainloopFp8 : public OperandStages<E4m3, kM, kN> {
-  using Stages = OperandStages<E4m3, kM, kN>;
+template <int kM, int kN, bool kBlockScales, bool kGrouped>
+class MainloopFp8 : public OperandStages<E4m3, kM, kN, kGrouped> {
+  using Stages = OperandStages<E4m3, kM, kN, kGrouped>;
   using Stages::pipeline_;
   using Scales = BlockScales<kM, kN>;
   using Factors = typename Scales::Factors;
 
  public:
-  static constexpr int kWarps = Stages::kConsumerWarps + Stages::kTmaWarps + (kBlockScales ? 1 : 0);
+  static constexpr int kWarps = Stages::kConsumerWarps + Stages::kLoadWarps + (kBlockScales ? 1 : 0);
   static constexpr ScalesLeft kScalesLeft = kBlockScales ? ScalesLeft::kNone : ScalesLeft::kAll;
 
   __device__ MainloopFp8(const MainloopParams& p, const MainloopMaps& maps, MainloopHeader& header)
@@ -32,7 +32,8 @@ class MainloopFp8 : public OperandStages<E4m3, kM, kN> {
     if (!kBlockScales || this->warp_ != kWarps - 1) return this->load_operands(scheduler);
     this->synchronize();
     if (this->p_.gemm.pdl) ptx::griddepcontrol_wait();
-    for (; !scheduler.done(); scheduler.advance()) scales_.load(this->p_.gemm, scheduler.tile(), pipeline_);
+    for (; !scheduler.done(); scheduler.advance())
+      scales_.template load<kGrouped>(this->p_, scheduler.tile(), pipeline_);
     ptx::cp_async_commit();
     ptx::cp_async_wait<0>();
   }
@@ -55,6 +56,14 @@ class MainloopFp8 : public OperandStages<E4m3, kM, kN> {
     for (; left > 0; --left) multiply_k_block</*kFirst=*/false>(d, left > 1, [](int, int) {});
   }
 
+  __device__ void skip(int k_blocks, bool /*last*/) {
+#pragma unroll 1
+    for (int i = 0; i < k_blocks; ++i) {
+      pipeline_.consumer_wait();
+      release(this->leave_stage());
+    }
+  }
+
   __device__ void finish(float (&/*d*/)[kN / 2]) const {}
 
  private:
@@ -64,7 +73,7 @@ class MainloopFp8 : public OperandStages<E4m3, kM, kN> {
   static constexpr int kBatch = kN <= (kM == 64 ? 128 : 80) ? 4 : 1;
 
   __device__ void enter_stage() {
-    pipeline_.consumer_wait();
+    this->wait_for_stage();
     if constexpr (kBlockScales) scales_.read(pipeline_.stage());
   }
 

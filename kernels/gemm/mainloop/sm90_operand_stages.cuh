@@ -4,6 +4,7 @@
 // for x: one thread cannot issue both loads as fast as a small tile uses them.
 // Shared memory: a stage is one k-block, [rows of x, then rows of w][128 bytes of K], with the 128-byte swizzle.
 // Multicast: each block of a pair loads half of the shared operand for both, so a stage is free once both are done.
+// Grouped: two warps gather x in place of its producer, and w comes in two halves, which may be gate and up.
 #pragma once
 
 #include <initializer_list>
@@ -11,6 +12,7 @@
 #include "kernels/common/ptx_tma.cuh"
 #include "kernels/common/ptx_wgmma.cuh"
 #include "kernels/common/sm90_pipeline.cuh"
+#include "kernels/gemm/mainloop/sm90_gathered_rows.cuh"
 #include "kernels/gemm/mainloop/sm90_params.h"
 #include "kernels/gemm/tile_scheduler.cuh"
 
@@ -25,14 +27,14 @@ struct alignas(kMainloopHeaderBytes) MainloopHeader {
 };
 static_assert(sizeof(MainloopHeader) == kMainloopHeaderBytes);
 
-template <class T, int kTileM, int kTileN>
+template <class T, int kTileM, int kTileN, bool kGrouped>
 class OperandStages {
  public:
   using Element = T;
   static constexpr int kM = kTileM;
   static constexpr int kN = kTileN;
   static constexpr int kConsumerWarps = HopperTile{kM, kN}.consumer_warps();
-  static constexpr int kTmaWarps = 2;
+  static constexpr int kLoadWarps = kGrouped ? 1 + kGatherThreads / kWarpSize : 2;
   static constexpr int kRowBytes = HopperTile::kRowBytes;
   static constexpr int kStageBytes = HopperTile{kM, kN}.stage_bytes();
   static_assert(kM % 64 == 0 && kN % 8 == 0, "a wgmma has 64 rows, and the swizzle repeats every 8");
@@ -44,13 +46,18 @@ class OperandStages {
   /// others.
   __device__ void synchronize() const { pair().size() > 1 ? ptx::cluster_sync_relaxed() : ptx::block_sync(); }
 
+  /// Only in a grouped GEMM are such tiles common enough to be worth skip().
+  [[nodiscard]] __device__ bool warpgroup_has_no_rows(const WorkTile& tile) const {
+    return kGrouped && kM > 64 && p_.grouped.lab_skip && tile.row + warp_ / 4 * 64 >= tile.row_end;
+  }
+
   /// The shared-memory address of a stage.
   [[nodiscard]] __device__ std::uint32_t stage(int index) const {
     return header_ + kMainloopHeaderBytes + index * kStageBytes;
   }
 
  protected:
-  /// By all threads. Beside the TMA's warps, `more_producers` threads arrive on each full barrier. A consumer warp's
+  /// By all threads. Beside the loads, `more_producers` threads arrive on each full barrier. A consumer warp's
   /// consumer_release_remote() arrives once in each block of the pair. But an arrival vouches only for its own thread's
   /// reads, so where lanes read a stage themselves, it leaves this block to the consumer_release() of every lane.
   __device__ OperandStages(const MainloopParams& p, const MainloopMaps& maps, MainloopHeader& header,
@@ -65,14 +72,16 @@ class OperandStages {
         w_descriptor_(ptx::k_major_descriptor(stage(0) + kM * kRowBytes)) {
     // The producers have the longest way to go, so consumers see to the tensor maps and the barriers.
     if (threadIdx.x == 0) {
-      for (const CUtensorMap* map : {&maps.w.whole, &maps.x.whole, &maps.w.last, &maps.x.last})
-        ptx::prefetch_tensor_map(*map);
+      ptx::prefetch_tensor_map(maps.w.whole);
+      if constexpr (!kGrouped) {
+        for (const CUtensorMap* map : {&maps.x.whole, &maps.w.last, &maps.x.last}) ptx::prefetch_tensor_map(*map);
+      }
     }
     // A warp initialises one barrier at a time, whichever lanes ask, so four warps share them out.
     if (warp_ < 4 && ptx::elect_one()) {
 #pragma unroll
       for (int i = 0; i < kMaxStages; i += 4)
-        pipeline_.init(i + warp_, kTmaWarps + more_producers,
+        pipeline_.init(i + warp_, (kGrouped ? 1 + kGatherThreads : 2) + more_producers,
                        kConsumerWarps * ((every_lane_releases ? kWarpSize : 1) + pair().size() - 1));
       ptx::fence_mbarrier_init();
     }
@@ -83,16 +92,31 @@ class OperandStages {
                             first_rank_ + lane);
   }
 
-  /// By any warp but a consumer. The TMA's two load all of the scheduler's tiles.
+  /// By any warp but a consumer. The first kLoadWarps load all of the scheduler's tiles.
   template <class Scheduler>
   __device__ void load_operands(Scheduler& scheduler) {
-    if (warp_ == kConsumerWarps) {
+    if constexpr (kGrouped) {
+      synchronize();
+      if (warp_ == kConsumerWarps) {
+        load_halves_of_w(scheduler);
+      } else if (warp_ < kConsumerWarps + kLoadWarps) {
+        gather_x(scheduler);
+      }
+    } else if (warp_ == kConsumerWarps) {
       load_operand<Multicast::kW>(scheduler);
     } else if (warp_ == kConsumerWarps + 1) {
       load_operand<Multicast::kX>(scheduler);
     } else {
       synchronize();
     }
+  }
+
+  /// By a consumer, before it reads the current stage.
+  __device__ void wait_for_stage() const {
+    pipeline_.consumer_wait();
+#ifndef LAB_NO_FENCE
+    if constexpr (kGrouped) ptx::fence_proxy_async();  // cp.async writes through the generic proxy.
+#endif
   }
 
   /// Issues the current stage's wgmmas as one group, for `kCols` of the tile's columns.
@@ -142,7 +166,7 @@ class OperandStages {
     const int skipped = multicast ? pair().side() * (kRows / 2) : 0;
     const std::uint32_t first_target = stage(0) + ((kIsW ? kM : 0) + skipped) * kRowBytes;
     const auto box_of = [&](const WorkTile& tile) {
-      const int first_row = kIsW ? tile.group * p_.gemm.n + tile.col : tile.row;
+      const int first_row = kIsW ? tile.col : tile.row;
       const int rows_left = (kIsW ? p_.w_rows : p_.x_rows) - first_row;
       const OperandMaps& maps = kIsW ? maps_.w : maps_.x;
       const CUtensorMap* map = rows_left - skipped >= box_rows ? &maps.whole : &maps.last;
@@ -188,6 +212,45 @@ class OperandStages {
     // A block must outlive its peer's arrivals on its barriers.
 #pragma unroll 1
     for (int i = 0; pair().size() > 1 && i < p_.stages; ++i, pipeline_.advance()) pipeline_.producer_acquire();
+  }
+
+  template <class Scheduler>
+  __device__ void load_halves_of_w(Scheduler& scheduler) {
+    constexpr int kHalfBytes = kN / 2 * kRowBytes;
+    if (!ptx::elect_one()) return;
+    if (p_.gemm.pdl) {
+      if (!p_.gemm.constant_weights) ptx::griddepcontrol_wait();
+      ptx::launch_dependents();
+    }
+    for (; !scheduler.done(); scheduler.advance()) {
+      const WorkTile tile = scheduler.tile();
+      const int row = tile.group * p_.gemm.n + tile.col;
+      const bool has_second = tile.col + p_.grouped.w_half_offset < p_.gemm.n;
+#pragma unroll 1
+      for (int i = 0; i < tile.k.count; ++i, pipeline_.advance()) {
+        const std::uint32_t target = stage(pipeline_.stage()) + kM * kRowBytes;
+        const int col = tile.k[i] * int{kRowBytes / sizeof(T)};
+        pipeline_.producer_acquire();
+        ptx::mbarrier_arrive_expect_tx(pipeline_.full_barrier(), has_second ? 2 * kHalfBytes : kHalfBytes);
+        const auto load = [&](std::uint32_t to, int from_row) {
+          p_.grouped.w_is_read_once
+              ? ptx::tma_load_evict_first(to, maps_.w.whole, col, from_row, pipeline_.full_barrier())
+              : ptx::tma_load(to, maps_.w.whole, col, from_row, pipeline_.full_barrier());
+        };
+        load(target, row);
+        if (has_second) load(target + kHalfBytes, row + p_.grouped.w_half_offset);
+      }
+    }
+  }
+
+  template <class Scheduler>
+  __device__ void gather_x(Scheduler& scheduler) {
+    const int thread = threadIdx.x - (kConsumerWarps + 1) * kWarpSize;
+    if (p_.gemm.pdl) ptx::griddepcontrol_wait();
+    for (; !scheduler.done(); scheduler.advance())
+      gather_rows<T, kM, kStageBytes>(p_, scheduler.tile(), thread, stage(0), pipeline_);
+    ptx::cp_async_commit();
+    ptx::cp_async_wait<0>();
   }
 
   // Of this warpgroup's operands in the current stage.

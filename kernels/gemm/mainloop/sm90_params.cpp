@@ -14,25 +14,39 @@ cudaError_t make_maps(OperandMaps& maps, const MatrixSpan& matrix, int box_rows)
   return status != cudaSuccess ? status : make_tensor_map(maps.last, matrix, last_rows, box_cols);
 }
 
+MainloopParams mainloop_params(const GemmProblem& a, HopperTile tile, Multicast multicast, int epilogue_bytes) {
+  constexpr int kSwizzleBytes = 1024;
+  const int stage_bytes = tile.stage_bytes() + (a.has_block_scales() ? tile.m * static_cast<int>(sizeof(float)) : 0);
+  const auto whole_periods = [](int bytes) { return static_cast<int>(ceil_div(bytes, kSwizzleBytes)) * kSwizzleBytes; };
+  const int room = kHopperSharedBytes - kMainloopHeaderBytes - whole_periods(epilogue_bytes);
+  const int stages = std::min(room / stage_bytes, kMaxStages);
+  return {.stages = stages,
+          .shared_bytes = kMainloopHeaderBytes + whole_periods(stages * stage_bytes),
+          .multicast = multicast,
+          .x_rows = static_cast<int>(a.m),
+          .w_rows = static_cast<int>(a.n),
+          .gemm = gemm_params(a),
+          .grouped = {}};
+}
+
 }  // namespace
 
 cudaError_t plan_mainloop(MainloopParams& params, MainloopMaps& maps, const GemmProblem& a, HopperTile tile,
-                          Multicast multicast, int epilogue_bytes, int groups) {
-  constexpr int kSwizzleBytes = 1024;
-  const int stage_bytes = tile.stage_bytes() + (a.has_block_scales() ? tile.m * static_cast<int>(sizeof(float)) : 0);
-  params.stages = std::min((kHopperSharedBytes - kMainloopHeaderBytes - epilogue_bytes) / stage_bytes, kMaxStages);
-  const int all_stages = params.stages * stage_bytes;
-  params.shared_bytes = kMainloopHeaderBytes + static_cast<int>(ceil_div(all_stages, kSwizzleBytes)) * kSwizzleBytes;
-  params.multicast = multicast;
-  params.x_rows = groups == 1 ? static_cast<int>(a.m) : INT32_MAX;
-  params.w_rows = groups == 1 ? static_cast<int>(a.n) : INT32_MAX;
-  params.gemm = gemm_params(a);
-
+                          Multicast multicast, int epilogue_bytes) {
+  params = mainloop_params(a, tile, multicast, epilogue_bytes);
   const MatrixSpan x{a.x, a.m, a.k, a.x_stride, a.operand_bytes()};
-  const MatrixSpan w{a.w, groups * a.n, a.k, a.w_stride, a.operand_bytes()};
+  const MatrixSpan w{a.w, a.n, a.k, a.w_stride, a.operand_bytes()};
   const cudaError_t status = make_maps(maps.x, x, multicast == Multicast::kX ? tile.m / 2 : tile.m);
   if (status != cudaSuccess) return status;
   return make_maps(maps.w, w, multicast == Multicast::kW ? tile.n / 2 : tile.n);
+}
+
+cudaError_t plan_grouped_mainloop(MainloopParams& params, MainloopMaps& maps, const GemmProblem& a, HopperTile tile,
+                                  int epilogue_bytes, int groups, GroupedLoads loads) {
+  params = mainloop_params(a, tile, Multicast::kNone, epilogue_bytes);
+  params.grouped = loads;
+  const MatrixSpan w{a.w, groups * a.n, a.k, a.w_stride, a.operand_bytes()};
+  return make_tensor_map(maps.w.whole, w, tile.n / 2, HopperTile::kRowBytes / w.element_bytes);
 }
 
 }  // namespace kernelmark::detail

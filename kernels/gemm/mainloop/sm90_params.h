@@ -21,6 +21,14 @@ struct OperandMaps {
   CUtensorMap last;
 };
 
+/// What a grouped GEMM loads for a tile: x's rows through an index, and w in two halves.
+struct GroupedLoads {
+  const std::int32_t* x_rows;  ///< Null where the rows of the groups are those of x.
+  int w_half_offset;           ///< From the first half's rows to the second's: half a tile, or from gate to up.
+  bool w_is_read_once;         ///< Usually, by one tile of rows. It then leaves the L2 to the activations.
+  bool lab_skip;
+};
+
 /// Apart from the maps, so that a kernel's scalars can lie together: each further line of the constant cache that a
 /// block needs first delays its start.
 struct MainloopParams {
@@ -31,6 +39,7 @@ struct MainloopParams {
   int x_rows;
   int w_rows;
   GemmParams gemm;
+  GroupedLoads grouped;
 };
 
 struct MainloopMaps {
@@ -38,9 +47,12 @@ struct MainloopMaps {
   OperandMaps w;
 };
 
-/// With as many stages as fit beside `epilogue_bytes`. With several `groups` of rows, each with its own matrix of w,
-/// tiles may start anywhere.
+/// With as many stages as fit beside `epilogue_bytes`.
 cudaError_t plan_mainloop(MainloopParams& params, MainloopMaps& maps, const GemmProblem& args, HopperTile tile,
-                          Multicast multicast, int epilogue_bytes, int groups = 1);
+                          Multicast multicast, int epilogue_bytes);
+
+/// The same for `groups` of rows, each with its own matrix of w. Only `maps.w.whole` is made, for half a tile.
+cudaError_t plan_grouped_mainloop(MainloopParams& params, MainloopMaps& maps, const GemmProblem& args, HopperTile tile,
+                                  int epilogue_bytes, int groups, GroupedLoads loads);
 
 }  // namespace kernelmark::detail

@@ -76,12 +76,23 @@ TEST(ModelReader, KnowsEachFamilysExperts) {
   const Model llama4 = read(routed +
                             "model_type: llama4\nnum_local_experts: 4\ninterleave_moe_layer_step: "
                             "2\nintermediate_size_mlp: 200\nuse_qk_norm: true");
-  EXPECT_EQ(llama4.experts, (Experts{3, 4, 2, 96, 96}));
+  EXPECT_EQ(llama4.experts, (Experts{3, 4, 2, 96, 96, /*sigmoid=*/true}));
   EXPECT_EQ(llama4.dense_width, 200);
   EXPECT_FALSE(llama4.qk_norm);
 
   EXPECT_EQ(read(routed + "num_experts: 4\nmoe_intermediate_size: 16\nmlp_only_layers: [0, 5]").experts,
             (Experts{4, 4, 2, 16, 0}));
+}
+
+TEST(ModelReader, KnowsTheRouterAndWarnsOfGroupsThatCannotBe) {
+  const std::string routed = "num_experts_per_tok: 2\nnum_experts: 8\n";
+  EXPECT_EQ(read(routed + "scoring_func: sigmoid\nn_group: 4\ntopk_group: 2").experts,
+            (Experts{6, 8, 2, 96, 0, /*sigmoid=*/true, 4, 2}));
+  EXPECT_EQ(read(routed + "model_type: gpt_oss").experts, (Experts{6, 8, 2, 96, 0, false, 1, 1, /*clamped=*/true}));
+
+  std::vector<std::string> warnings;
+  EXPECT_EQ(read(routed + "n_group: 3\ntopk_group: 1", Dialect::kOwn, &warnings).experts, (Experts{6, 8, 2, 96, 0}));
+  EXPECT_EQ(warnings.size(), 1U);
 }
 
 TEST(ModelReader, OnlyOurOwnFilesMayHoldNoStrangeKeys) {

@@ -18,6 +18,7 @@ class Membership:
     part: str  # "op/role"
     variant: str  # Such as "FP8 scaling:row". Empty for a part of every pass.
     replaces: str  # The part whose place it takes in that variant.
+    covers: frozenset[str]  # The roles whose work it does, whatever their op.
 
 
 @dataclass(frozen=True)
@@ -29,8 +30,8 @@ class Part:
 
     @property
     def is_estimate(self) -> bool:
-        """Routed experts are timed one at a time at their mean load; an engine groups them, and their loads differ."""
-        return self.name.partition("/")[2].startswith("expert")
+        """Without a row of the whole layer, experts count one at a time; an engine groups them, and is far faster."""
+        return _role_of(self.name) in ("expert", "expert_gate_up", "expert_down")
 
 
 @dataclass(frozen=True)
@@ -53,6 +54,7 @@ def forward_passes(results: Results) -> list[ForwardPass]:
     """A plain one, and one for each variant that the results hold."""
     groups: dict[tuple[str, str, int, str], RowsByPart] = defaultdict(lambda: defaultdict(list))
     replacing: dict[tuple[str, str, int, str], set[str]] = defaultdict(set)
+    covering: dict[str, frozenset[str]] = {}  # By part.
     for row in results.rows.values():
         tokens = dict(row.case.axes).get("tokens", "") if row.case else ""
         if row.case and tokens.isdecimal() and row.counter("calls") and (member := _membership(row.case, row.run)):
@@ -61,20 +63,41 @@ def forward_passes(results: Results) -> list[ForwardPass]:
             key = (row.case.model, setup, int(tokens), member.variant)
             groups[key][member.part].append(row)
             replacing[key].add(member.replaces)
+            covering[member.part] = member.covers
 
     passes = []
     for (model, setup, count, variant), own in sorted(groups.items()):
         replaced = replacing[model, setup, count, variant]
         plain = groups.get((model, setup, count, ""), {})
         by_part = {name: rows for name, rows in plain.items() if name not in replaced} | own
+        present = by_part.keys() | replaced
+        covered = _count_once(by_part, own, covering)
         parts = [_part(results, name, rows) for name, rows in by_part.items() if _is_one_case(rows)]
         parts.sort(key=lambda part: -max(total or 0 for total in part.totals.values()))
         swept = [f"{name} (several cases)" for name, rows in by_part.items() if not _is_one_case(rows)]
-        present = by_part.keys() | replaced
-        absent = [name for name in _expected(results, model, list(present)) if name not in present]
+        expected = _expected(results, model, list(present))
+        absent = [name for name in expected if name not in present and _role_of(name) not in covered]
         if parts:
             passes.append(ForwardPass(f"{model} {setup} tokens:{count} {variant}".strip(), parts, absent + swept))
     return passes
+
+
+def _role_of(part: str) -> str:
+    return part.partition("/")[2]
+
+
+def _count_once(by_part: RowsByPart, own: RowsByPart, covering: dict[str, frozenset[str]]) -> set[str]:
+    """Drops the parts whose work another does, and returns their roles. A variant's own rows beat the plain pass's."""
+    covered: set[str] = set()
+    for name in list(by_part):
+        roles = covering[name]
+        if name not in own and any(_role_of(other) in roles for other in own):
+            by_part.pop(name, None)
+        else:
+            covered |= roles
+    for name in [name for name in by_part if _role_of(name) in covered]:
+        del by_part[name]
+    return covered
 
 
 def _membership(case: CaseName, run: Run) -> Membership | None:
@@ -86,8 +109,12 @@ def _membership(case: CaseName, run: Run) -> Membership | None:
         return None
     axis = str(facts.get("variant_axis"))
     variant = [str(facts.get("variant", "")), f"{axis}:{axes[axis]}" if axis in axes else ""]
-    op = facts.get("counts_as", case.op)
-    return Membership(f"{op}/{case.role}", " ".join(variant).strip(), f"{facts.get('replaces', op)}/{case.role}")
+    if isinstance(by_pair := facts.get("variants"), dict):
+        variant += [str(by_pair[pair]) for pair in spell(case.axes).split() if pair in by_pair]
+    op, roles = facts.get("counts_as", case.op), facts.get("covers_roles")
+    covers = frozenset(map(str, roles if isinstance(roles, list) else []))
+    replaces = f"{facts.get('replaces', op)}/{case.role}"
+    return Membership(f"{op}/{case.role}", " ".join(variant).strip(), replaces, covers)
 
 
 def _is_one_case(rows: list[Row]) -> bool:

@@ -1,0 +1,25 @@
+#pragma once
+
+#include "bench/harness/op.h"
+#include "kernelmark/moe.h"
+
+namespace kernelmark::bench {
+
+/// A case's arguments without any pointer or stride.
+MoeArgs moe_sizes(const Case& c);
+GroupedGemmArgs grouped_gemm_sizes(const Case& c);
+MoeRouteArgs moe_route_sizes(const Case& c);
+
+OpSpec moe_spec();
+OpSpec grouped_gemm_spec();
+OpSpec moe_route_spec();
+
+std::vector<OpSpec> moe_family();
+Ops moe_ops();
+
+/// For KERNELMARK_REGISTER.
+Op<MoeArgs>& moe_op();
+Op<GroupedGemmArgs>& grouped_gemm_op();
+Op<MoeRouteArgs>& moe_route_op();
+
+}  // namespace kernelmark::bench

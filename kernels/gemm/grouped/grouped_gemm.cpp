@@ -1,0 +1,66 @@
+#include <algorithm>
+#include <cstdlib>
+
+#include "kernels/common/operands.h"
+#include "kernels/gemm/grouped/problem.h"
+#include "kernels/gemm/grouped/tiles.h"
+
+namespace kernelmark {
+namespace detail {
+namespace {
+
+GroupedTile choose_grouped_tile(const GroupedProblem& p, int sm_count) {
+  if (const char* forced = std::getenv(p.gating ? "LAB_TILE1" : "LAB_TILE2")) return GroupedTile(std::atoi(forced));
+  // Counts vary round the usual one, and a second tile of rows reads the weights again.
+  constexpr std::int64_t kMostForFewRows = 48;
+  if (p.usual_rows > kMostForFewRows) return kManyRows;
+  const std::int64_t tiles = std::min(p.groups.size, p.groups.rows) * ceil_div(p.gemm.n, kGroupedTiles.at(kFewRows).n);
+  return tiles < 4 * std::int64_t{sm_count} && !(p.gemm.fp8 && p.gating) ? kFewTiles : kFewRows;
+}
+
+}  // namespace
+
+bool is_valid(const GroupedGemmArgs& a) {
+  const bool fp8 = a.format == WeightFormat::kFp8;
+  if (!is_16_bits(a.dtype) || (!fp8 && a.format != WeightFormat::kPlain)) return false;
+  if (!are_sizes({a.experts, a.m, a.n, a.k, a.capacity}) || a.experts > kMaxExperts) return false;
+  if (a.experts * a.n > kMaxSize || a.experts * a.capacity > a.m) return false;
+  if (a.experts == 0 || a.m == 0 || a.n == 0) return true;
+
+  const DType operands = fp8 ? DType::kE4m3 : a.dtype;
+  const RowOperands read(operands, a.k, {{a.x, a.x_stride}, {a.w.data, a.w.stride}});
+  const RowOperands written(a.dtype, a.n, {{a.y, a.y_stride}});
+  return a.k > 0 && read.valid() && read.in_vectors() && written.valid() && written.in_vectors() &&
+         are_sizes({a.x_stride, a.w.stride, a.y_stride}) && is_array(a.counts) && lies_on(a.w.bias, 4) &&
+         (!fp8 || (is_array(a.x_scale) && is_array(a.w.scale)));
+}
+
+GroupedProblem grouped_problem(const GroupedGemmArgs& a) {
+  const GemmFp8Args scaled{a.dtype,   Scaling::kBlock,  a.m,        a.n,       a.k, a.x,        a.x_stride,
+                           a.x_scale, a.w.data,         a.w.stride, a.w.scale, a.y, a.y_stride, a.options,
+                           a.w.bias,  scale_blocks(a.k)};
+  return {.gemm = a.format == WeightFormat::kFp8 ? GemmProblem(scaled) : GemmProblem(unscaled(scaled)),
+          .groups = {a.counts, static_cast<int>(a.experts), static_cast<int>(a.capacity), static_cast<int>(a.m)},
+          .usual_rows = a.m / a.experts};
+}
+
+cudaError_t launch_grouped(const GroupedProblem& p, const DeviceTraits& device, cudaStream_t stream) {
+  if (!device.wgmma) return launch_grouped_sm80(p, device.sm_count, stream);
+  const GroupedTile tile = choose_grouped_tile(p, device.sm_count);
+  return (p.gemm.fp8 ? launch_grouped_fp8 : launch_grouped_16_bit)(p, tile, device.sm_count, stream);
+}
+
+}  // namespace detail
+
+cudaError_t grouped_gemm(const GroupedGemmArgs& a, cudaStream_t stream) {
+  using namespace detail;
+  if (!is_valid(a)) return cudaErrorInvalidValue;
+  if (a.experts == 0 || a.m == 0 || a.n == 0) return cudaSuccess;
+  DeviceTraits device;
+  if (const cudaError_t status = usable_device_traits(a.options, device); status != cudaSuccess) return status;
+  GroupedProblem problem = grouped_problem(a);
+  problem.gemm.options.pdl = a.options.pdl && device.hopper;
+  return launch_grouped(problem, device, stream);
+}
+
+}  // namespace kernelmark

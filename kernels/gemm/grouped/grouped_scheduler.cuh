@@ -1,0 +1,138 @@
+// The tile scheduler of a grouped GEMM, whose row counts are known only on the device.
+//
+// Tiles are numbered group by group, and within a group down each column of tiles first, so that the blocks which share
+// weights run side by side. They are dealt round-robin to the fewest blocks that need no more waves: a last wave of a
+// few blocks could not keep DRAM busy.
+//
+// Shared memory: two prefix sums over the groups, of their rows and of their row tiles.
+#pragma once
+
+#include "kernels/common/ptx.cuh"
+#include "kernels/gemm/grouped/problem.h"
+#include "kernels/gemm/tile_scheduler.cuh"
+
+namespace kernelmark::detail {
+
+struct GroupedSchedulerParams {
+  Groups groups;
+  int col_tiles;
+  int tile_cols;  ///< Of y.
+  int k_blocks;
+  int table_offset;  ///< In the block's dynamic shared memory.
+  bool waits;        ///< For the preceding kernel, before it reads the counts.
+
+  /// For tiles of `tile_n` rows of w.
+  GroupedSchedulerParams(const GroupedProblem& p, int tile_n, int table_offset)
+      : groups(p.groups),
+        col_tiles(static_cast<int>(ceil_div(p.gemm.n, tile_n))),
+        tile_cols(p.gating ? tile_n / 2 : tile_n),
+        k_blocks(static_cast<int>(HopperTile::k_blocks(p.gemm))),
+        table_offset(table_offset),
+        waits(p.gemm.options.pdl && !p.counts_are_settled) {}
+
+  GroupedSchedulerParams() = default;
+
+  static int table_bytes(const Groups& groups) { return 2 * (groups.size + 1) * static_cast<int>(sizeof(int)); }
+
+  /// Whatever the counts are.
+  [[nodiscard]] std::int64_t most_tiles(int tile_m) const {
+    return std::min<std::int64_t>(groups.rows, groups.rows / tile_m + groups.size) * col_tiles;
+  }
+};
+
+template <int kM>
+class GroupedScheduler {
+ public:
+  using Params = GroupedSchedulerParams;
+
+  /// By all threads of a block, before any makes its scheduler.
+  static __device__ void prepare(const Params& p) {
+    const Groups& groups = p.groups;
+    int* const rows = first_rows(p);
+    int* const tiles = first_tiles(p);
+    if (p.waits) ptx::griddepcontrol_wait();
+    const int room = groups.capacity > 0 ? groups.capacity : groups.rows;
+    for (int g = threadIdx.x; g < groups.size; g += blockDim.x) rows[g + 1] = max(0, min(groups.counts[g], room));
+    __syncthreads();
+    if (threadIdx.x < kWarpSize) {
+      prefix_sum(rows, groups.size, groups.rows, [&](int g) { return rows[g + 1]; });
+      prefix_sum(tiles, groups.size, groups.rows, [&](int g) { return (rows[g + 1] - rows[g] + kM - 1U) / kM; });
+    }
+    __syncthreads();
+  }
+
+  __device__ GroupedScheduler(const Params& p, const GemmParams& /*gemm*/, MulticastPair /*pair*/) : p_(p) {
+    const unsigned waves = max(1U, (tiles() + gridDim.x - 1) / gridDim.x);
+    blocks_ = (tiles() + waves - 1) / waves;
+    index_ = blockIdx.x < blocks_ ? blockIdx.x : tiles();
+    find_tile();
+  }
+
+  [[nodiscard]] __device__ bool done() const { return group_ < 0; }
+  [[nodiscard]] __device__ WorkTile tile() const { return {group_, row_, row_end_, col_, {0, p_.k_blocks}}; }
+
+  __device__ void advance() {
+    index_ += blocks_;
+    find_tile();
+  }
+
+ private:
+  static __device__ int* first_rows(const Params& p) {
+    extern __shared__ int scheduler_table[];
+    return scheduler_table + p.table_offset / sizeof(int);
+  }
+
+  static __device__ int* first_tiles(const Params& p) { return first_rows(p) + p.groups.size + 1; }
+
+  /// By one warp: sums[i] = term(0) + ... + term(i - 1) for i up to `count`, but never more than `limit`.
+  template <class Term>
+  static __device__ void prefix_sum(int* sums, int count, unsigned limit, const Term& term) {
+    const int lane = threadIdx.x;
+    const int each = (count + kWarpSize - 1) / kWarpSize;
+    const int first = lane * each;
+    const int end = min(first + each, count);
+    unsigned own = 0;
+    for (int i = first; i < end; ++i) own = min(own + term(i), limit);
+#pragma unroll
+    for (int distance = 1; distance < kWarpSize; distance *= 2) {
+      const unsigned lower = __shfl_up_sync(kWholeWarp, own, distance);
+      if (lane >= distance) own = min(own + lower, limit);
+    }
+    unsigned sum = __shfl_up_sync(kWholeWarp, own, 1);
+    if (lane == 0) sums[0] = sum = 0;
+    for (int i = first; i < end; ++i) sums[i + 1] = sum = min(sum + term(i), limit);
+    __syncwarp();
+  }
+
+  [[nodiscard]] __device__ unsigned tiles() const { return first_tiles(p_)[p_.groups.size] * p_.col_tiles; }
+
+  __device__ void find_tile() {
+    group_ = -1;
+    if (index_ >= tiles()) return;
+    // The last group that starts at or before the index is the one that is not empty.
+    const int* starts = first_tiles(p_);
+    group_ = 0;
+#pragma unroll 1
+    for (int step = 1 << (31 - __clz(p_.groups.size)); step > 0; step /= 2) {
+      const int further = min(group_ + step, p_.groups.size);
+      if (starts[further] * p_.col_tiles <= index_) group_ = further;
+    }
+    const unsigned within = index_ - starts[group_] * p_.col_tiles;
+    const unsigned row_tiles = starts[group_ + 1] - starts[group_];
+    const int* rows = first_rows(p_) + group_;
+    const int first_row = p_.groups.capacity > 0 ? group_ * p_.groups.capacity : rows[0];
+    row_ = first_row + within % row_tiles * kM;
+    row_end_ = first_row + rows[1] - rows[0];
+    col_ = within / row_tiles * p_.tile_cols;
+  }
+
+  const Params& p_;
+  unsigned blocks_;
+  unsigned index_;
+  int group_;
+  int row_ = 0;
+  int row_end_ = 0;
+  int col_ = 0;
+};
+
+}  // namespace kernelmark::detail

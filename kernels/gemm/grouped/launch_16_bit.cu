@@ -1,0 +1,10 @@
+#include "kernels/gemm/grouped/launch_sm90.cuh"
+
+namespace kernelmark::detail {
+
+cudaError_t launch_grouped_16_bit(const GroupedProblem& problem, int tile, int sm_count, cudaStream_t stream) {
+  return dispatch_16_bits(problem.gemm.dtype,
+                          [&]<class T>() { return launch_grouped_sm90<T>(problem, tile, sm_count, stream); });
+}
+
+}  // namespace kernelmark::detail
