@@ -9,6 +9,7 @@ from programs import BUILD, PROGRAMS, QUICK, by_implementation, plan, results, r
 
 FAULTY_LAUNCHES = BUILD / "tests" / "faulty_launches"
 SUITE = f"--suite={Path(__file__).with_name('every_op.yaml')}"
+ALONE = pytest.mark.compares_times  # The launches of a pass must fit its time.
 
 
 def errors(fault, *flags, code=1):
@@ -32,7 +33,7 @@ def test_a_right_kernel_passes_the_full_check(ops, device, cache):
     ("fault", "flags", "message"),
     [
         ("wrong_on_a_middle_set", [], "in operand set 1"),
-        ("once_in_100", ["--cache=warm", "--check=full"], "in the pass 'every launch'"),
+        pytest.param("once_in_100", ["--cache=warm", "--check=full"], "in the pass 'every launch'", marks=ALONE),
         ("stale_counter", ["--cache=warm"], "in operand set 0"),
         ("stale_counter", ["--cache=weights"], "in operand set 0"),
         ("replays_by_pointer", [], "in the pass 'every launch'"),
@@ -46,6 +47,7 @@ def test_each_fault_fails_in_every_op(ops, device, fault, flags, message):
     assert {op for op, error in found.items() if message in error} == ops, found
 
 
+@ALONE
 def test_the_default_check_sees_one_launch_in_100(device):
     assert "in the pass 'every launch'" in errors("once_in_100", device, "--cache=warm")["rmsnorm"]
 

@@ -86,7 +86,7 @@ Tolerance::Tolerance(DType output, Precision precision, std::int64_t depth)
 double Tolerance::norm(const Comparison& c) const {
   // Roundings to nearest have a root mean square of at most 0.58 of their bound, once enough elements carry the norm.
   const double carriers = c.reference_fourths > 0 ? c.reference_squares * c.reference_squares / c.reference_fourths : 1;
-  const double share = std::min(1.0, 0.6 + 2 / std::sqrt(carriers));
+  const double share = values_repeat_ ? 1 : std::min(1.0, 0.6 + 2 / std::sqrt(carriers));
   // Partial sums are about as large as the result, or, where terms cancel, as a random walk over them.
   const double partial_sums = std::sqrt(std::max(c.reference_squares, c.terms_squares / depth_));
   return (share * rounding_ + coarse_share_) * std::sqrt(c.reference_squares) + accumulation_ * partial_sums +

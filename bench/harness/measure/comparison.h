@@ -81,6 +81,13 @@ class Tolerance {
     return loose;
   }
 
+  /// The same for outputs that repeat a few values, whose roundings are then all alike and do not average out.
+  [[nodiscard]] Tolerance of_repeated_values() const {
+    Tolerance loose = *this;
+    loose.values_repeat_ = true;
+    return loose;
+  }
+
   /// NaN never is.
   [[nodiscard]] __host__ __device__ bool is_met(double actual, const Expected& expected) const {
     if (is_exact_ && std::signbit(actual) != std::signbit(expected.value)) return false;
@@ -105,6 +112,7 @@ class Tolerance {
   double depth_ = 1;
   double coarse_share_ = 0;
   bool is_exact_ = false;
+  bool values_repeat_ = false;
 };
 
 /// Where the rows of an output are apart: `padding` elements follow each `cols`.

@@ -18,8 +18,8 @@ struct Repeats {
 };
 
 Repeats repeats_for(const Settings& settings) {
-  const int factor = settings.check == Check::kFull ? 16 : 1;
-  return {std::int64_t{256} * factor, std::chrono::milliseconds(settings.on_gpu() ? 15 : 100) * factor};
+  using std::chrono::milliseconds;
+  return settings.check == Check::kFull ? Repeats{4096, milliseconds(400)} : Repeats{256, milliseconds(100)};
 }
 
 template <class Action>

@@ -13,12 +13,13 @@ namespace {
 
 /// Runs the checker on one row, stored as `dtype`.
 Comparison check(DType dtype, const std::vector<float>& actual, const std::vector<Expected>& expected,
-                 std::int64_t depth, Precision precision = {}) {
+                 std::int64_t depth, Precision precision = {}, const CheckPass* pass = nullptr) {
   std::vector<float> stored(actual.size());
   for (std::int64_t i = 0; i < std::ssize(actual); ++i) baselines::store(dtype, stored.data(), i, actual[i]);
   const Problem problem{{{"y", OperandKind::kOutput, dtype, 1, std::ssize(actual)}}};
   const auto host = open_host();
   Checker checker(*host, {&problem, {stored.data()}}, 0, precision);
+  if (pass != nullptr) checker.begin_untimed_pass(pass);
   checker.compare_output("y", depth, [&](Expected* out, std::int64_t first, std::int64_t count, std::int64_t /*cols*/) {
     std::copy_n(expected.begin() + first, count, out);
   });
@@ -37,6 +38,15 @@ TEST(Comparison, AllowsOneRoundingAndNoMoreUnlessDeclared) {
   EXPECT_NO_THROW(check(DType::kBf16, {1}, expected, 1));
   EXPECT_THROW(check(DType::kBf16, {1.0078125}, expected, 1), WrongResult);
   EXPECT_NO_THROW(check(DType::kBf16, {1.0078125}, expected, 1, {.roundings = 2}));
+}
+
+TEST(Comparison, OnHardValuesEveryElementMayRoundTheSameWay) {
+  const std::vector<Expected> expected(1000, {1.0038, 1.0038});
+  const std::vector<float> nearest(1000, 1);
+  const CheckPass pass{"edges", "", {}};
+  EXPECT_THROW(check(DType::kBf16, nearest, expected, 1), WrongResult);
+  EXPECT_NO_THROW(check(DType::kBf16, nearest, expected, 1, {}, &pass));
+  EXPECT_THROW(check(DType::kBf16, std::vector<float>(1000, 1.0078125), expected, 1, {}, &pass), WrongResult);
 }
 
 TEST(Comparison, NanAndInfinityNeverPass) {
