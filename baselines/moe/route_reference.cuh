@@ -43,27 +43,22 @@ class RouteReference {
     return a_.group_best == 2 && group_size() > 1 ? best + second : best;
   }
 
-  /// Writes the token's ids, best first.
+  /// If `expert` is chosen, writes it to its place among the token's `ids`, which come best first.
+  __host__ __device__ void place(const double* scores, const double* group_scores, std::int32_t expert,
+                                 std::int32_t* ids) const {
+    if (!is_kept(group_scores, expert / group_size())) return;
+    const double own = key(scores, expert);
+    std::int64_t better = 0;
+    for (std::int32_t group = 0; group < a_.groups && better < a_.top; ++group) {
+      if (!is_kept(group_scores, group)) continue;
+      for (std::int32_t e = group * group_size(); e < (group + 1) * group_size() && better < a_.top; ++e)
+        better += precedes(key(scores, e), e, own, expert) ? 1 : 0;
+    }
+    if (better < a_.top) ids[better] = expert;
+  }
+
   __host__ __device__ void select(const double* scores, const double* group_scores, std::int32_t* ids) const {
-    std::uint32_t kept = 0;
-    for (std::int64_t g = 0; g < a_.groups; ++g) {
-      std::int64_t better = 0;
-      for (std::int64_t other = 0; other < a_.groups; ++other) {
-        if (group_scores[other] > group_scores[g] || (group_scores[other] == group_scores[g] && other < g)) ++better;
-      }
-      if (better < a_.keep) kept |= 1U << g;
-    }
-    const auto precedes = [&](std::int64_t first, std::int64_t second) {
-      return key(scores, first) > key(scores, second) || (key(scores, first) == key(scores, second) && first < second);
-    };
-    for (std::int64_t j = 0; j < a_.top; ++j) {
-      std::int32_t best = -1;
-      for (std::int32_t e = 0; e < a_.experts; ++e) {
-        const bool is_left = (kept >> (e / group_size()) & 1) != 0 && (j == 0 || precedes(ids[j - 1], e));
-        if (is_left && (best < 0 || precedes(e, best))) best = e;
-      }
-      ids[j] = best;
-    }
+    for (std::int32_t expert = 0; expert < a_.experts; ++expert) place(scores, group_scores, expert, ids);
   }
 
   /// Whether `ids` are a right choice in any order, with ties, and what fp32 cannot tell from ties, broken in any way.
@@ -84,14 +79,14 @@ class RouteReference {
     // The groups that must have been kept: those in use, and each that clearly beats one of them.
     std::int64_t kept = 0;
     for (std::int64_t g = 0; g < a_.groups; ++g) {
-      bool is_kept = (used >> g & 1) != 0;
+      bool must_be_kept = (used >> g & 1) != 0;
       std::int64_t rivals = 0;
       for (std::int64_t other = 0; other < a_.groups; ++other) {
         const bool beats = clearly_above(group_scores[g], group_scores[other]);
-        is_kept = is_kept || (beats && (used >> other & 1) != 0);
+        must_be_kept = must_be_kept || (beats && (used >> other & 1) != 0);
         if (other != g && !beats) ++rivals;
       }
-      if (!is_kept && rivals >= a_.keep) continue;
+      if (!must_be_kept && rivals >= a_.keep) continue;
       ++kept;
       for (std::int64_t e = g * group_size(); e < (g + 1) * group_size(); ++e) {
         if (clearly_above(key(scores, e), least) && times_chosen(e) == 0) return false;
@@ -107,6 +102,16 @@ class RouteReference {
   }
 
  private:
+  /// Among equals the lower id wins.
+  static __host__ __device__ bool precedes(double value, std::int32_t id, double other_value, std::int32_t other_id) {
+    return value > other_value || (value == other_value && id < other_id);
+  }
+  __host__ __device__ bool is_kept(const double* group_scores, std::int32_t group) const {
+    std::int64_t better = 0;
+    for (std::int32_t other = 0; other < a_.groups; ++other)
+      better += precedes(group_scores[other], other, group_scores[group], group) ? 1 : 0;
+    return better < a_.keep;
+  }
   __host__ __device__ double logit(std::int64_t token, std::int64_t e) const {
     return fmax(logits_(token, e), -HUGE_VAL);
   }

@@ -26,12 +26,13 @@ cudaError_t thrust_moe_route(const MoeRouteArgs& a, Executor executor) {
   for_each_element(executor, a.tokens, a.groups, [=] __host__ __device__(std::int64_t token, std::int64_t group) {
     group_scores[token * a.groups + group] = route.group_score(scores + token * a.experts, group);
   });
-  for_each_index(executor, a.tokens, [=] __host__ __device__(std::int64_t token) {
-    const double* own = scores + token * a.experts;
-    std::int32_t* ids = a.ids + token * a.top;
-    route.select(own, group_scores + token * a.groups, ids);
-    for (std::int64_t j = 0; j < a.top; ++j)
-      a.weights[token * a.top + j] = static_cast<float>(route.weight(own, ids, j));
+  for_each_element(executor, a.tokens, a.experts, [=] __host__ __device__(std::int64_t token, std::int64_t expert) {
+    route.place(scores + token * a.experts, group_scores + token * a.groups, static_cast<std::int32_t>(expert),
+                a.ids + token * a.top);
+  });
+  for_each_element(executor, a.tokens, a.top, [=] __host__ __device__(std::int64_t token, std::int64_t j) {
+    a.weights[token * a.top + j] =
+        static_cast<float>(route.weight(scores + token * a.experts, a.ids + token * a.top, j));
   });
   return cudaSuccess;
 }
