@@ -92,6 +92,7 @@ __device__ __forceinline__ float reciprocal(float x) {
 /// Stops the compiler from sinking the computation of `value` to its first use.
 __device__ __forceinline__ void compute_now(float& value) { asm volatile("" : "+f"(value)); }
 __device__ __forceinline__ void compute_now(int& value) { asm volatile("" : "+r"(value)); }
+__device__ __forceinline__ void compute_now(const char*& value) { asm volatile("" : "+l"(value)); }
 
 /// `value`, as something that ptxas must keep in a register and cannot work out afresh. It sees through an
 /// empty asm, but cannot know that the grid has one layer.
@@ -163,6 +164,10 @@ __device__ __forceinline__ float load_shared(std::uint32_t address) {
   float value = 0;
   asm volatile("ld.shared.f32 %0, [%1];" : "=f"(value) : "r"(address) : "memory");
   return value;
+}
+
+__device__ __forceinline__ void load_shared_x2(float* values, std::uint32_t address) {
+  asm volatile("ld.shared.v2.f32 {%0, %1}, [%2];" : "=f"(values[0]), "=f"(values[1]) : "r"(address) : "memory");
 }
 
 __device__ __forceinline__ void load_shared_x4(float* values, std::uint32_t address) {

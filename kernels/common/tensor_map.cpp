@@ -19,7 +19,7 @@ decltype(&cuTensorMapEncodeTiled) find_encoder() {
 }  // namespace
 
 cudaError_t make_tensor_map(CUtensorMap& map, const MatrixSpan& matrix, int box_rows, int box_cols,
-                            std::initializer_list<Stack> stacks) {
+                            std::initializer_list<Stack> stacks, BoxOrder order) {
   static const auto encode = find_encoder();
   if (encode == nullptr) return cudaErrorNotSupported;
 
@@ -35,10 +35,11 @@ cudaError_t make_tensor_map(CUtensorMap& map, const MatrixSpan& matrix, int box_
   const std::array<cuuint32_t, kMaxRank> steps = {1, 1, 1, 1, 1};
   const auto type = matrix.element_bytes == 1 ? CU_TENSOR_MAP_DATA_TYPE_UINT8 : CU_TENSOR_MAP_DATA_TYPE_UINT16;
   const auto swizzle = box_cols * matrix.element_bytes == 128 ? CU_TENSOR_MAP_SWIZZLE_128B : CU_TENSOR_MAP_SWIZZLE_NONE;
-  // Fetching the next 128 bytes too suits DRAM, but delays the first box, which on short rows weighs more.
+  // Fetching the next 128 bytes too suits DRAM, but delays the first box, which on short rows weighs more. A burst
+  // asks for those bytes itself, and is 5% slower if they are fetched for it.
   constexpr std::int64_t kShortRowBytes = 2048;
-  const auto promotion = matrix.cols * matrix.element_bytes <= kShortRowBytes ? CU_TENSOR_MAP_L2_PROMOTION_L2_128B
-                                                                              : CU_TENSOR_MAP_L2_PROMOTION_L2_256B;
+  const bool fetches_ahead = order == BoxOrder::kOneByOne && matrix.cols * matrix.element_bytes > kShortRowBytes;
+  const auto promotion = fetches_ahead ? CU_TENSOR_MAP_L2_PROMOTION_L2_256B : CU_TENSOR_MAP_L2_PROMOTION_L2_128B;
   const CUresult status =
       encode(&map, type, rank, const_cast<void*>(matrix.data), sizes.data(), strides.data(), box.data(), steps.data(),
              CU_TENSOR_MAP_INTERLEAVE_NONE, swizzle, promotion, CU_TENSOR_MAP_FLOAT_OOB_FILL_NONE);

@@ -23,9 +23,12 @@ struct Stack {
   std::int64_t stride;
 };
 
+/// How the boxes of a row are loaded: one now and the next later, or several neighbours at once.
+enum class BoxOrder { kOneByOne, kInBursts };
+
 /// Describes `matrix` to the TMA, which moves it in boxes. Those with rows of 128 bytes are swizzled in shared memory:
 /// 16-byte vector v of row r lies at v ^ (r % 8). Narrower ones lie plain.
 cudaError_t make_tensor_map(CUtensorMap& map, const MatrixSpan& matrix, int box_rows, int box_cols,
-                            std::initializer_list<Stack> stacks = {});
+                            std::initializer_list<Stack> stacks = {}, BoxOrder order = BoxOrder::kOneByOne);
 
 }  // namespace kernelmark::detail

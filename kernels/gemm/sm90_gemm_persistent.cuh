@@ -22,6 +22,10 @@ struct PersistentParams {
 template <class Mainloop>
 constexpr bool kMovesRegisters = (Mainloop::kM * Mainloop::kN) > 128 * 128;
 
+/// Each of the three warpgroups starts with 168.
+template <class Mainloop>
+constexpr int kConsumerRegisters = (3 * 168 - Mainloop::kProducerRegisters) / 2;
+
 template <class Mainloop>
 constexpr int kPersistentThreads =
     (kMovesRegisters<Mainloop> ? Mainloop::kConsumerWarps + 4 : Mainloop::kWarps) * kWarpSize;
@@ -36,24 +40,18 @@ __global__ void __launch_bounds__(kPersistentThreads<Mainloop>, 1)
   if constexpr (requires { Scheduler::prepare(p.scheduler); }) Scheduler::prepare(p.scheduler);
 
   if (mainloop.warp() >= Mainloop::kConsumerWarps) {
-    if constexpr (kMovesRegisters<Mainloop>) ptx::setmaxnreg_dec<40>();
+    if constexpr (kMovesRegisters<Mainloop>) ptx::setmaxnreg_dec<Mainloop::kProducerRegisters>();
     Scheduler scheduler(p.scheduler, gemm, mainloop.pair());
     mainloop.produce(scheduler);
   } else {
     mainloop.synchronize();
-    if constexpr (kMovesRegisters<Mainloop>) ptx::setmaxnreg_inc<232>();
+    if constexpr (kMovesRegisters<Mainloop>) ptx::setmaxnreg_inc<kConsumerRegisters<Mainloop>>();
     Scheduler scheduler(p.scheduler, gemm, mainloop.pair());
     Store store(p.store, gemm, ptx::shared_address(header) + p.mainloop.shared_bytes, mainloop.warp());
     if (gemm.pdl) ptx::griddepcontrol_wait();
-    float d[Mainloop::kN / 2] = {};
+    typename Mainloop::Sums d = {};
     while (!scheduler.done()) {
       const WorkTile tile = scheduler.tile();
-      if (mainloop.warpgroup_has_no_rows(tile)) {
-        scheduler.advance();
-        mainloop.skip(tile.k.count, /*last=*/scheduler.done());
-        continue;
-      }
-
       // Mainloop, with the previous tile's stores under its first k-blocks.
       Transform transform(gemm, tile.group, tile.row + 16 * mainloop.warp(), tile.col);
       store.begin(tile);

@@ -1,7 +1,6 @@
 #include "kernels/moe/launch.h"
 
 #include <algorithm>
-#include <cstdlib>
 
 #include "kernels/common/dispatch.cuh"
 #include "kernels/common/launch.cuh"
@@ -41,8 +40,7 @@ MoeGemvParams gemv_params(const MoeArgs& a, const ExpertMatrices& w, std::int64_
 cudaError_t launch_gemv(void (*kernel)(MoeGemvParams), const MoeGemvParams& p, std::int64_t vectors, std::int64_t rows,
                         bool pdl, cudaStream_t stream) {
   const std::int64_t steps = ceil_div(vectors, p.kWarpStep);
-  const char* lab = std::getenv("LAB_WARPS");
-  const std::int64_t warps = ceil_div(steps, ceil_div(steps, lab ? std::atoi(lab) : p.kMaxWarps));
+  const std::int64_t warps = ceil_div(steps, ceil_div(steps, p.kMaxWarps));
   const Grid grid{
       .blocks = p.n / p.kRows, .threads = narrow(warps * kWarpSize), .layers = static_cast<int>(rows), .pdl = pdl};
   return launch(kernel, grid, p, stream);
@@ -51,7 +49,7 @@ cudaError_t launch_gemv(void (*kernel)(MoeGemvParams), const MoeGemvParams& p, s
 }  // namespace
 
 cudaError_t launch_moe_prepare(const MoeArgs& a, const MoeWorkspace& workspace, cudaStream_t stream) {
-  constexpr std::int64_t kSlotsPerBlock = 1024;
+  constexpr std::int64_t kSlotsPerBlock = 128;  // An SM stores only about one scattered word a clock.
   constexpr std::int64_t kMostSortBlocks = 32;
   const std::int64_t slots = a.tokens * a.top;
   const std::int64_t experts_per_block =
@@ -92,23 +90,14 @@ cudaError_t launch_moe_combine(const MoeArgs& a, const MoeWorkspace& workspace, 
 
 cudaError_t launch_moe_decode(const MoeArgs& a, const MoeWorkspace& workspace, const DeviceTraits& device,
                               cudaStream_t stream) {
-  MoeGemvParams gate_up = gemv_params(a, a.gate_up, 2 * a.inter, a.hidden, a.x, a.x_stride, workspace.h, a.inter);
+  const MoeGemvParams gate_up = gemv_params(a, a.gate_up, 2 * a.inter, a.hidden, a.x, a.x_stride, workspace.h, a.inter);
   const MoeGemvParams down = gemv_params(a, a.down, a.hidden, a.inter, workspace.h, a.inter, a.y, a.y_stride);
-
-  // DRAM would idle between the two kernels, so the first fetches some of what the second starts with.
-  const char* lab = std::getenv("LAB_PREFETCH");
-  const std::int64_t kPrefetchBytes = (lab ? std::atoi(lab) : 8) << 20;
-  gate_up.next_w = static_cast<const char*>(a.down.data);
-  gate_up.next_expert_bytes = a.hidden * a.down.stride * weight_bytes(a);
-  const std::int64_t of_each = std::min<std::int64_t>(gate_up.next_expert_bytes - a.down.stride * weight_bytes(a),
-                                                      kPrefetchBytes / (a.tokens * a.top));
-  gate_up.prefetch_bytes = device.hopper ? narrow(of_each / (a.inter / 2) / kVectorBytes * kVectorBytes) : 0;
 
   return dispatch_16_bits(a.dtype, [&]<class T>() {
     const bool fp8 = a.format == WeightFormat::kFp8;
     const cudaError_t status = launch_gemv(fp8 ? moe_decode_gate_up<T, E4m3> : moe_decode_gate_up<T, T>, gate_up,
                                            gate_up.vectors.value(), a.tokens * a.top, a.options.pdl, stream);
-    if (status != cudaSuccess || std::getenv("LAB_STOP")) return status;
+    if (status != cudaSuccess) return status;
     return launch_gemv(fp8 ? moe_decode_down<T, E4m3> : moe_decode_down<T, T>, down, a.top * down.vectors.value(),
                        a.tokens, device.hopper, stream);
   });

@@ -4,7 +4,6 @@
 #include "kernelmark/moe.h"
 
 #include <algorithm>
-#include <cstdlib>
 
 #include "kernels/common/operands.h"
 #include "kernels/gemm/grouped/problem.h"
@@ -51,7 +50,6 @@ bool is_valid_layer(const MoeArgs& a, const MoeWorkspace& w) {
 bool suits_gemvs(const MoeArgs& a) {
   constexpr std::int64_t kQuad = 32;  // Elements that four lanes load, which must lie within one row.
   if (a.hidden % kQuad != 0 || a.inter % kQuad != 0) return false;
-  if (const char* lab = std::getenv("LAB_GEMV")) return std::atoi(lab) != 0;
   return a.tokens == 1 || 8 * a.tokens * a.top <= std::min(std::max(a.experts, a.all_experts), kMaxExperts);
 }
 
@@ -89,7 +87,6 @@ cudaError_t launch_gemms(const MoeArgs& a, const MoeWorkspace& w, const DeviceTr
                        {.portable = a.options.portable}},
                       stream);
   }
-  if (std::getenv("LAB_STOP") && std::atoi(std::getenv("LAB_STOP")) == 2) return status;
   return status == cudaSuccess ? launch_grouped(down, device, stream) : status;
 }
 
@@ -114,9 +111,7 @@ cudaError_t moe(const MoeArgs& args, cudaStream_t stream) {
   a.options.pdl = a.options.pdl && device.hopper;
   if (suits_gemvs(a)) return launch_moe_decode(a, workspace, device, stream);
   status = launch_moe_prepare(a, workspace, stream);
-  if (std::getenv("LAB_STOP") && std::atoi(std::getenv("LAB_STOP")) == 1) return status;
   if (status == cudaSuccess) status = launch_gemms(a, workspace, device, stream);
-  if (std::getenv("LAB_STOP")) return status;
   return status == cudaSuccess ? launch_moe_combine(a, workspace, device, stream) : status;
 }
 

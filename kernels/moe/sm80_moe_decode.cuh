@@ -24,7 +24,7 @@ namespace kernelmark::detail {
 struct MoeGemvParams {
   static constexpr int kRows = 4;
   static constexpr int kDepth = 2;  ///< Vectors of each row that a lane has in flight.
-  static constexpr int kMaxWarps = 16;
+  static constexpr int kMaxWarps = 8;
   static constexpr int kWarpStep = kDepth * kWarpSize;
 
   Routing routing;
@@ -40,11 +40,6 @@ struct MoeGemvParams {
   std::uint32_t y_stride;  ///< In elements.
   GatedActivation activation;
   bool pdl;
-
-  // Of gate_up alone: each block also fetches this much of its expert's down weights into the L2.
-  const char* next_w;
-  std::uint64_t next_expert_bytes;
-  std::uint32_t prefetch_bytes;
 };
 
 /// A warp's share of the dot products of x with four rows of weights. T is x's type, and W the weights'.
@@ -113,9 +108,8 @@ class FourDots {
     own = sum_over_quads(own);
     if (lane < kRows) by_warp[threadIdx.x / kWarpSize][lane] = own;
     __syncthreads();
-    float sum = 0;
-    for (unsigned warp = lane / 4; warp < blockDim.x / kWarpSize; warp += 8) sum += by_warp[warp][lane % 4];
-    return sum_over_quads(sum);
+    static_assert(MoeGemvParams::kMaxWarps * kRows == kWarpSize);
+    return sum_over_quads(lane / 4 < blockDim.x / kWarpSize ? by_warp[lane / 4][lane % 4] : 0);
   }
 
  private:
@@ -151,9 +145,6 @@ __global__ void __launch_bounds__(MoeGemvParams::kMaxWarps* kWarpSize) moe_decod
       Dots::load_weights(steps[i], p, vector < p.vectors.value(), expert, col, inter, vector, 1);
       Dots::load_x(steps[i], p, vector < p.vectors.value(), slot / p.routing.top, vector);
     }
-    if (first + lane == 0 && p.prefetch_bytes > 0)
-      ptx::bulk_prefetch_to_l2(p.next_w + expert * p.next_expert_bytes + blockIdx.x * p.prefetch_bytes,
-                               p.prefetch_bytes);
 #pragma unroll
     for (const auto& step : steps) dots.add(step);
   }

@@ -61,9 +61,11 @@ __device__ __forceinline__ void sort_slots(const MoePrepareParams& p) {
 
   // Count the slots of each own expert, and those of all lower ones.
   int lower = 0;
-  for_each_slot(p, [&](int /*slot*/, std::uint32_t expert) {
+  for_each_slot(p, [&](int slot, std::uint32_t expert) {
     lower += expert < first;
-    if (expert - first < owned) atomicAdd(cursors + (expert - first), 1);
+    if (expert - first >= owned) return;
+    atomicAdd(cursors + (expert - first), 1);
+    ptx::prefetch_to_l2(p.routing.weights + slot);
   });
   __shared__ int warp_lowers[kWarpSize];
   lower = __reduce_add_sync(kWholeWarp, lower);

@@ -111,7 +111,7 @@ class GroupedGemmLibrary : public GroupedGemm {};
 TEST_P(GroupedGemmLibrary, ASmallCaseOfEachTile) {
   std::vector<std::int32_t> many(600);
   many.front() = many[317] = many.back() = 2;
-  check_all({{{5, 0, 65, 1}}, {{129, 0, 70}, 264, 48}, {many, 8, 16}});
+  check_all({{{3, 0, 17, 1}}, {{5, 0, 65, 1}}, {{70, 0, 30}}, {{129, 0, 70}, 264, 48}, {many, 8, 16}});
 }
 
 TEST_P(GroupedGemmLibrary, BlocksTakeManyTilesOfRaggedSizes) {

@@ -147,6 +147,12 @@ INSTANTIATE_TEST_SUITE_P(Paths, Moe, testing::ValuesIn(every_path(/*with_cub=*/f
 
 class MoeLibrary : public Moe {};
 
+TEST_P(MoeLibrary, ASmallCaseOfEachTile) {
+  for (const std::int64_t tokens : {8, 20, 48, 70}) check_all({{tokens, 2, 2, 128, 128, Activation::kClamped}});
+}
+
+TEST_P(MoeLibrary, RowsLongerThanThePipeline) { check_all({{20, 2, 2, 1664, 128}, {9, 3, 2, 128, 896}}); }
+
 TEST_P(MoeLibrary, ManyRowsForEachExpertAndManyExperts) {
   check_all({{150, 2, 2, 128, 128}, {1200, 70, 8, 16, 8}, {40, kMaxExperts, kMaxTop, 32, 8}, {300, 600, 1, 8, 136}});
 }

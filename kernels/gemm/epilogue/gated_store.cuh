@@ -16,9 +16,17 @@ struct GatedStoreParams {
   int rows;
 };
 
+/// For a store that leaves nothing to the next tile's mainloop.
+struct StoresAtOnce {
+  __device__ void drain(int /*first_col*/, int /*end*/) const {}
+
+  template <class Mainloop>
+  __device__ void flush(const Mainloop& /*mainloop*/) const {}
+};
+
 /// With `kQuantizes`, the outputs of a row are one block of 128, and y is e4m3.
 template <class T, int kN, bool kQuantizes>
-class GatedStore {
+class GatedStore : public StoresAtOnce {
   static constexpr int kCols = kN / 2;
   static_assert(!kQuantizes || kCols == kScaleBlock);
 
@@ -47,11 +55,6 @@ class GatedStore {
       kQuantizes ? store_quantized(h, row, tile) : store(h, row, tile);
     }
   }
-
-  __device__ void drain(int /*first_col*/, int /*end*/) const {}
-
-  template <class Mainloop>
-  __device__ void flush(const Mainloop& /*mainloop*/) const {}
 
  private:
   static __device__ int own_col(const WorkTile& tile) { return tile.col + threadIdx.x % 4 * 2; }

@@ -1,24 +1,8 @@
-#include <algorithm>
-#include <cstdlib>
-
 #include "kernels/common/operands.h"
 #include "kernels/gemm/grouped/problem.h"
-#include "kernels/gemm/grouped/tiles.h"
 
 namespace kernelmark {
 namespace detail {
-namespace {
-
-GroupedTile choose_grouped_tile(const GroupedProblem& p, int sm_count) {
-  if (const char* forced = std::getenv(p.gating ? "LAB_TILE1" : "LAB_TILE2")) return GroupedTile(std::atoi(forced));
-  // Counts vary round the usual one, and a second tile of rows reads the weights again.
-  constexpr std::int64_t kMostForFewRows = 48;
-  if (p.usual_rows > kMostForFewRows) return kManyRows;
-  const std::int64_t tiles = std::min(p.groups.size, p.groups.rows) * ceil_div(p.gemm.n, kGroupedTiles.at(kFewRows).n);
-  return tiles < 4 * std::int64_t{sm_count} && !(p.gemm.fp8 && p.gating) ? kFewTiles : kFewRows;
-}
-
-}  // namespace
 
 bool is_valid(const GroupedGemmArgs& a) {
   const bool fp8 = a.format == WeightFormat::kFp8;
@@ -46,8 +30,7 @@ GroupedProblem grouped_problem(const GroupedGemmArgs& a) {
 
 cudaError_t launch_grouped(const GroupedProblem& p, const DeviceTraits& device, cudaStream_t stream) {
   if (!device.wgmma) return launch_grouped_sm80(p, device.sm_count, stream);
-  const GroupedTile tile = choose_grouped_tile(p, device.sm_count);
-  return (p.gemm.fp8 ? launch_grouped_fp8 : launch_grouped_16_bit)(p, tile, device.sm_count, stream);
+  return (p.gemm.fp8 ? launch_grouped_fp8 : launch_grouped_16_bit)(p, device.sm_count, stream);
 }
 
 }  // namespace detail

@@ -40,6 +40,7 @@ struct GroupedSchedulerParams {
   }
 };
 
+/// The lanes of a warp make and advance theirs together.
 template <int kM>
 class GroupedScheduler {
  public:
@@ -61,14 +62,15 @@ class GroupedScheduler {
     __syncthreads();
   }
 
-  __device__ GroupedScheduler(const Params& p, const GemmParams& /*gemm*/, MulticastPair /*pair*/) : p_(p) {
-    const unsigned waves = max(1U, (tiles() + gridDim.x - 1) / gridDim.x);
-    blocks_ = (tiles() + waves - 1) / waves;
-    index_ = blockIdx.x < blocks_ ? blockIdx.x : tiles();
+  __device__ GroupedScheduler(const Params& p, const GemmParams& /*gemm*/, MulticastPair /*pair*/)
+      : p_(p), tiles_(first_tiles(p)[p.groups.size] * p.col_tiles) {
+    const unsigned waves = max(1U, (tiles_ + gridDim.x - 1) / gridDim.x);
+    blocks_ = (tiles_ + waves - 1) / waves;
+    index_ = blockIdx.x < blocks_ ? blockIdx.x : tiles_;
     find_tile();
   }
 
-  [[nodiscard]] __device__ bool done() const { return group_ < 0; }
+  [[nodiscard]] __device__ bool done() const { return index_ >= tiles_; }
   [[nodiscard]] __device__ WorkTile tile() const { return {group_, row_, row_end_, col_, {0, p_.k_blocks}}; }
 
   __device__ void advance() {
@@ -104,18 +106,13 @@ class GroupedScheduler {
     __syncwarp();
   }
 
-  [[nodiscard]] __device__ unsigned tiles() const { return first_tiles(p_)[p_.groups.size] * p_.col_tiles; }
-
   __device__ void find_tile() {
-    group_ = -1;
-    if (index_ >= tiles()) return;
-    // The last group that starts at or before the index is the one that is not empty.
+    if (done()) return;
+    // The last group that starts at or before the index is the one that is not empty. A lane tries each of the next 32.
     const int* starts = first_tiles(p_);
-    group_ = 0;
-#pragma unroll 1
-    for (int step = 1 << (31 - __clz(p_.groups.size)); step > 0; step /= 2) {
-      const int further = min(group_ + step, p_.groups.size);
-      if (starts[further] * p_.col_tiles <= index_) group_ = further;
+    for (int passed = kWarpSize; passed == kWarpSize; group_ += passed) {
+      const int further = min(group_ + 1 + static_cast<int>(threadIdx.x % kWarpSize), p_.groups.size);
+      passed = __popc(__ballot_sync(kWholeWarp, starts[further] * p_.col_tiles <= index_));
     }
     const unsigned within = index_ - starts[group_] * p_.col_tiles;
     const unsigned row_tiles = starts[group_ + 1] - starts[group_];
@@ -127,9 +124,10 @@ class GroupedScheduler {
   }
 
   const Params& p_;
+  unsigned tiles_;
   unsigned blocks_;
   unsigned index_;
-  int group_;
+  int group_ = 0;
   int row_ = 0;
   int row_end_ = 0;
   int col_ = 0;

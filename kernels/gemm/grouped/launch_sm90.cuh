@@ -1,25 +1,28 @@
-// Hopper's grouped GEMM is the persistent kernel with a grouped scheduler, gathered rows and one of two epilogues.
+// Hopper's grouped GEMM is the persistent kernel with a grouped scheduler. It gathers rows and applies an activation,
+// or it scatters rows. Groups of many rows have the dense GEMM's mainloops, and those of few the swapped one.
 #pragma once
 
 #include <algorithm>
 
-#include "kernels/common/dispatch.cuh"
 #include "kernels/common/launch.cuh"
 #include "kernels/gemm/epilogue/gated_store.cuh"
 #include "kernels/gemm/epilogue/sm90_scatter_store.cuh"
+#include "kernels/gemm/epilogue/sm90_swapped_stores.cuh"
 #include "kernels/gemm/epilogue/tile_scale_and_bias.cuh"
 #include "kernels/gemm/grouped/grouped_scheduler.cuh"
-#include "kernels/gemm/grouped/tiles.h"
+#include "kernels/gemm/mainloop/sm90_mainloop_swapped.cuh"
 #include "kernels/gemm/sm90_gemm_persistent.cuh"
 
 namespace kernelmark::detail {
+
+inline constexpr int kManyRowsTile = 128;
 
 /// For a store that transforms the tile itself.
 struct NoTileTransform {
   __device__ NoTileTransform(const GemmParams& /*p*/, int /*group*/, int /*first_row*/, int /*first_col*/) {}
   __device__ void prefetch() const {}
   __device__ void load() const {}
-  __device__ void operator()(float* /*d*/) const {}
+  __device__ void operator()(const void* /*d*/) const {}
 };
 
 template <class Mainloop, class Transform, class Store>
@@ -28,11 +31,9 @@ cudaError_t launch_grouped_tile(const GroupedProblem& g, const typename Store::P
   using Scheduler = GroupedScheduler<Mainloop::kM>;
   constexpr int kStoreBytes = Mainloop::kConsumerWarps * Store::kBytesPerWarp;
   const int more_bytes = kStoreBytes + GroupedSchedulerParams::table_bytes(g.groups);
-  const GroupedLoads loads{
-      .x_rows = g.x_rows,
-      .w_half_offset = static_cast<int>(g.gating ? g.gemm.n / 2 : Mainloop::kN / 2),
-      .w_is_read_once = std::getenv("LAB_EVICT") && (std::atoi(std::getenv("LAB_EVICT")) >> (g.gating ? 0 : 1) & 1),
-      .lab_skip = !std::getenv("LAB_NOSKIP")};
+  const GroupedLoads loads{.x_rows = g.x_rows,
+                           .w_half_offset = static_cast<int>(g.gating ? g.gemm.n / 2 : Mainloop::kN / 2),
+                           .w_is_read_once = Mainloop::kM < kManyRowsTile};
 
   PersistentParams<Scheduler, Store> p{};
   const cudaError_t status =
@@ -49,21 +50,41 @@ cudaError_t launch_grouped_tile(const GroupedProblem& g, const typename Store::P
   return launch(gemm_persistent<Scheduler, Mainloop, Transform, Store>, grid, p, stream);
 }
 
+inline GatedStoreParams gated_store_params(const GroupedProblem& g) {
+  return {GatedActivation::of(g.gating->activation), g.gating->y_scale, g.groups.rows};
+}
+
 template <class T>
-cudaError_t launch_grouped_sm90(const GroupedProblem& g, int tile, int sm_count, cudaStream_t stream) {
-  return dispatch_index<kGroupedTiles.size()>(tile, [&]<int kIndex>() {
-    constexpr int kN = kGroupedTiles[kIndex].n;
-    using Mainloop = MainloopFor<T, kIsE4m3<T>, kGroupedTiles[kIndex].m, kN, /*kGrouped=*/true>;
-    if (!g.gating) {
-      return launch_grouped_tile<Mainloop, TileScaleAndBias<T, kN, ScalesLeft::kNone>, ScatterStore<T, kN>>(
-          g, {g.y_rows, g.y_weights}, sm_count, stream);
-    }
-    if constexpr (!kIsE4m3<T> || kN == 2 * kScaleBlock) {
-      return launch_grouped_tile<Mainloop, NoTileTransform, GatedStore<T, kN, kIsE4m3<T>>>(
-          g, {GatedActivation::of(g.gating->activation), g.gating->y_scale, g.groups.rows}, sm_count, stream);
-    }
-    return cudaErrorInvalidConfiguration;
-  });
+cudaError_t launch_many_rows(const GroupedProblem& g, int sm_count, cudaStream_t stream) {
+  constexpr int kN = 256;
+  if (g.gating) {
+    return launch_grouped_tile<MainloopFor<T, kIsE4m3<T>, kManyRowsTile, kN, RowSource::kGathered>, NoTileTransform,
+                               GatedStore<T, kN, kIsE4m3<T>>>(g, gated_store_params(g), sm_count, stream);
+  }
+  return launch_grouped_tile<MainloopFor<T, kIsE4m3<T>, kManyRowsTile, kN, RowSource::kGrouped>,
+                             TileScaleAndBias<T, kN, ScalesLeft::kNone>, ScatterStore<T, kN>>(
+      g, {g.y_rows, g.y_weights}, sm_count, stream);
+}
+
+template <class T, int kM>
+cudaError_t launch_few_rows(const GroupedProblem& g, int sm_count, cudaStream_t stream) {
+  // Narrow tiles fill the SMs more evenly, but a gated FP8 tile must make a whole block of 128 outputs.
+  constexpr int kN = kIsE4m3<T> ? 256 : 128;
+  if (g.gating) {
+    return launch_grouped_tile<MainloopSwapped<T, kM, kN, RowSource::kGathered>, NoTileTransform,
+                               SwappedGatedStore<T, kM, kN>>(g, gated_store_params(g), sm_count, stream);
+  }
+  return launch_grouped_tile<MainloopSwapped<T, kM, kN, RowSource::kGrouped>, NoTileTransform,
+                             SwappedScatterStore<T, kM, kN>>(g, {g.y_rows, g.y_weights}, sm_count, stream);
+}
+
+/// Counts vary round the usual one, and a second tile of rows reads the weights again, so a tile has room to spare.
+template <class T>
+cudaError_t launch_grouped_sm90(const GroupedProblem& g, int sm_count, cudaStream_t stream) {
+  if (g.usual_rows <= 8) return launch_few_rows<T, 16>(g, sm_count, stream);
+  if (g.usual_rows <= 20) return launch_few_rows<T, 32>(g, sm_count, stream);
+  if (g.usual_rows <= 48) return launch_few_rows<T, 64>(g, sm_count, stream);
+  return launch_many_rows<T>(g, sm_count, stream);
 }
 
 }  // namespace kernelmark::detail

@@ -29,7 +29,7 @@ struct GroupedProblem {
   Groups groups;
   std::int64_t usual_rows;  ///< Of a group, which the tile is chosen for.
   // By row of the groups, or null.
-  const std::int32_t* x_rows = nullptr;  ///< The row of x to gather.
+  const std::int32_t* x_rows = nullptr;  ///< The row of x to gather: with `gating`, and only then.
   const std::int32_t* y_rows = nullptr;  ///< The row of y to scatter to.
   const float* y_weights = nullptr;      ///< A factor on the result.
   std::optional<Gating> gating{};
@@ -49,7 +49,7 @@ cudaError_t launch_grouped(const GroupedProblem& problem, const DeviceTraits& de
 
 // Each in a source file of its own.
 cudaError_t launch_grouped_sm80(const GroupedProblem& problem, int sm_count, cudaStream_t stream);
-cudaError_t launch_grouped_16_bit(const GroupedProblem& problem, int tile, int sm_count, cudaStream_t stream);
-cudaError_t launch_grouped_fp8(const GroupedProblem& problem, int tile, int sm_count, cudaStream_t stream);
+cudaError_t launch_grouped_16_bit(const GroupedProblem& problem, int sm_count, cudaStream_t stream);
+cudaError_t launch_grouped_fp8(const GroupedProblem& problem, int sm_count, cudaStream_t stream);
 
 }  // namespace kernelmark::detail

@@ -20,40 +20,18 @@ class BlockScales {
   /// A lane's factors for one k-block: by group of columns, and by which of its two rows.
   using Factors = float[kGroups][2];
 
-  /// `header` and `x_scales` are shared-memory addresses.
-  __device__ BlockScales(std::uint32_t header, std::uint32_t x_scales, int warp)
-      : w_scales_(header + offsetof(MainloopHeader, w_scales)) {
-    const int lane = threadIdx.x % kWarpSize;
-    const int row = warp < kM / 16 ? 16 * warp + lane / 4 : lane;
-    own_x_scale_ = ptx::pinned(x_scales + row * unsigned{sizeof(float)});
-  }
+  /// `header` and `x_scales` are shared-memory addresses. `own_row` is a consumer's first, and a producer's lane.
+  __device__ BlockScales(std::uint32_t header, std::uint32_t x_scales, int own_row)
+      : w_scales_(header + offsetof(MainloopHeader, w_scales)),
+        own_x_scale_(ptx::pinned(x_scales + own_row * unsigned{sizeof(float)})) {}
 
-  /// By the producer warp. It shares its issue slots with consumers, and must keep up with them, so the loop only steps
-  /// two pointers. Rows past the end keep stale scales.
-  template <bool kGrouped>
-  __device__ void load(const MainloopParams& params, const WorkTile& tile, Pipeline<Scope::kCluster>& pipeline) const {
-    static_assert(!kGrouped || kGroups <= 2, "each half of w has one scale");
-    const GemmParams& p = params.gemm;
-    const int lane = threadIdx.x % kWarpSize;
-    const int rows_left = tile.row_end - tile.row - lane;
-    const float* x = x_scales(p, kGrouped ? 0 : tile.row + lane).at(tile.k.first);
-    const int col = tile.col + (kGrouped ? min(lane, 1) * params.grouped.w_half_offset : lane * kGroupCols);
-    const float* w = w_scales(p, col, tile.group).at(tile.k.first);
-    std::uint32_t x_rows[kM / kWarpSize];  // From `x`.
-#pragma unroll
-    for (int row = 0; row < kM; row += kWarpSize)
-      x_rows[row / kWarpSize] =
-          kGrouped ? source_row(params.grouped, min(tile.row + lane + row, tile.row_end - 1)) : row;
-    const int x_step = tile.k.step * p.m;
-#pragma unroll 1
-    for (int i = 0; i < tile.k.count; ++i, x += x_step, w += tile.k.step, pipeline.advance()) {
-      pipeline.producer_acquire();
-#pragma unroll
-      for (int row = 0; row < kM; row += kWarpSize)
-        ptx::cp_async_word_if(row < rows_left, x_scale(pipeline.stage(), row), x + x_rows[row / kWarpSize]);
-      ptx::cp_async_word_if(lane < kGroups, w_scale(pipeline.stage(), lane), w);
-      ptx::cp_async_mbarrier_arrive(pipeline.full_barrier());
-    }
+  /// By the producer warp, for all of the scheduler's tiles.
+  template <bool kGrouped, class Scheduler>
+  __device__ void produce(const MainloopParams& p, Scheduler& scheduler, Pipeline<Scope::kCluster>& pipeline) const {
+    if (p.gemm.pdl) ptx::griddepcontrol_wait();
+    for (; !scheduler.done(); scheduler.advance()) load<kGrouped>(p, scheduler.tile(), pipeline);
+    ptx::cp_async_commit();
+    ptx::cp_async_wait<0>();
   }
 
   /// By a consumer: starts to read a stage that is full.
@@ -73,11 +51,7 @@ class BlockScales {
     }
   }
 
- private:
-  static constexpr int kPitch = ceil_div(kGroups, 4) * 4;
-  static_assert(HopperTile::kRowBytes == kScaleBlock);
-  static_assert(kPitch * std::min(kMaxStages, kHopperSharedBytes / HopperTile{kM, kN}.stage_bytes()) <=
-                MainloopHeader::kScales);
+  // Shared-memory addresses.
 
   [[nodiscard]] __device__ std::uint32_t x_scale(int stage, int rows_on) const {
     return own_x_scale_ + (stage * kM + rows_on) * sizeof(float);
@@ -87,8 +61,42 @@ class BlockScales {
     return w_scales_ + (stage * kPitch + group) * sizeof(float);
   }
 
+ private:
+  static constexpr int kPitch = ceil_div(kGroups, 4) * 4;
+  static_assert(HopperTile::kRowBytes == kScaleBlock);
+  static_assert(kPitch * std::min(kMaxStages, kHopperSharedBytes / HopperTile{kM, kN}.stage_bytes()) <=
+                MainloopHeader::kScales);
+
+  /// The producer shares its issue slots with consumers, and must keep up with them, so the loop only steps
+  /// two pointers. Rows past the end keep stale scales.
+  template <bool kGrouped>
+  __device__ void load(const MainloopParams& params, const WorkTile& tile, Pipeline<Scope::kCluster>& pipeline) const {
+    static_assert(!kGrouped || kGroups <= 2, "each half of w has one scale");
+    const GemmParams& p = params.gemm;
+    const int lane = threadIdx.x % kWarpSize;
+    const int rows_left = kM >= kWarpSize || lane < kM ? tile.row_end - tile.row - lane : 0;
+    const float* x = x_scales(p, kGrouped ? 0 : tile.row + lane).at(tile.k.first);
+    const int col = tile.col + (kGrouped ? min(lane, 1) * params.grouped.w_half_offset : lane * kGroupCols);
+    const float* w = w_scales(p, col, tile.group).at(tile.k.first);
+    std::uint32_t x_rows[ceil_div(kM, kWarpSize)];  // From `x`.
+#pragma unroll
+    for (int row = 0; row < kM; row += kWarpSize)
+      x_rows[row / kWarpSize] =
+          kGrouped ? source_row(params.grouped, min(tile.row + lane + row, tile.row_end - 1)) : row;
+    const int x_step = tile.k.step * p.m;
+#pragma unroll 1
+    for (int i = 0; i < tile.k.count; ++i, x += x_step, w += tile.k.step, pipeline.advance()) {
+      pipeline.producer_acquire();
+#pragma unroll
+      for (int row = 0; row < kM; row += kWarpSize)
+        ptx::cp_async_word_if(row < rows_left, x_scale(pipeline.stage(), row), x + x_rows[row / kWarpSize]);
+      ptx::cp_async_word_if(lane < kGroups, w_scale(pipeline.stage(), lane), w);
+      ptx::cp_async_mbarrier_arrive(pipeline.full_barrier());
+    }
+  }
+
   std::uint32_t w_scales_;
-  std::uint32_t own_x_scale_;  // In the first stage: of a consumer's upper row, or the first that a producer copies.
+  std::uint32_t own_x_scale_;  // In the first stage.
   float x_[2] = {};
   float w_[kPitch] = {};
 };

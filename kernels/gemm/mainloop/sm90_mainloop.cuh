@@ -8,8 +8,8 @@
 namespace kernelmark::detail {
 
 /// `kBlockScales` is for e4m3 alone.
-template <class T, bool kBlockScales, int kM, int kN, bool kGrouped = false>
+template <class T, bool kBlockScales, int kM, int kN, RowSource kSource = RowSource::kDense>
 using MainloopFor =
-    std::conditional_t<kIsE4m3<T>, MainloopFp8<kM, kN, kBlockScales, kGrouped>, Mainloop16Bit<T, kM, kN, kGrouped>>;
+    std::conditional_t<kIsE4m3<T>, MainloopFp8<kM, kN, kBlockScales, kSource>, Mainloop16Bit<T, kM, kN, kSource>>;
 
 }  // namespace kernelmark::detail

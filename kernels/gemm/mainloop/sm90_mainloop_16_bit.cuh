@@ -6,11 +6,12 @@
 
 namespace kernelmark::detail {
 
-template <class T, int kM, int kN, bool kGrouped>
-class Mainloop16Bit : public OperandStages<T, kM, kN, kGrouped> {
-  using Stages = OperandStages<T, kM, kN, kGrouped>;
+template <class T, int kM, int kN, RowSource kSource>
+class Mainloop16Bit : public OperandStages<T, kM, kN, kSource> {
+  using Stages = OperandStages<T, kM, kN, kSource>;
 
  public:
+  using Sums = float[kN / 2];
   static constexpr int kWarps = Stages::kConsumerWarps + Stages::kLoadWarps;
   static constexpr ScalesLeft kScalesLeft = ScalesLeft::kNone;
 
@@ -38,16 +39,19 @@ class Mainloop16Bit : public OperandStages<T, kM, kN, kGrouped> {
   /// epilogue under the other's wgmmas. One k-block covers that, except on a block's `last` tile, which must also be
   /// stored.
   __device__ void multiply(float (&d)[kN / 2], int k_blocks, bool last) {
-    staggered(kStartBlocks, k_blocks, last, [&] { multiply_k_block(d, false); });
-  }
-
-  /// In place of all three, by a warpgroup that leaves the tensor cores to the other.
-  __device__ void skip(int k_blocks, bool last) {
-    staggered(0, k_blocks, last, [&] {
-      this->pipeline_.consumer_wait();
-      __syncwarp();
-      this->pipeline_.consumer_release_remote(this->leave_stage());
-    });
+    constexpr int kLastLead = 3;
+    const int stages = this->p_.stages;
+    const int lead = min(last ? min(kLastLead, stages - 1) : 1, k_blocks - kStartBlocks);
+    // A tile that outgrows the pipeline keeps the first warpgroup from arriving twice before the second has waited.
+    const bool staggers = kM == 128 && lead > 0 && (last || k_blocks > stages);
+    const int barrier = ptx::kFirstFreeBarrier + last;
+    const int pause_at = staggers && this->warp_ >= 4 ? k_blocks - lead : -1;
+#pragma unroll 1
+    for (int i = kStartBlocks; i < k_blocks; ++i) {
+      if (i == pause_at) ptx::bar_sync(barrier, 256);
+      multiply_k_block(d, false);
+    }
+    if (staggers && this->warp_ < 4) ptx::bar_arrive(barrier, 256);
   }
 
   /// Only after this may `d` be read.
@@ -59,24 +63,6 @@ class Mainloop16Bit : public OperandStages<T, kM, kN, kGrouped> {
  private:
   static constexpr int kOverlapCols = 64;
   static constexpr int kStartBlocks = ceil_div(kN, kOverlapCols) + 1;
-
-  /// Calls `step` for each k-block from `first` on.
-  template <class Step>
-  __device__ void staggered(int first, int k_blocks, bool last, const Step& step) {
-    constexpr int kLastLead = 3;
-    const int stages = this->p_.stages;
-    const int lead = min(last ? min(kLastLead, stages - 1) : 1, k_blocks - kStartBlocks);
-    // A tile that outgrows the pipeline keeps the first warpgroup from arriving twice before the second has waited.
-    const bool staggers = kM == 128 && lead > 0 && (last || k_blocks > stages);
-    const int barrier = ptx::kFirstFreeBarrier + last;
-    const int pause_at = staggers && this->warp_ >= 4 ? k_blocks - lead : -1;
-#pragma unroll 1
-    for (int i = first; i < k_blocks; ++i) {
-      if (i == pause_at) ptx::bar_sync(barrier, 256);
-      step();
-    }
-    if (staggers && this->warp_ < 4) ptx::bar_arrive(barrier, 256);
-  }
 
   __device__ void multiply_k_block(float (&d)[kN / 2], bool first) {
     this->wait_for_stage();

@@ -12,30 +12,27 @@
 namespace kernelmark::detail {
 
 /// Has the interface of Mainloop16Bit, which documents it.
-template <int kM, int kN, bool kBlockScales, bool kGrouped>
-class MainloopFp8 : public OperandStages<E4m3, kM, kN, kGrouped> {
-  using Stages = OperandStages<E4m3, kM, kN, kGrouped>;
+template <int kM, int kN, bool kBlockScales, RowSource kSource>
+class MainloopFp8 : public OperandStages<E4m3, kM, kN, kSource> {
+  using Stages = OperandStages<E4m3, kM, kN, kSource>;
   using Stages::pipeline_;
   using Scales = BlockScales<kM, kN>;
   using Factors = typename Scales::Factors;
 
  public:
+  using Sums = float[kN / 2];
   static constexpr int kWarps = Stages::kConsumerWarps + Stages::kLoadWarps + (kBlockScales ? 1 : 0);
   static constexpr ScalesLeft kScalesLeft = kBlockScales ? ScalesLeft::kNone : ScalesLeft::kAll;
 
   __device__ MainloopFp8(const MainloopParams& p, const MainloopMaps& maps, MainloopHeader& header)
       : Stages(p, maps, header, /*more_producers=*/kBlockScales ? kWarpSize : 0, /*every_lane_releases=*/kBlockScales),
-        scales_(this->header_, this->stage(p.stages), this->warp_) {}
+        scales_(this->header_, this->stage(p.stages), own_row()) {}
 
   template <class Scheduler>
   __device__ void produce(Scheduler& scheduler) {
     if (!kBlockScales || this->warp_ != kWarps - 1) return this->load_operands(scheduler);
     this->synchronize();
-    if (this->p_.gemm.pdl) ptx::griddepcontrol_wait();
-    for (; !scheduler.done(); scheduler.advance())
-      scales_.template load<kGrouped>(this->p_, scheduler.tile(), pipeline_);
-    ptx::cp_async_commit();
-    ptx::cp_async_wait<0>();
+    scales_.template produce<Stages::kGrouped>(this->p_, scheduler, pipeline_);
   }
 
   /// No registers are spare for the previous tile's outputs, but `d` needs those of a range of columns only after
@@ -56,14 +53,6 @@ class MainloopFp8 : public OperandStages<E4m3, kM, kN, kGrouped> {
     for (; left > 0; --left) multiply_k_block</*kFirst=*/false>(d, left > 1, [](int, int) {});
   }
 
-  __device__ void skip(int k_blocks, bool /*last*/) {
-#pragma unroll 1
-    for (int i = 0; i < k_blocks; ++i) {
-      pipeline_.consumer_wait();
-      release(this->leave_stage());
-    }
-  }
-
   __device__ void finish(float (&/*d*/)[kN / 2]) const {}
 
  private:
@@ -71,6 +60,11 @@ class MainloopFp8 : public OperandStages<E4m3, kM, kN, kGrouped> {
   static constexpr int kFirstPart = kN <= 192 ? kN : kN % 32 == 0 ? kN / 2 : 128;
   /// A lone warpgroup has none to fill its gaps, and narrow wgmmas are too short to.
   static constexpr int kBatch = kN <= (kM == 64 ? 128 : 80) ? 4 : 1;
+
+  [[nodiscard]] __device__ int own_row() const {
+    const int lane = threadIdx.x % kWarpSize;
+    return this->warp_ < Stages::kConsumerWarps ? 16 * this->warp_ + lane / 4 : lane;
+  }
 
   __device__ void enter_stage() {
     this->wait_for_stage();

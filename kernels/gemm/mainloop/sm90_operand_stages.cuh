@@ -4,7 +4,7 @@
 // for x: one thread cannot issue both loads as fast as a small tile uses them.
 // Shared memory: a stage is one k-block, [rows of x, then rows of w][128 bytes of K], with the 128-byte swizzle.
 // Multicast: each block of a pair loads half of the shared operand for both, so a stage is free once both are done.
-// Grouped: two warps gather x in place of its producer, and w comes in two halves, which may be gate and up.
+// Grouped: the producers are those of sm90_grouped_loads.cuh.
 #pragma once
 
 #include <initializer_list>
@@ -12,7 +12,7 @@
 #include "kernels/common/ptx_tma.cuh"
 #include "kernels/common/ptx_wgmma.cuh"
 #include "kernels/common/sm90_pipeline.cuh"
-#include "kernels/gemm/mainloop/sm90_gathered_rows.cuh"
+#include "kernels/gemm/mainloop/sm90_grouped_loads.cuh"
 #include "kernels/gemm/mainloop/sm90_params.h"
 #include "kernels/gemm/tile_scheduler.cuh"
 
@@ -27,17 +27,27 @@ struct alignas(kMainloopHeaderBytes) MainloopHeader {
 };
 static_assert(sizeof(MainloopHeader) == kMainloopHeaderBytes);
 
-template <class T, int kTileM, int kTileN, bool kGrouped>
+/// Where a tile's rows of x come from: one matrix, a group's run of rows, or rows that an index names.
+enum class RowSource { kDense, kGrouped, kGathered };
+
+/// With `kSwapped`, a warpgroup has 64 rows of each half of w, and all of x.
+template <class T, int kTileM, int kTileN, RowSource kSource, bool kSwapped = false>
 class OperandStages {
  public:
   using Element = T;
   static constexpr int kM = kTileM;
   static constexpr int kN = kTileN;
-  static constexpr int kConsumerWarps = HopperTile{kM, kN}.consumer_warps();
-  static constexpr int kLoadWarps = kGrouped ? 1 + kGatherThreads / kWarpSize : 2;
+  static constexpr bool kGrouped = kSource != RowSource::kDense;
+  static constexpr bool kGathers = kSource == RowSource::kGathered;
+  static constexpr int kConsumerWarps = kSwapped ? kN / 2 / 16 : HopperTile{kM, kN}.consumer_warps();
+  static constexpr int kLoadWarps = kGathers ? 1 + kGatherThreads / kWarpSize : 2;
+  /// What the producers of a wide tile keep, when they give the rest to the consumers.
+  static constexpr int kProducerRegisters = !kGathers ? 40 : kIsE4m3<T> ? 56 : 88;
   static constexpr int kRowBytes = HopperTile::kRowBytes;
   static constexpr int kStageBytes = HopperTile{kM, kN}.stage_bytes();
-  static_assert(kM % 64 == 0 && kN % 8 == 0, "a wgmma has 64 rows, and the swizzle repeats every 8");
+  static constexpr int kWgmmaBytes = 32;  ///< Of K.
+  static_assert(kSwapped ? kN % 128 == 0 && kM % 8 == 0 : kM % 64 == 0 && kN % 8 == 0,
+                "a wgmma has 64 rows, and the swizzle repeats every 8");
 
   [[nodiscard]] __device__ int warp() const { return warp_; }
   [[nodiscard]] __device__ MulticastPair pair() const { return {p_.multicast}; }
@@ -45,11 +55,6 @@ class OperandStages {
   /// Waits until the barriers are ready in this block and its peer. Consumers call it first; produce() does for the
   /// others.
   __device__ void synchronize() const { pair().size() > 1 ? ptx::cluster_sync_relaxed() : ptx::block_sync(); }
-
-  /// Only in a grouped GEMM are such tiles common enough to be worth skip().
-  [[nodiscard]] __device__ bool warpgroup_has_no_rows(const WorkTile& tile) const {
-    return kGrouped && kM > 64 && p_.grouped.lab_skip && tile.row + warp_ / 4 * 64 >= tile.row_end;
-  }
 
   /// The shared-memory address of a stage.
   [[nodiscard]] __device__ std::uint32_t stage(int index) const {
@@ -68,20 +73,21 @@ class OperandStages {
         warp_(ptx::warp_uniform(threadIdx.x / kWarpSize)),
         first_rank_(ptx::cluster_rank() - pair().side()),
         pipeline_(header_, p.stages),
-        x_descriptor_(ptx::k_major_descriptor(stage(0) + warp_ / 4 * 64 * kRowBytes)),
-        w_descriptor_(ptx::k_major_descriptor(stage(0) + kM * kRowBytes)) {
+        x_descriptor_(ptx::k_major_descriptor(stage(0) + (kSwapped ? 0 : warp_ / 4 * 64) * kRowBytes)),
+        w_descriptor_(ptx::k_major_descriptor(stage(0) + (kM + (kSwapped ? warp_ / 4 * 64 : 0)) * kRowBytes)) {
     // The producers have the longest way to go, so consumers see to the tensor maps and the barriers.
     if (threadIdx.x == 0) {
       ptx::prefetch_tensor_map(maps.w.whole);
+      if constexpr (!kGathers) ptx::prefetch_tensor_map(maps.x.whole);
       if constexpr (!kGrouped) {
-        for (const CUtensorMap* map : {&maps.x.whole, &maps.w.last, &maps.x.last}) ptx::prefetch_tensor_map(*map);
+        for (const CUtensorMap* map : {&maps.w.last, &maps.x.last}) ptx::prefetch_tensor_map(*map);
       }
     }
     // A warp initialises one barrier at a time, whichever lanes ask, so four warps share them out.
     if (warp_ < 4 && ptx::elect_one()) {
 #pragma unroll
       for (int i = 0; i < kMaxStages; i += 4)
-        pipeline_.init(i + warp_, (kGrouped ? 1 + kGatherThreads : 2) + more_producers,
+        pipeline_.init(i + warp_, (kGathers ? 1 + kGatherThreads : 2) + more_producers,
                        kConsumerWarps * ((every_lane_releases ? kWarpSize : 1) + pair().size() - 1));
       ptx::fence_mbarrier_init();
     }
@@ -97,10 +103,12 @@ class OperandStages {
   __device__ void load_operands(Scheduler& scheduler) {
     if constexpr (kGrouped) {
       synchronize();
+      GroupedProducer<T, kM, kN> producer(p_, stage(0), pipeline_);
       if (warp_ == kConsumerWarps) {
-        load_halves_of_w(scheduler);
+        producer.load_w(scheduler, maps_.w.whole);
       } else if (warp_ < kConsumerWarps + kLoadWarps) {
-        gather_x(scheduler);
+        kGathers ? producer.gather_x(scheduler, threadIdx.x - (kConsumerWarps + 1) * kWarpSize)
+                 : producer.load_x(scheduler, maps_.x.whole);
       }
     } else if (warp_ == kConsumerWarps) {
       load_operand<Multicast::kW>(scheduler);
@@ -114,18 +122,15 @@ class OperandStages {
   /// By a consumer, before it reads the current stage.
   __device__ void wait_for_stage() const {
     pipeline_.consumer_wait();
-#ifndef LAB_NO_FENCE
-    if constexpr (kGrouped) ptx::fence_proxy_async();  // cp.async writes through the generic proxy.
-#endif
+    if constexpr (kGathers) ptx::fence_proxy_async();  // cp.async writes through the generic proxy.
   }
 
   /// Issues the current stage's wgmmas as one group, for `kCols` of the tile's columns.
   template <int kCols>
   __device__ void issue_wgmmas(float (&d)[kCols / 2], int first_col, bool accumulate) const {
-    constexpr int kStepBytes = 32;
     ptx::wgmma_fence();
 #pragma unroll
-    for (int bytes = 0; bytes < kRowBytes; bytes += kStepBytes) {
+    for (int bytes = 0; bytes < kRowBytes; bytes += kWgmmaBytes) {
       ptx::wgmma<T, kCols>(d, x_descriptor_ + bytes, w_descriptor_ + (first_col * kRowBytes + bytes),
                            bytes > 0 || accumulate);
     }
@@ -147,6 +152,9 @@ class OperandStages {
   int warp_;
   int first_rank_;  // Of the pair, in the cluster.
   Pipeline<Scope::kCluster> pipeline_;
+  // Of this warpgroup's operands in the current stage.
+  ptx::MatrixDescriptor x_descriptor_;
+  ptx::MatrixDescriptor w_descriptor_;
 
  private:
   /// What this block loads of an operand for each k-block of a tile.
@@ -213,49 +221,6 @@ class OperandStages {
 #pragma unroll 1
     for (int i = 0; pair().size() > 1 && i < p_.stages; ++i, pipeline_.advance()) pipeline_.producer_acquire();
   }
-
-  template <class Scheduler>
-  __device__ void load_halves_of_w(Scheduler& scheduler) {
-    constexpr int kHalfBytes = kN / 2 * kRowBytes;
-    if (!ptx::elect_one()) return;
-    if (p_.gemm.pdl) {
-      if (!p_.gemm.constant_weights) ptx::griddepcontrol_wait();
-      ptx::launch_dependents();
-    }
-    for (; !scheduler.done(); scheduler.advance()) {
-      const WorkTile tile = scheduler.tile();
-      const int row = tile.group * p_.gemm.n + tile.col;
-      const bool has_second = tile.col + p_.grouped.w_half_offset < p_.gemm.n;
-#pragma unroll 1
-      for (int i = 0; i < tile.k.count; ++i, pipeline_.advance()) {
-        const std::uint32_t target = stage(pipeline_.stage()) + kM * kRowBytes;
-        const int col = tile.k[i] * int{kRowBytes / sizeof(T)};
-        pipeline_.producer_acquire();
-        ptx::mbarrier_arrive_expect_tx(pipeline_.full_barrier(), has_second ? 2 * kHalfBytes : kHalfBytes);
-        const auto load = [&](std::uint32_t to, int from_row) {
-          p_.grouped.w_is_read_once
-              ? ptx::tma_load_evict_first(to, maps_.w.whole, col, from_row, pipeline_.full_barrier())
-              : ptx::tma_load(to, maps_.w.whole, col, from_row, pipeline_.full_barrier());
-        };
-        load(target, row);
-        if (has_second) load(target + kHalfBytes, row + p_.grouped.w_half_offset);
-      }
-    }
-  }
-
-  template <class Scheduler>
-  __device__ void gather_x(Scheduler& scheduler) {
-    const int thread = threadIdx.x - (kConsumerWarps + 1) * kWarpSize;
-    if (p_.gemm.pdl) ptx::griddepcontrol_wait();
-    for (; !scheduler.done(); scheduler.advance())
-      gather_rows<T, kM, kStageBytes>(p_, scheduler.tile(), thread, stage(0), pipeline_);
-    ptx::cp_async_commit();
-    ptx::cp_async_wait<0>();
-  }
-
-  // Of this warpgroup's operands in the current stage.
-  ptx::MatrixDescriptor x_descriptor_;
-  ptx::MatrixDescriptor w_descriptor_;
 };
 
 }  // namespace kernelmark::detail

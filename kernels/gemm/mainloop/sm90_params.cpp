@@ -45,8 +45,14 @@ cudaError_t plan_grouped_mainloop(MainloopParams& params, MainloopMaps& maps, co
                                   int epilogue_bytes, int groups, GroupedLoads loads) {
   params = mainloop_params(a, tile, Multicast::kNone, epilogue_bytes);
   params.grouped = loads;
+  constexpr int kLongestBurst = 4;
+  if (loads.w_is_read_once) params.grouped.w_burst = std::min(kLongestBurst, 2 * params.stages / 3);
+  const MatrixSpan x{a.x, a.m, a.k, a.x_stride, a.operand_bytes()};
   const MatrixSpan w{a.w, groups * a.n, a.k, a.w_stride, a.operand_bytes()};
-  return make_tensor_map(maps.w.whole, w, tile.n / 2, HopperTile::kRowBytes / w.element_bytes);
+  const int box_cols = HopperTile::kRowBytes / a.operand_bytes();
+  const cudaError_t status = make_tensor_map(maps.w.whole, w, tile.n / 2, box_cols, {},
+                                             loads.w_is_read_once ? BoxOrder::kInBursts : BoxOrder::kOneByOne);
+  return status != cudaSuccess || loads.x_rows != nullptr ? status : make_tensor_map(maps.x.whole, x, tile.m, box_cols);
 }
 
 }  // namespace kernelmark::detail

@@ -26,7 +26,7 @@ struct GroupedLoads {
   const std::int32_t* x_rows;  ///< Null where the rows of the groups are those of x.
   int w_half_offset;           ///< From the first half's rows to the second's: half a tile, or from gate to up.
   bool w_is_read_once;         ///< Usually, by one tile of rows. It then leaves the L2 to the activations.
-  bool lab_skip;
+  int w_burst = 1;             ///< The k-blocks of w that are loaded together. plan_grouped_mainloop() sets it.
 };
 
 /// Apart from the maps, so that a kernel's scalars can lie together: each further line of the constant cache that a
@@ -51,7 +51,8 @@ struct MainloopMaps {
 cudaError_t plan_mainloop(MainloopParams& params, MainloopMaps& maps, const GemmProblem& args, HopperTile tile,
                           Multicast multicast, int epilogue_bytes);
 
-/// The same for `groups` of rows, each with its own matrix of w. Only `maps.w.whole` is made, for half a tile.
+/// The same for `groups` of rows, each with its own matrix of w. Only the `whole` maps are made: that of w for half a
+/// tile, and that of x unless it is gathered.
 cudaError_t plan_grouped_mainloop(MainloopParams& params, MainloopMaps& maps, const GemmProblem& args, HopperTile tile,
                                   int epilogue_bytes, int groups, GroupedLoads loads);
 
