@@ -36,7 +36,7 @@ cudaError_t make_tensor_map(CUtensorMap& map, const MatrixSpan& matrix, int box_
   const auto type = matrix.element_bytes == 1 ? CU_TENSOR_MAP_DATA_TYPE_UINT8 : CU_TENSOR_MAP_DATA_TYPE_UINT16;
   const auto swizzle = box_cols * matrix.element_bytes == 128 ? CU_TENSOR_MAP_SWIZZLE_128B : CU_TENSOR_MAP_SWIZZLE_NONE;
   // Fetching the next 128 bytes too suits DRAM, but delays the first box, which on short rows weighs more. A burst
-  // asks for those bytes itself, and is 5% slower if they are fetched for it.
+  // asks for those bytes itself, and is 5 to 6% slower if they are fetched for it.
   constexpr std::int64_t kShortRowBytes = 2048;
   const bool fetches_ahead = order == BoxOrder::kOneByOne && matrix.cols * matrix.element_bytes > kShortRowBytes;
   const auto promotion = fetches_ahead ? CU_TENSOR_MAP_L2_PROMOTION_L2_256B : CU_TENSOR_MAP_L2_PROMOTION_L2_128B;
