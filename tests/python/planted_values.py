@@ -295,6 +295,12 @@ def own_bounded(x):
     return x.softmax(-1)
 
 
+def own_softmax__raises(x):
+    if x.isinf().any():
+        raise ValueError("x is not finite")
+    return x.softmax(-1)
+
+
 for _fault, _weigh in SOFTMAXES.items():
     _plant("own_softmax", _fault, _softmax(_weigh))
 for _name in [name for name in globals() if name.startswith("rmsnorm__")]:

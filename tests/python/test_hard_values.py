@@ -74,6 +74,12 @@ def test_each_fault_fails_its_pass(op, device):
     assert {fault: passes[fault] and pass_of(error) for fault, error in found.items()} == passes
 
 
+def test_an_exception_names_its_pass():
+    error = errors("own_softmax", ROW, ["raises"], "--device=cpu")["raises"]
+    assert pass_of(error) == "masked"
+    assert "ValueError: x is not finite" in error
+
+
 def test_one_wrong_slot_fails_even_in_fp8(device):
     case = "tokens:2/experts:8/top:8/hidden:128/inter:128/weights:fp8"
     found = errors("moe", case, ["right", *ROUTED], device)

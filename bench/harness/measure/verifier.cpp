@@ -22,12 +22,17 @@ Repeats repeats_for(const Settings& settings) {
   return settings.check == Check::kFull ? Repeats{4096, milliseconds(400)} : Repeats{256, milliseconds(100)};
 }
 
+/// Names the pass in any failure, be it a wrong result, a CUDA error or an exception from Python.
 template <class Action>
 void in_pass(const std::string& name, const std::string& input, const Action& action) {
   try {
     action();
-  } catch (const WrongResult& wrong) {
-    throw WrongResult(fmt::format("in the pass '{}' ({}): {}", name, input, wrong.what()));
+  } catch (const OutOfRange&) {
+    throw;
+  } catch (const Declined&) {
+    throw;
+  } catch (const std::exception& error) {
+    throw WrongResult(fmt::format("in the pass '{}' ({}): {}", name, input, error.what()));
   }
 }
 

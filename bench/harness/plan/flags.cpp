@@ -57,7 +57,7 @@ void declare(CLI::App& app, Flags& flags, const Ops& ops) {
       ->take_last();
   keyed(flags.settings, "device", "N|cpu", "The GPU's number (default 0), or cpu");
   keyed(flags.settings, "seed", "N", "Of the operands' random values. Default: 0");
-  keyed(flags.settings, "check", "MODE", "default, or full: also with row strides, and on 16 times the launches");
+  keyed(flags.settings, "check", "MODE", "default, or full: also with row strides, and on more launches");
   const auto set_timeout = [&flags](const std::string& text) {
     flags.case_timeout = located("--case_timeout", [&] { return trim(text) == "0" ? 0 : parse_positive(text); });
   };
