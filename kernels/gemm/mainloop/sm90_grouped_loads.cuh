@@ -86,8 +86,8 @@ class GroupedProducer {
     constexpr int kRowsAtOnce = kGatherThreads / 8;
     static_assert(kRowsAtOnce == 8, "a thread's rows all have the same swizzle");
     constexpr int kCopies = kM / kRowsAtOnce;
-    // A copy holds its address register until it has left the queue, so reusing one stalls. Only the large FP8 tile has
-    // too few for one each.
+    // Each copy gets an address register of its own, so that none waits for an earlier copy to have read it. The large
+    // FP8 tile would spill.
     constexpr bool kAddressesFirst = !kIsE4m3<T> || kM < 128;
     const int own_row = thread / 8;
     const int own_k = thread % 8 * (kPerKBlock / 8);
