@@ -117,6 +117,11 @@ __device__ __forceinline__ void prefetch_to_l2(const void* address) {
   asm volatile("prefetch.global.L2 [%0];" ::"l"(address));
 }
 
+/// Drops an aligned line of 128 bytes from the L2 without writing it back. Its values are undefined from then on.
+__device__ __forceinline__ void discard_from_l2(const void* line) {
+  asm volatile("discard.global.L2 [%0], 128;" ::"l"(line) : "memory");
+}
+
 __device__ __forceinline__ void bulk_prefetch_to_l2(const void* address, std::uint32_t bytes) {
   KERNELMARK_SM90_ASM("cp.async.bulk.prefetch.L2.global [%0], %1;" ::"l"(address), "r"(bytes));
 }

@@ -57,12 +57,6 @@ __device__ __forceinline__ uint4 ldmatrix_trans(std::uint32_t shared_row) {
   return out;
 }
 
-/// Transposes an 8 x 8 matrix of 16-bit elements, of which a lane holds [g, 2t] and [g, 2t + 1].
-__device__ __forceinline__ std::uint32_t movmatrix_trans(std::uint32_t pair) {
-  asm volatile("movmatrix.sync.aligned.m8n8.trans.b16 %0, %0;" : "+r"(pair));
-  return pair;
-}
-
 /// Copies 16 bytes to shared memory, or zeros unless `wanted`.
 __device__ __forceinline__ void cp_async(std::uint32_t shared, const void* global, bool wanted) {
   asm volatile("cp.async.cg.shared.global [%0], [%1], 16, %2;" ::"r"(shared), "l"(global), "r"(wanted ? 16 : 0)

@@ -81,7 +81,14 @@ __device__ __forceinline__ void stmatrix(std::uint32_t shared_row, const std::ui
                       : "memory");
 }
 
-/// The first two of those.
+/// The same, with each matrix transposed.
+__device__ __forceinline__ void stmatrix_trans(std::uint32_t shared_row, const std::uint32_t* words) {
+  KERNELMARK_SM90_ASM("stmatrix.sync.aligned.m8n8.x4.trans.shared.b16 [%0], {%1, %2, %3, %4};" ::"r"(shared_row),
+                      "r"(words[0]), "r"(words[1]), "r"(words[2]), "r"(words[3])
+                      : "memory");
+}
+
+/// The first two matrices of stmatrix().
 __device__ __forceinline__ void stmatrix_x2(std::uint32_t shared_row, const std::uint32_t* words) {
   KERNELMARK_SM90_ASM("stmatrix.sync.aligned.m8n8.x2.shared.b16 [%0], {%1, %2};" ::"r"(shared_row), "r"(words[0]),
                       "r"(words[1])

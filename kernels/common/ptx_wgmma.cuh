@@ -76,14 +76,17 @@ namespace kernelmark::ptx {
 /// Where and how an operand lies in shared memory, with the 128-byte swizzle that the TMA leaves.
 struct MatrixDescriptor {
   std::uint32_t low;  ///< The address and the leading dimension's offset, each in units of 16 bytes.
+  std::uint32_t bytes_per_eight_rows = 1024;
 
   /// The same layout, a multiple of 16 bytes further on.
-  __device__ MatrixDescriptor operator+(int bytes) const { return {low + (bytes >> 4)}; }
+  __device__ MatrixDescriptor operator+(int bytes) const { return {low + (bytes >> 4), bytes_per_eight_rows}; }
+
+  /// Rows 0 to 7, 16 to 23 and so on.
+  [[nodiscard]] __device__ MatrixDescriptor every_other_eight() const { return {low, 2 * bytes_per_eight_rows}; }
 
   [[nodiscard]] __device__ std::uint64_t bits() const {
-    constexpr std::uint64_t kBytesPerEightRows = 1024;
     constexpr std::uint64_t kSwizzle128 = 1;
-    return kSwizzle128 << 62 | (kBytesPerEightRows >> 4) << 32 | low;
+    return kSwizzle128 << 62 | std::uint64_t{bytes_per_eight_rows >> 4} << 32 | low;
   }
 };
 

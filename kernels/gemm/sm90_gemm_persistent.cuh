@@ -55,6 +55,7 @@ __global__ void __launch_bounds__(kPersistentThreads<Mainloop>, 1)
       // Mainloop, with the previous tile's stores under its first k-blocks.
       Transform transform(gemm, tile.group, tile.row + 16 * mainloop.warp(), tile.col);
       store.begin(tile);
+      if constexpr (requires { mainloop.begin(tile); }) mainloop.begin(tile);
       mainloop.start(d, tile.k.count, [&](int first_col, int end) { store.drain(first_col, end); });
       transform.prefetch();
       scheduler.advance();

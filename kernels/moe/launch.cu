@@ -48,7 +48,8 @@ cudaError_t launch_gemv(void (*kernel)(MoeGemvParams), const MoeGemvParams& p, s
 
 }  // namespace
 
-cudaError_t launch_moe_prepare(const MoeArgs& a, const MoeWorkspace& workspace, cudaStream_t stream) {
+cudaError_t launch_moe_prepare(const MoeArgs& a, const MoeWorkspace& workspace, const DeviceTraits& device,
+                               cudaStream_t stream) {
   constexpr std::int64_t kSlotsPerBlock = 128;  // Eight blocks sort 1024 slots 1.6 us sooner than one.
   constexpr std::int64_t kMostSortBlocks = 32;
   const std::int64_t slots = a.tokens * a.top;
@@ -63,7 +64,7 @@ cudaError_t launch_moe_prepare(const MoeArgs& a, const MoeWorkspace& workspace, 
                            .top = Divisor(a.top),
                            .sort_blocks = static_cast<int>(ceil_div(a.experts, experts_per_block)),
                            .experts_per_block = static_cast<int>(experts_per_block),
-                           .pdl = a.options.pdl,
+                           .pdl = device.hopper,
                            .x = a.x,
                            .x_stride = narrow(a.x_stride),
                            .tokens = static_cast<int>(a.tokens),
@@ -71,7 +72,7 @@ cudaError_t launch_moe_prepare(const MoeArgs& a, const MoeWorkspace& workspace, 
                            .q = reinterpret_cast<uint4*>(workspace.x_fp8),
                            .q_scale = workspace.x_scale};
   const std::int64_t quantizers = a.format == WeightFormat::kFp8 ? ceil_div(a.tokens * per_token, threads) : 0;
-  const Grid grid{.blocks = p.sort_blocks + quantizers, .threads = narrow(threads), .pdl = p.pdl};
+  const Grid grid{.blocks = p.sort_blocks + quantizers, .threads = narrow(threads), .pdl = a.options.pdl};
   return dispatch_16_bits(a.dtype, [&]<class T>() { return launch(moe_prepare<T>, grid, p, stream); });
 }
 

@@ -6,7 +6,8 @@
 
 namespace kernelmark::detail {
 
-cudaError_t launch_moe_prepare(const MoeArgs& args, const MoeWorkspace& workspace, cudaStream_t stream);
+cudaError_t launch_moe_prepare(const MoeArgs& args, const MoeWorkspace& workspace, const DeviceTraits& device,
+                               cudaStream_t stream);
 
 cudaError_t launch_moe_combine(const MoeArgs& args, const MoeWorkspace& workspace, const DeviceTraits& device,
                                cudaStream_t stream);

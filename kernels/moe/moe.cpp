@@ -4,6 +4,7 @@
 #include "kernelmark/moe.h"
 
 #include <algorithm>
+#include <cmath>
 
 #include "kernels/common/operands.h"
 #include "kernels/gemm/grouped/problem.h"
@@ -45,12 +46,21 @@ bool is_valid_layer(const MoeArgs& a, const MoeWorkspace& w) {
          a.options.workspace_bytes >= w.bytes() && is_valid(gate_up_args(a, w)) && is_valid(down_args(a, w));
 }
 
-/// While few slots share an expert, reading its weights for each costs less than sorting, and than tiles too few for
-/// the SMs.
+/// The GEMVs read an expert's weights again for each further slot that picks it. The sort and two more launches take
+/// about as long as 24 MB of that.
 bool suits_gemvs(const MoeArgs& a) {
   constexpr std::int64_t kQuad = 32;  // Elements that four lanes load, which must lie within one row.
+  constexpr double kBreakEvenBytes = 24e6;
   if (a.hidden % kQuad != 0 || a.inter % kQuad != 0) return false;
-  return a.tokens == 1 || 8 * a.tokens * a.top <= std::min(std::max(a.experts, a.all_experts), kMaxExperts);
+  if (a.tokens == 1) return true;
+  const std::int64_t all_experts = std::max(a.experts, a.all_experts);
+  if (2 * a.tokens * a.top > std::min(all_experts, kMaxExperts)) return false;
+
+  // Under even routing, of each of this rank's experts.
+  const double share = static_cast<double>(a.top) / static_cast<double>(all_experts);
+  const double repeats = static_cast<double>(a.tokens) * share - 1 + std::pow(1 - share, a.tokens);
+  const double expert_bytes = 3 * static_cast<double>(a.hidden * a.inter) * (is_fp8_layer(a) ? 1 : 2);
+  return repeats * static_cast<double>(a.experts) * expert_bytes <= kBreakEvenBytes;
 }
 
 cudaError_t launch_gemms(const MoeArgs& a, const MoeWorkspace& w, const DeviceTraits& device, cudaStream_t stream) {
@@ -110,7 +120,7 @@ cudaError_t moe(const MoeArgs& args, cudaStream_t stream) {
   MoeArgs a = args;
   a.options.pdl = a.options.pdl && device.hopper;
   if (suits_gemvs(a)) return launch_moe_decode(a, workspace, device, stream);
-  status = launch_moe_prepare(a, workspace, stream);
+  status = launch_moe_prepare(a, workspace, device, stream);
   if (status == cudaSuccess) status = launch_gemms(a, workspace, device, stream);
   return status == cudaSuccess ? launch_moe_combine(a, workspace, device, stream) : status;
 }

@@ -49,6 +49,13 @@ __global__ void __launch_bounds__(MoeCombineParams::kThreads) moe_combine(const 
     for (const uint4& result : results) sum += Access::unpack(result);
   }
   if (thread < p.threads) row_of(p.y, token, p.y_stride)[vector] = Access::pack(sum);
+
+  // No one reads the results again, so those that are still in the L2 need never reach DRAM. Eight lanes have read a
+  // line, and each drops those of every eighth slot.
+  __syncwarp();
+  if (thread >= p.threads || p.width.value() % 8 != 0) return;
+  for (int j = vector % 8; j < p.routing.top; j += 8)
+    ptx::discard_from_l2(row_of(p.results, first_slot + j, p.width.value()) + vector / 8 * 8);
 }
 
 }  // namespace kernelmark::detail

@@ -21,7 +21,7 @@ struct MoePrepareParams {
   Divisor top;
   int sort_blocks;
   int experts_per_block;  ///< At most a block's threads.
-  bool pdl;
+  bool pdl;               ///< It lets the next launch start early, even if it was itself no dependent one.
 
   // Of the quantizer, whose threads take 16 elements each.
   const void* x;
@@ -32,19 +32,19 @@ struct MoePrepareParams {
   float* q_scale;
 };
 
-/// visit(slot, expert) for every slot, with eight loads of a thread in flight.
+inline constexpr int kSlotsAtOnce = 8;
+
+/// visit(first, experts) for all slots: a thread's next kSlotsAtOnce, which lie a block's threads apart.
 template <class Visit>
-__device__ __forceinline__ void for_each_slot(const MoePrepareParams& p, const Visit& visit) {
-  constexpr int kDepth = 8;
-  for (int first = threadIdx.x; first < p.slots; first += kDepth * blockDim.x) {
-    std::uint32_t experts[kDepth];
+__device__ __forceinline__ void for_each_batch(const MoePrepareParams& p, const Visit& visit) {
+  for (int first = threadIdx.x; first < p.slots; first += kSlotsAtOnce * blockDim.x) {
+    std::uint32_t experts[kSlotsAtOnce];
 #pragma unroll
-    for (int i = 0; i < kDepth; ++i) {
+    for (int i = 0; i < kSlotsAtOnce; ++i) {
       const int slot = first + i * blockDim.x;
       experts[i] = slot < p.slots ? p.routing.expert_of(slot) : UINT32_MAX;
     }
-#pragma unroll
-    for (int i = 0; i < kDepth; ++i) visit(first + i * blockDim.x, experts[i]);
+    visit(first, experts);
   }
 }
 
@@ -61,11 +61,14 @@ __device__ __forceinline__ void sort_slots(const MoePrepareParams& p) {
 
   // Count the slots of each own expert, and those of all lower ones.
   int lower = 0;
-  for_each_slot(p, [&](int slot, std::uint32_t expert) {
-    lower += expert < first;
-    if (expert - first >= owned) return;
-    atomicAdd(cursors + (expert - first), 1);
-    ptx::prefetch_to_l2(p.routing.weights + slot);
+  for_each_batch(p, [&](int first_slot, const auto& experts) {
+#pragma unroll
+    for (int i = 0; i < kSlotsAtOnce; ++i) {
+      lower += experts[i] < first;
+      if (experts[i] - first >= owned) continue;
+      atomicAdd(cursors + (experts[i] - first), 1);
+      ptx::prefetch_to_l2(p.routing.weights + first_slot + i * blockDim.x);
+    }
   });
   __shared__ int warp_lowers[kWarpSize];
   lower = __reduce_add_sync(kWholeWarp, lower);
@@ -88,13 +91,19 @@ __device__ __forceinline__ void sort_slots(const MoePrepareParams& p) {
   cursors[thread] = __reduce_add_sync(kWholeWarp, earlier) + sum - count;
   __syncthreads();
 
-  // Scatter.
-  for_each_slot(p, [&](int slot, std::uint32_t expert) {
-    if (expert - first >= owned) return;
-    const int row = atomicAdd(cursors + (expert - first), 1);
-    p.sorted.slots[row] = slot;
-    p.sorted.tokens[row] = p.top.quotient(slot);
-    p.sorted.weights[row] = __ldg(p.routing.weights + slot);
+  // Scatter. A thread owns few of its slots, so it goes through only those.
+  for_each_batch(p, [&](int first_slot, const auto& experts) {
+    unsigned own = 0;
+#pragma unroll
+    for (int i = 0; i < kSlotsAtOnce; ++i) own |= unsigned{experts[i] - first < owned} << i;
+    for (; own != 0; own &= own - 1) {
+      const int slot = first_slot + (__ffs(own) - 1) * blockDim.x;
+      const float weight = __ldg(p.routing.weights + slot);
+      const int row = atomicAdd(cursors + (p.routing.expert_of(slot) - first), 1);
+      p.sorted.slots[row] = slot;
+      p.sorted.tokens[row] = p.top.quotient(slot);
+      p.sorted.weights[row] = weight;
+    }
   });
 }
 

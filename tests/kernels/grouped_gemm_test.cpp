@@ -111,13 +111,24 @@ class GroupedGemmLibrary : public GroupedGemm {};
 TEST_P(GroupedGemmLibrary, ASmallCaseOfEachTile) {
   std::vector<std::int32_t> many(600);
   many.front() = many[317] = many.back() = 2;
-  check_all({{{3, 0, 17, 1}}, {{5, 0, 65, 1}}, {{70, 0, 30}}, {{129, 0, 70}, 264, 48}, {many, 8, 16}});
+  check_all({{{3, 0, 17, 1}},
+             {{5, 0, 65, 1}},
+             {{70, 0, 30}},
+             {{129, 0, 70}, 264, 48},
+             {{129, 71}, 264, 48},
+             {{145, 360}, 264, 48},
+             {many, 8, 16}});
 }
 
 TEST_P(GroupedGemmLibrary, BlocksTakeManyTilesOfRaggedSizes) {
   std::vector<std::int32_t> few(kMaxExperts);
   for (std::size_t e = 0; e < few.size(); ++e) few[e] = static_cast<std::int32_t>(e % 3);
   check_all({{few, 264, 16}, {{1, 127, 128, 129, 300}, 136, 784}, {{700, 0, 2000}, 2056, 16}});
+}
+
+TEST_P(GroupedGemmLibrary, ATileOfEveryHeight) {
+  check_all({{{1, 16, 17, 33, 49, 65, 81, 96, 97, 193}, 296, 400},
+             {{1, 17, 33, 49, 65, 81, 97, 113, 129, 144, 145, 289, 2200}, 296, 400}});
 }
 
 TEST_P(GroupedGemmLibrary, CountsAreCutToTheRoomThereIs) {

@@ -148,14 +148,22 @@ INSTANTIATE_TEST_SUITE_P(Paths, Moe, testing::ValuesIn(every_path(/*with_cub=*/f
 class MoeLibrary : public Moe {};
 
 TEST_P(MoeLibrary, ASmallCaseOfEachTile) {
-  for (const std::int64_t tokens : {8, 20, 48, 70}) check_all({{tokens, 2, 2, 128, 128, Activation::kClamped}});
+  for (const std::int64_t tokens : {8, 20, 48, 70, 100, 250})
+    check_all({{tokens, 2, 2, 128, 128, Activation::kClamped}});
 }
 
 TEST_P(MoeLibrary, RowsLongerThanThePipeline) { check_all({{20, 2, 2, 1664, 128}, {9, 3, 2, 128, 896}}); }
 
+TEST_P(MoeLibrary, TilesOfEveryHeightWithRaggedWidths) {
+  for (const std::int64_t tokens : {50, 60, 72, 150, 245, 270, 380})
+    check_all({{tokens, 3, 3, 328, 200, Activation::kClamped}});
+}
+
 TEST_P(MoeLibrary, ManyRowsForEachExpertAndManyExperts) {
   check_all({{150, 2, 2, 128, 128}, {1200, 70, 8, 16, 8}, {40, kMaxExperts, kMaxTop, 32, 8}, {300, 600, 1, 8, 136}});
 }
+
+TEST_P(MoeLibrary, SeveralTokensOfFewSlotsForEachExpert) { check_all({{8, 64, 4, 128, 128}, {3, 24, 4, 256, 128}}); }
 
 TEST_P(MoeLibrary, OneTokenWithRowsLongerThanABlocksLoads) { check_all({{1, 2, 2, 16640, 32}, {1, 2, 9, 128, 2176}}); }
 

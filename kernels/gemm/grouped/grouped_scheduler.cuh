@@ -1,8 +1,9 @@
 // The tile scheduler of a grouped GEMM, whose row counts are known only on the device.
 //
 // Tiles are numbered group by group, and within a group down each column of tiles first, so that the blocks which share
-// weights run side by side. They are dealt round-robin to the fewest blocks that need no more waves: a last wave of a
-// few blocks could not keep DRAM busy.
+// weights run side by side. A group's tiles share its rows evenly. They are dealt round-robin to the fewest blocks that
+// need no more waves: a last wave of a few blocks could not keep DRAM busy. The idle blocks are spread over the grid;
+// with all of them at its end, a layer of 16 tokens takes up to 4% longer on an H200.
 //
 // Shared memory: two prefix sums over the groups, of their rows and of their row tiles.
 #pragma once
@@ -66,7 +67,8 @@ class GroupedScheduler {
       : p_(p), tiles_(first_tiles(p)[p.groups.size] * p.col_tiles) {
     const unsigned waves = max(1U, (tiles_ + gridDim.x - 1) / gridDim.x);
     blocks_ = (tiles_ + waves - 1) / waves;
-    index_ = blockIdx.x < blocks_ ? blockIdx.x : tiles_;
+    index_ = blockIdx.x * blocks_ / gridDim.x;
+    if (index_ == (blockIdx.x + 1) * blocks_ / gridDim.x) index_ = tiles_;
     find_tile();
   }
 
@@ -79,6 +81,8 @@ class GroupedScheduler {
   }
 
  private:
+  static constexpr unsigned kRowStep = 16;
+
   static __device__ int* first_rows(const Params& p) {
     extern __shared__ int scheduler_table[];
     return scheduler_table + p.table_offset / sizeof(int);
@@ -118,8 +122,10 @@ class GroupedScheduler {
     const unsigned row_tiles = starts[group_ + 1] - starts[group_];
     const int* rows = first_rows(p_) + group_;
     const int first_row = p_.groups.capacity > 0 ? group_ * p_.groups.capacity : rows[0];
-    row_ = first_row + within % row_tiles * kM;
-    row_end_ = first_row + rows[1] - rows[0];
+    const unsigned count = rows[1] - rows[0];
+    const unsigned each = row_tiles == 1 ? kM : (count + kRowStep * row_tiles - 1) / (kRowStep * row_tiles) * kRowStep;
+    row_ = first_row + within % row_tiles * each;
+    row_end_ = min(row_ + each, first_row + count);
     col_ = within / row_tiles * p_.tile_cols;
   }
 

@@ -3,6 +3,7 @@
 #pragma once
 
 #include <algorithm>
+#include <cmath>
 
 #include "kernels/common/launch.cuh"
 #include "kernels/gemm/epilogue/gated_store.cuh"
@@ -16,6 +17,7 @@
 namespace kernelmark::detail {
 
 inline constexpr int kManyRowsTile = 128;
+inline constexpr int kTallSwappedTile = 144;
 
 /// For a store that transforms the tile itself.
 struct NoTileTransform {
@@ -55,7 +57,7 @@ inline GatedStoreParams gated_store_params(const GroupedProblem& g) {
 }
 
 template <class T>
-cudaError_t launch_many_rows(const GroupedProblem& g, int sm_count, cudaStream_t stream) {
+cudaError_t launch_unswapped(const GroupedProblem& g, int sm_count, cudaStream_t stream) {
   constexpr int kN = 256;
   if (g.gating) {
     return launch_grouped_tile<MainloopFor<T, kIsE4m3<T>, kManyRowsTile, kN, RowSource::kGathered>, NoTileTransform,
@@ -66,10 +68,9 @@ cudaError_t launch_many_rows(const GroupedProblem& g, int sm_count, cudaStream_t
       g, {g.y_rows, g.y_weights}, sm_count, stream);
 }
 
-template <class T, int kM>
-cudaError_t launch_few_rows(const GroupedProblem& g, int sm_count, cudaStream_t stream) {
-  // Narrow tiles fill the SMs more evenly, but a gated FP8 tile must make a whole block of 128 outputs.
-  constexpr int kN = kIsE4m3<T> ? 256 : 128;
+/// Narrow tiles fill the SMs more evenly, but a gated FP8 tile must make a whole block of 128 outputs.
+template <class T, int kM, int kN = kIsE4m3<T> ? 256 : 128>
+cudaError_t launch_swapped(const GroupedProblem& g, int sm_count, cudaStream_t stream) {
   if (g.gating) {
     return launch_grouped_tile<MainloopSwapped<T, kM, kN, RowSource::kGathered>, NoTileTransform,
                                SwappedGatedStore<T, kM, kN>>(g, gated_store_params(g), sm_count, stream);
@@ -78,13 +79,24 @@ cudaError_t launch_few_rows(const GroupedProblem& g, int sm_count, cudaStream_t 
                              SwappedScatterStore<T, kM, kN>>(g, {g.y_rows, g.y_weights}, sm_count, stream);
 }
 
+/// The swapped mainloop takes longer over a row, and its stores wait for it. So it pays only where a group, with a
+/// standard deviation to spare, needs a quarter fewer of its tiles. Groups of one tile wait for their weights anyway.
+inline bool suits_tall_swapped_tiles(std::int64_t usual_rows) {
+  const std::int64_t rows = usual_rows + std::llround(std::sqrt(usual_rows));
+  return rows > kTallSwappedTile && 4 * ceil_div(rows, kTallSwappedTile) <= 3 * ceil_div(rows, kManyRowsTile);
+}
+
 /// Counts vary round the usual one, and a second tile of rows reads the weights again, so a tile has room to spare.
 template <class T>
 cudaError_t launch_grouped_sm90(const GroupedProblem& g, int sm_count, cudaStream_t stream) {
-  if (g.usual_rows <= 8) return launch_few_rows<T, 16>(g, sm_count, stream);
-  if (g.usual_rows <= 20) return launch_few_rows<T, 32>(g, sm_count, stream);
-  if (g.usual_rows <= 48) return launch_few_rows<T, 64>(g, sm_count, stream);
-  return launch_many_rows<T>(g, sm_count, stream);
+  if (g.usual_rows <= 8) return launch_swapped<T, 16>(g, sm_count, stream);
+  if (g.usual_rows <= 20) return launch_swapped<T, 32>(g, sm_count, stream);
+  if (g.usual_rows <= 48) return launch_swapped<T, 64>(g, sm_count, stream);
+  if constexpr (!kIsE4m3<T>) {
+    if (g.usual_rows <= 72) return launch_swapped<T, 96, 256>(g, sm_count, stream);
+    if (suits_tall_swapped_tiles(g.usual_rows)) return launch_swapped<T, kTallSwappedTile, 256>(g, sm_count, stream);
+  }
+  return launch_unswapped<T>(g, sm_count, stream);
 }
 
 }  // namespace kernelmark::detail

@@ -30,7 +30,7 @@ static_assert(sizeof(MainloopHeader) == kMainloopHeaderBytes);
 /// Where a tile's rows of x come from: one matrix, a group's run of rows, or rows that an index names.
 enum class RowSource { kDense, kGrouped, kGathered };
 
-/// With `kSwapped`, a warpgroup has 64 rows of each half of w, and all of x.
+/// With `kSwapped`, a warpgroup has all of x and 128 rows of w: where x is gathered, 64 of gate and 64 of up.
 template <class T, int kTileM, int kTileN, RowSource kSource, bool kSwapped = false>
 class OperandStages {
  public:
@@ -74,7 +74,8 @@ class OperandStages {
         first_rank_(ptx::cluster_rank() - pair().side()),
         pipeline_(header_, p.stages),
         x_descriptor_(ptx::k_major_descriptor(stage(0) + (kSwapped ? 0 : warp_ / 4 * 64) * kRowBytes)),
-        w_descriptor_(ptx::k_major_descriptor(stage(0) + (kM + (kSwapped ? warp_ / 4 * 64 : 0)) * kRowBytes)) {
+        w_descriptor_(
+            ptx::k_major_descriptor(stage(0) + (kM + (kSwapped ? warp_ / 4 * (kGathers ? 64 : 128) : 0)) * kRowBytes)) {
     // The producers have the longest way to go, so consumers see to the tensor maps and the barriers.
     if (threadIdx.x == 0) {
       ptx::prefetch_tensor_map(maps.w.whole);
