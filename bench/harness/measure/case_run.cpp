@@ -38,6 +38,12 @@ Verified CaseRun::verify(std::size_t implementation, const std::shared_ptr<const
   return {.launcher = std::move(launcher), .errors = accuracy.errors, .reported = std::move(accuracy.reported)};
 }
 
+Verified CaseRun::screen(std::size_t implementation, const std::shared_ptr<const LaunchConfig>& config) {
+  Launcher launcher = fastest(sets_, launchers_on(sets_, implementation, config));
+  const Accuracy accuracy = verifier_on(sets_, launcher).check_timed_values();
+  return {.launcher = std::move(launcher), .errors = accuracy.errors};
+}
+
 void CaseRun::verify_after_timing(const Verified& verified, Batch& batch) {
   verifier_on(sets_, verified.launcher).check_after_timing(batch);
 }

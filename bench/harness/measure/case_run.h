@@ -30,6 +30,9 @@ class CaseRun {
   /// Picks the implementation's fastest variant and checks it. Throws if it fails, which may leave the operands spoilt.
   Verified verify(std::size_t implementation, const std::shared_ptr<const LaunchConfig>& config = nullptr);
 
+  /// The same with only the check's first pass, for a time that may never count.
+  Verified screen(std::size_t implementation, const std::shared_ptr<const LaunchConfig>& config);
+
   /// The last part of the check, on the batch that was timed.
   void verify_after_timing(const Verified& verified, Batch& batch);
 

@@ -15,6 +15,9 @@ constexpr int kPlayOffRounds = 8;
 /// A candidate whose first two batches are both this far behind the best gets no more.
 constexpr double kHopeless = 1.15;
 
+/// Only a candidate this near the best can win, and so needs the whole check, which takes far longer than its timing.
+constexpr double kContender = 1.05;
+
 }  // namespace
 
 CaseTuner::CaseTuner(Rig& rig, const PlannedRow& row, const std::vector<LaunchConfig>& candidates, Warn warn)
@@ -29,7 +32,8 @@ std::optional<double> CaseTuner::try_out(std::size_t candidate) {
   const std::string what = fmt::format("{} with {}", row_.name, config.to_string());
   const Watchdog::Watch watch = rig_.watch(row_.name);
   try {
-    Verified verified = run_.verify(row_.implementation_index, std::make_shared<const LaunchConfig>(config));
+    const auto shared_config = std::make_shared<const LaunchConfig>(config);
+    Verified verified = run_.screen(row_.implementation_index, shared_config);
     verified.launches = run_.choose_launches(verified);
     Batch batch = run_.new_batch(verified);
     if (!best_seconds_) batch.warm_up();
@@ -39,8 +43,11 @@ std::optional<double> CaseTuner::try_out(std::size_t candidate) {
     }
     run_.verify_after_timing(verified, batch);
     const double median = quantile(seconds, 0.5);
-    best_seconds_ = std::min(median, best_seconds_.value_or(median));
-    passed_.emplace(candidate, std::move(verified));
+    if (median <= kContender * best_seconds_.value_or(median) || rig_.settings().check == Check::kFull) {
+      run_.verify(row_.implementation_index, shared_config);
+      best_seconds_ = std::min(median, best_seconds_.value_or(median));
+      passed_.emplace(candidate, std::move(verified));
+    }
     return 1e6 * median;
   } catch (const std::exception& error) {
     if (!rig_.device().recover())
@@ -61,7 +68,8 @@ Winner CaseTuner::play_off(const std::vector<Observation>& ranking) {
   const Watchdog::Watch watch = rig_.watch(row_.name);
   std::vector<Player> players;
   for (const Observation& entry : ranking) {
-    if (players.size() < kLeaders || entry.candidate == 0) players.push_back({entry.candidate});
+    if (passed_.contains(entry.candidate) && (players.size() < kLeaders || entry.candidate == 0))
+      players.push_back({entry.candidate});
   }
   for (int round = 0; round < kPlayOffRounds; ++round) {
     for (Player& player : players) player.seconds.push_back(run_.batch(passed_.at(player.candidate)).run().seconds);
