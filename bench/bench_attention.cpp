@@ -1,6 +1,8 @@
 // Attention for multi-head and grouped-query models: a decode step and a causal prefill, contiguous or paged.
 #include "bench/bench_attention.h"
 
+#include <fmt/format.h>
+
 #include <cmath>
 #include <limits>
 #include <numbers>
@@ -17,20 +19,26 @@ using Phase = AttentionPhase;
 
 constexpr std::int64_t kUsualPage = 16;
 
-LayerShape layer(const Model& model, std::int64_t batch, std::int64_t context) {
-  return {"attention",
-          {{"batch", batch},
-           {"context", context},
-           {"q_heads", local_heads(model)},
-           {"kv_heads", local_kv_heads(model)},
-           {"dim", model.head_dim}},
-          model.layers};
+std::vector<LayerShape> layers(const Model& model, std::int64_t batch, std::int64_t context) {
+  std::vector<LayerShape> shapes;
+  for (const auto& [op, a] : ops_with<AttentionShape>(step(model, context))) {
+    shapes.push_back(
+        {op.role,
+         {{"batch", batch}, {"context", context}, {"q_heads", a.q_heads}, {"kv_heads", a.kv_heads}, {"dim", a.dim}},
+         op.calls});
+  }
+  return shapes;
+}
+
+std::vector<LayerGap> delta_nets(const Model& model) {
+  if (!model.delta_net) return {};
+  return {{"delta", "a gated delta net is not covered"}};
 }
 
 template <Phase kPhase>
 std::vector<LayerShape> attention_shapes(const Model& model, std::int64_t tokens) {
   if ((tokens > kMaxDecodeTokens) != (kPhase == Phase::kPrefill)) return {};
-  return {kPhase == Phase::kPrefill ? layer(model, 1, tokens) : layer(model, tokens, decode_context(model))};
+  return layers(model, kPhase == Phase::kPrefill ? 1 : tokens, context_of(model, tokens));
 }
 
 template <Phase kPhase>
@@ -40,8 +48,10 @@ std::vector<LayerShape> usual_shapes(const Model& model) {
                                                : Sizes{{1, 2048}, {1, 4096}, {4, 1024}, {8, 512}};
   std::vector<LayerShape> shapes;
   for (const auto& [batch, context] : sizes) {
-    shapes.push_back(layer(model, batch, context));
-    shapes.emplace_back(layer(model, batch, context)).shape.emplace_back("page", kUsualPage);
+    for (const LayerShape& layer : layers(model, batch, context)) {
+      shapes.push_back(layer);
+      shapes.emplace_back(layer).shape.emplace_back("page", kUsualPage);
+    }
   }
   return shapes;
 }
@@ -108,8 +118,19 @@ Problem attention_problem(const Case& c) {
   return {operands, 4 * pairs * static_cast<double>(a.q_heads * a.dim), {{"scale", a.scale}}};
 }
 
+/// What a model's layer does beyond its case's axes.
+Refusal variant_of(const Model& model, const Case& c) {
+  if (model.latent) return "latent attention (MLA) is not covered";
+  for (const auto& [op, shape] : ops_with<AttentionShape>(step(model, c.size("context")))) {
+    if (op.role == c.role && shape.window > 0) return fmt::format("a window of {} keys is not covered", shape.window);
+  }
+  if (model.sinks) return "attention sinks are not covered";
+  if (model.softcap > 0) return "a softcap on the scores is not covered";
+  return model.alibi ? Refusal("ALiBi is not covered") : Refusal();
+}
+
 Refusal not_covered(const Case& c) {
-  if (c.model && c.model->latent) return "latent attention (MLA) is not covered";
+  if (Refusal refusal = c.model ? variant_of(*c.model, c) : Refusal()) return refusal;
   if (c.size("dim") != 64 && c.size("dim") != 128) return "only head sizes 64 and 128 are covered";
   return only_16_bits(c);
 }
@@ -124,14 +145,15 @@ OpSpec attention_spec(const char* name) {
                {"kv_heads"},
                {"dim"},
                {.name = "page", .optional = true, .max = 1 << 16}},
-      .roles = {"attention"},
+      .roles = {"attention", "windowed", "chunked"},
       .model_shapes = attention_shapes<kPhase>,
       .usual_shapes = usual_shapes<kPhase>,
       .problem = attention_problem<kPhase>,
       .decline = not_covered,
       .pass = {.counts_as = "attention"},
       .check_passes = [](const Case& c, const Problem& p) { return attention_passes(attention_sizes(c, kPhase), p); },
-      .strided = {"q", "y"}};
+      .strided = {"q", "y"},
+      .model_gaps = delta_nets};
 }
 
 }  // namespace

@@ -5,17 +5,26 @@
 #include "bench/bench_gemm.h"
 #include "bench/family.h"
 #include "bench/fp8/scaling.h"
+#include "bench/model/weights.h"
 
 namespace kernelmark::bench {
 namespace {
 
-std::vector<LayerShape> quantize_shapes(const Model& model, std::int64_t tokens) {
-  std::vector<RowOp> inputs;
-  for (const Projection& projection : projections(model)) {
-    const Usage usage = usage_of(model, projection, tokens);
-    inputs.push_back({projection.role, usage.rows, projection.k, usage.calls});
+/// gemm's, with the calls of the layers that have them in FP8. The router and lm_head usually have none.
+std::vector<LayerShape> gemm_shapes(const Model& model, std::int64_t tokens) {
+  std::vector<LayerShape> shapes;
+  for (Projection projection : projections(with_weights(model, "fp8"))) {
+    projection.layers = projection.quantized_layers;
+    shapes.push_back(projection_shape(model, projection, tokens));
   }
-  return shapes_of(inputs);
+  return shapes;
+}
+
+std::vector<LayerShape> quantize_shapes(const Model& model, std::int64_t tokens) {
+  std::vector<LayerShape> shapes = gemm_shapes(model, tokens);
+  for (LayerShape& layer : shapes)
+    layer.shape = {{"rows", layer.shape.front().value}, {"cols", layer.shape.back().value}};
+  return shapes;
 }
 
 DType format_of(const Case& c) {
@@ -97,7 +106,7 @@ OpSpec gemm_fp8_spec() {
   return {.name = "gemm_fp8",
           .axes = {{"m"}, {"n"}, {"k"}, scaling_axis()},
           .roles = projection_roles(),
-          .model_shapes = projection_shapes,
+          .model_shapes = gemm_shapes,
           .problem = gemm_problem,
           .decline = only_16_bits,
           .counters = {{kFormatError}},

@@ -4,17 +4,18 @@
 #include <cmath>
 
 #include "bench/harness/measure/ceiling_problems.h"
-#include "bench/model/layers.h"
 #include "kernelmark/fp8.h"
 
 namespace kernelmark::bench {
 
+LayerShape projection_shape(const Model& model, const Projection& projection, std::int64_t tokens) {
+  const Usage usage = usage_of(model, projection, tokens);
+  return {projection.role, {{"m", usage.rows}, {"n", projection.n}, {"k", projection.k}}, usage.calls};
+}
+
 std::vector<LayerShape> projection_shapes(const Model& model, std::int64_t tokens) {
   std::vector<LayerShape> shapes;
-  for (const Projection& projection : projections(model)) {
-    const Usage usage = usage_of(model, projection, tokens);
-    shapes.push_back({projection.role, {{"m", usage.rows}, {"n", projection.n}, {"k", projection.k}}, usage.calls});
-  }
+  for (const Projection& projection : projections(model)) shapes.push_back(projection_shape(model, projection, tokens));
   return shapes;
 }
 

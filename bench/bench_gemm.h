@@ -1,10 +1,12 @@
 #pragma once
 
 #include "bench/harness/op.h"
+#include "bench/model/layers.h"
 #include "kernelmark/gemm.h"
 
 namespace kernelmark::bench {
 
+LayerShape projection_shape(const Model& model, const Projection& projection, std::int64_t tokens);
 std::vector<LayerShape> projection_shapes(const Model& model, std::int64_t tokens);
 
 /// Of a case with the axes m, n and k.

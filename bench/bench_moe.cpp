@@ -11,6 +11,7 @@
 #include "bench/family.h"
 #include "bench/fp8/scaling.h"
 #include "bench/model/input_error.h"
+#include "bench/model/weights.h"
 #include "bench/moe/routing.h"
 
 namespace kernelmark::bench {
@@ -33,7 +34,7 @@ Axis weights_axis() {
           .words = {"plain", "fp8"},
           .sweep = {0},
           .unnamed = "plain",
-          .help = "How experts' weights are stored"};
+          .help = "How weights are stored, in place of what a model says"};
 }
 
 Axis skew_axis() { return {.name = "skew", .min = 0, .optional = true, .max = 100, .unnamed = "0"}; }
@@ -54,11 +55,27 @@ Shape routed_shape(const Model& model, std::int64_t tokens, const Shape& more) {
   return shape;
 }
 
+/// In 16 bits, and before that as a checkpoint stores them, where an op takes that.
 std::vector<LayerShape> moe_shapes(const Model& model, std::int64_t tokens) {
-  if (!model.experts) return {};
-  Shape more = {{"hidden", model.hidden}, {"inter", model.experts->width / model.tp}};
-  if (model.experts->clamped) more.emplace_back("act", "clamped");
-  return {{"experts", routed_shape(model, tokens, more), model.experts->layers}};
+  std::vector<LayerShape> shapes;
+  for (const auto& [op, experts] : ops_with<ExpertsShape>(step(model))) {
+    if (!model.experts || !op.missing_op.empty()) continue;
+    Shape shape = routed_shape(model, tokens, {{"hidden", model.hidden}, {"inter", model.experts->width / model.tp}});
+    if (model.experts->clamped || model.activation == "gelu")
+      shape.emplace_back("act", model.experts->clamped ? "clamped" : "geglu");
+    if (is_in_fp8_blocks(model) && op.quantized_calls > 0) {
+      shapes.push_back({op.role, shape, op.quantized_calls});
+      shapes.back().shape.emplace_back("weights", "fp8");
+    }
+    shapes.push_back({op.role, shape, op.calls});
+  }
+  return shapes;
+}
+
+std::vector<LayerGap> moe_gaps(const Model& model) {
+  if (!model.experts || !model.quantization || is_in_fp8_blocks(model)) return gaps_with<ExpertsShape>(model);
+  return {
+      {"experts", fmt::format("weights in {} are not covered, so only 16-bit ones run", model.quantization->name())}};
 }
 
 /// A forward pass calls neither: it has `moe`.
@@ -299,7 +316,8 @@ OpSpec moe_spec() {
                .variants = {{"weights:fp8", "FP8 scaling:block"}}},
       .check_passes = moe_passes,
       .strided = {"x", "gate_up", "down", "y"},
-      .fit_to_model = keep_experts_whole};
+      .fit_to_model = keep_experts_whole,
+      .model_gaps = moe_gaps};
 }
 
 OpSpec grouped_gemm_spec() {

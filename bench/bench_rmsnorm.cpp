@@ -85,11 +85,12 @@ CheckPasses norm_passes(const Case& c, const Problem& problem) {
 OpSpec rmsnorm_spec() {
   return {.name = "rmsnorm",
           .axes = {{"rows"}, {"cols"}},
-          .roles = {"hidden", "q_norm", "k_norm", "q_latent", "kv_latent"},
+          .roles = {"hidden", "q_norm", "k_norm", "v_norm", "q_latent", "kv_latent", "delta_norm", "per_layer_input"},
           .model_shapes = norm_shapes<false>,
           .problem = rmsnorm_problem,
           .check_passes = norm_passes,
-          .strided = {"x", "y"}};
+          .strided = {"x", "y"},
+          .model_gaps = gaps_with<NormShape>};
 }
 
 OpSpec add_rmsnorm_spec() {

@@ -14,15 +14,17 @@ constexpr std::int64_t kPositions = 65536;
 constexpr double kUsualTheta = 10000;
 
 std::vector<LayerShape> rope_shapes(const Model& model, std::int64_t tokens) {
-  const Rotation r = rotation(model);
-  if (r.rotary == 0) return {};
-  Shape shape = {{"tokens", tokens},
-                 {"q_heads", r.q_heads},
-                 {"kv_heads", r.kv_heads},
-                 {"dim", r.dim},
-                 {"style", model.rope.interleaved ? "interleaved" : "neox"}};
-  if (r.rotary < r.dim) shape.emplace_back("rotary", r.rotary);
-  return {{"qk", shape, model.layers}};
+  std::vector<LayerShape> shapes;
+  for (const auto& [op, r] : ops_with<Rotation>(step(model))) {
+    Shape shape = {{"tokens", tokens},
+                   {"q_heads", r.q_heads},
+                   {"kv_heads", r.kv_heads},
+                   {"dim", r.dim},
+                   {"style", model.rope.interleaved ? "interleaved" : "neox"}};
+    if (r.rotary < r.dim) shape.emplace_back("rotary", r.rotary);
+    shapes.push_back({op.role, shape, op.calls});
+  }
+  return shapes;
 }
 
 std::int64_t rotary(const Case& c) { return c.size_or("rotary", c.size("dim")); }

@@ -42,7 +42,8 @@ OpSpec swiglu_spec() {
           .model_shapes = swiglu_shapes,
           .problem = swiglu_problem,
           .check_passes = swiglu_passes,
-          .strided = {"gate_up", "y"}};
+          .strided = {"gate_up", "y"},
+          .model_gaps = gaps_with<ActivationShape>};
 }
 
 std::vector<OpSpec> swiglu_family() { return {swiglu_spec()}; }

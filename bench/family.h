@@ -50,6 +50,16 @@ inline Operand matrix(const Case& c, std::string name, OperandKind kind, Values 
   return {std::move(name), kind, c.dtype, c.size("rows"), c.size("cols"), values};
 }
 
+/// The ops of a model's step that have this kind of shape, but that no op does.
+template <class OpShape>
+std::vector<LayerGap> gaps_with(const Model& model) {
+  std::vector<LayerGap> gaps;
+  for (const auto& [op, shape] : ops_with<OpShape>(step(model))) {
+    if (!op.missing_op.empty()) gaps.push_back({op.role, op.missing_op + " is not covered"});
+  }
+  return gaps;
+}
+
 inline std::vector<LayerShape> shapes_of(const std::vector<RowOp>& layers) {
   std::vector<LayerShape> shapes;
   shapes.reserve(layers.size());

@@ -49,9 +49,18 @@ def need():
     return find
 
 
+def need_module(name):
+    probe = f"import importlib.util as u; raise SystemExit(u.find_spec('{name}') is None)"
+    if subprocess.run([PYTHON, "-c", probe], check=False).returncode != 0:
+        assert os.environ.get("KERNELMARK_REQUIRE_TOOLS") != "1", f"no {name}, and KERNELMARK_REQUIRE_TOOLS=1"
+        pytest.skip(f"no {name}")
+
+
 @pytest.fixture(scope="session")
 def pytorch():
-    probe = "import importlib.util as u; raise SystemExit(u.find_spec('torch') is None)"
-    if subprocess.run([PYTHON, "-c", probe], check=False).returncode != 0:
-        assert os.environ.get("KERNELMARK_REQUIRE_TOOLS") != "1", "no PyTorch, and KERNELMARK_REQUIRE_TOOLS=1"
-        pytest.skip("no PyTorch")
+    need_module("torch")
+
+
+@pytest.fixture(scope="session")
+def transformers(pytorch):
+    need_module("transformers")

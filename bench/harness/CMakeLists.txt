@@ -34,12 +34,14 @@ kernelmark_add_library(harness
   plan/row_name.cpp
   plan/shard.cpp
   plan/suite.cpp
+  plan/sweep_models.cpp
   plan/swept_axes.cpp
   report/case_json.cpp
   report/console_format.cpp
   report/context.cpp
   report/csv_format.cpp
   report/forward_pass.cpp
+  report/model_description.cpp
   report/json_format.cpp
   report/output.cpp
   report/plan_listing.cpp

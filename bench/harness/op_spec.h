@@ -35,6 +35,12 @@ struct LayerShape {
   std::int64_t calls;
 };
 
+/// Work of a model that looks like an op's, but is not.
+struct LayerGap {
+  std::string role;
+  std::string reason;
+};
+
 /// Why an implementation cannot serve a case; nothing if it can.
 using Refusal = std::optional<std::string>;
 
@@ -98,6 +104,14 @@ struct OpSpec {
 
   /// Mends a case of a model once its swept axes are set, where those change the sizes that the model gives it.
   std::function<void(Case&)> fit_to_model{};
+
+  /// What a model does in this op's place. A sweep names each as a skip.
+  std::function<std::vector<LayerGap>(const Model&)> model_gaps{};
+
+  /// What its rows of a role are called in a forward pass.
+  [[nodiscard]] std::string part(const std::string& role) const {
+    return (pass.counts_as.empty() ? name : pass.counts_as) + "/" + role;
+  }
 };
 
 /// In `strided`, stands for each operand of more than one row.

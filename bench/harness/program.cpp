@@ -14,7 +14,9 @@
 #include "bench/harness/google_benchmark.h"
 #include "bench/harness/plan/file_claims.h"
 #include "bench/harness/plan/overrides.h"
+#include "bench/harness/plan/sweep_models.h"
 #include "bench/harness/report/context.h"
+#include "bench/harness/report/model_description.h"
 #include "bench/harness/report/plan_listing.h"
 #include "bench/harness/report/progress.h"
 #include "bench/harness/report/row_writer.h"
@@ -72,6 +74,7 @@ class Program {
     suite_ = suite_from_flags(flags_, ops_, warnings);
     std::ranges::copy(embedding_.input_files, std::back_inserter(suite_.input_files));
     refuse_shared_files(flags_, suite_);
+    if (flags_.describe) return describe(warnings);
     plan_ = embedding_.plan ? *embedding_.plan
                             : make_plan(suite_, ops_, flags_.benchmark.filter, warnings, flags_.tune.adds_rows());
     embedding_.after_plan();
@@ -86,9 +89,26 @@ class Program {
   int list(const Tuning& tuning) {
     tuning.narrow(plan_);
     report_skips();
-    const auto print = [&](std::ostream& out, OutputFormat format) {
+    return write([&](std::ostream& out, OutputFormat format) {
       flags_.plan ? print_plan(out, suite_, plan_, format) : print_names(out, plan_, format);
-    };
+    });
+  }
+
+  int describe(std::vector<std::string>& warnings) {
+    const BenchmarkFlags& benchmark = flags_.benchmark;
+    if (benchmark.format == OutputFormat::kCsv ||
+        (!benchmark.out.empty() && benchmark.out_format == OutputFormat::kCsv))
+      throw InputError("--describe prints text or JSON, not CSV");
+    if (suite_.sweeps.empty()) throw InputError("--describe: this run has no model; give --model");
+    std::vector<Skip> skipped;
+    const std::vector<ModelReading> readings = SweepModels(warnings, skipped).of(suite_);
+    for (const std::string& warning : warnings) say("warning: " + warning);
+    for (const Skip& skip : skipped) report(skip);
+    return write([&](std::ostream& out, OutputFormat format) { print_descriptions(out, readings, format); });
+  }
+
+  /// To standard output, and to --benchmark_out.
+  int write(const std::function<void(std::ostream&, OutputFormat)>& print) const {
     const BenchmarkFlags& benchmark = flags_.benchmark;
     if (!benchmark.out.empty()) {
       std::ofstream file(benchmark.out);

@@ -17,8 +17,7 @@ std::vector<std::string> check_words() { return {"default", "full"}; }
 
 std::optional<int> parse_device(std::string_view text) {
   if (lowercase(trim(text)) == "cpu") return std::nullopt;
-  return located("expected a GPU's number or 'cpu'",
-                 [&] { return static_cast<int>(parse_integer(text, 0, kMaxSize)); });
+  return located("expected a GPU's number or 'cpu'", [&] { return static_cast<int>(parse_count(text)); });
 }
 
 }  // namespace

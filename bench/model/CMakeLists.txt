@@ -13,12 +13,21 @@ add_custom_target(kernelmark_build_info BYPRODUCTS ${build_info} VERBATIM
 kernelmark_add_library(model
   architecture.cpp
   builtin.cpp
+  description.cpp
   document.cpp
   input_error.cpp
   layers.cpp
+  mixer_reader.cpp
+  mlp_reader.cpp
+  model_config.cpp
   model_reader.cpp
   model_source.cpp
+  model_type.cpp
+  quantization_reader.cpp
+  rope_reader.cpp
+  step.cpp
   text.cpp
+  weights.cpp
   ${build_info}
   ${embedded})
 add_dependencies(kernelmark_model kernelmark_build_info)

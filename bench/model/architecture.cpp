@@ -1,56 +1,45 @@
 #include "bench/model/architecture.h"
 
-#include <algorithm>
-#include <array>
+#include <map>
+#include <mutex>
+
+#include "bench/model/model_type.h"
+#include "bench/model/text.h"
 
 namespace kernelmark::bench {
 namespace {
 
-constexpr std::string_view kLinearAttention = "it mixes in linear-attention layers";
-
-constexpr auto kArchitectures = std::to_array<Architecture>({
-    {.model_type = "llama"},
-    {.model_type = "mistral", .kv_heads = 8},
-    {.model_type = "mixtral", .kv_heads = 8, .norm_eps = 1e-5, .rope_theta = 1e6},
-    {.model_type = "phi3", .norm_eps = 1e-5},
-    {.model_type = "qwen2"},
-    {.model_type = "qwen2_moe"},
-    {.model_type = "qwen3", .qk_norm = true, .head_dim = 128},
-    {.model_type = "qwen3_moe", .qk_norm = true},
-    {.model_type = "deepseek_v2"},
-    {.model_type = "deepseek_v3", .sigmoid_router = true},
-    {.model_type = "gpt_oss", .clamped_experts = true, .head_dim = 64, .norm_eps = 1e-5, .rope_theta = 150000},
-    {.model_type = "gemma", .head_dim = 256},
-    {.model_type = "gemma2", .output_norms = true, .head_dim = 256},
-    {.model_type = "gemma3",
-     .qk_norm = true,
-     .output_norms = true,
-     .heads = 8,
-     .kv_heads = 4,
-     .head_dim = 256,
-     .vocab = 262208,
-     .rope_theta = 1e6},
-    {.model_type = "llama4",
-     .weightless_qk_norm = true,
-     .interleaved_rope = true,
-     .shared_experts = 1,
-     .sigmoid_router = true,
-     .head_dim = 128,
-     .norm_eps = 1e-5,
-     .rope_theta = 500000},
-    {.model_type = "qwen3_next", .refusal = kLinearAttention},
-    {.model_type = "qwen3_5", .refusal = kLinearAttention},
-    {.model_type = "qwen3_5_moe", .refusal = kLinearAttention},
-    {.model_type = "gemma4", .refusal = "its layers have two head sizes"},
-});
+Architecture summarize(const ModelType& type) {
+  const auto implied = [&](std::string_view key) {
+    const Node* value = type.find("implies", key);
+    return value != nullptr ? value->text : "0";
+  };
+  const auto count = [&](std::string_view key) { return parse_integer(implied(key), 0, kMaxSize); };
+  const bool weightless_qk_norm = implied("qk_norm_only_with_rope") == "true";
+  return {.model_type = type.name(),
+          .qk_norm = implied("use_qk_norm") == "true" && !weightless_qk_norm,
+          .weightless_qk_norm = weightless_qk_norm,
+          .output_norms = implied("norm_placement") != "pre",
+          .interleaved_rope = implied("rope_interleave") == "true",
+          .shared_experts = count("n_shared_experts"),
+          .heads = count("num_attention_heads"),
+          .kv_heads = count("num_key_value_heads"),
+          .head_dim = count("head_dim"),
+          .vocab = count("vocab_size"),
+          .norm_eps = parse_positive(implied("rms_norm_eps")),
+          .rope_theta = parse_positive(implied("rope_theta")),
+          .refusal = type.refusal() != nullptr ? type.refusal()->text : std::string_view()};
+}
 
 }  // namespace
 
 const Architecture* find_architecture(std::string_view model_type) {
-  constexpr std::string_view kTextSuffix = "_text";
-  if (model_type.ends_with(kTextSuffix)) model_type.remove_suffix(kTextSuffix.size());
-  const auto* const found = std::ranges::find(kArchitectures, model_type, &Architecture::model_type);
-  return found == kArchitectures.end() ? nullptr : found;
+  static std::mutex mutex;
+  static std::map<std::string_view, Architecture> summaries;
+  const ModelType type(model_type);
+  if (!type.is_known()) return nullptr;
+  const std::scoped_lock lock(mutex);
+  return &summaries.try_emplace(type.name(), summarize(type)).first->second;
 }
 
 }  // namespace kernelmark::bench

@@ -1,4 +1,4 @@
-// What a config's model_type implies but its keys do not say.
+// The main things that a model_type implies, for programs outside the tree. ModelType has them all.
 #pragma once
 
 #include <cstdint>
@@ -13,8 +13,6 @@ struct Architecture {
   bool output_norms = false;
   bool interleaved_rope = false;
   std::int64_t shared_experts = 0;
-  bool sigmoid_router = false;
-  bool clamped_experts = false;
 
   // Transformers leaves a key out of a nested config when it equals the default of the model's class. 0: no default.
   std::int64_t heads = 0;

@@ -6,37 +6,9 @@
 #include <cmath>
 
 #include "bench/model/input_error.h"
+#include "bench/model/text.h"
 
 namespace kernelmark::bench {
-namespace {
-
-std::int64_t padded_vocab(const Model& model) {
-  constexpr std::int64_t kPadding = 64;
-  return (model.vocab + kPadding - 1) / kPadding * kPadding;
-}
-
-std::vector<Projection> attention_projections(const Model& m) {
-  const std::int64_t heads = local_heads(m);
-  if (!m.latent) {
-    return {{"qkv", (heads + 2 * local_kv_heads(m)) * m.head_dim, m.hidden, m.layers},
-            {"o", m.hidden, heads * m.head_dim, m.layers}};
-  }
-  const LatentAttention& latent = *m.latent;
-  const std::int64_t compressed_kv = latent.kv_rank + latent.rope_dim;
-  std::vector<Projection> out;
-  if (latent.q_rank > 0) {
-    out.push_back({"qkv_a", latent.q_rank + compressed_kv, m.hidden, m.layers});
-    out.push_back({"q_b", heads * m.head_dim, latent.q_rank, m.layers});
-  } else {
-    out.push_back({"q", heads * m.head_dim, m.hidden, m.layers});
-    out.push_back({"kv_a", compressed_kv, m.hidden, m.layers});
-  }
-  out.push_back({"kv_b", heads * (latent.nope_dim + latent.v_dim), latent.kv_rank, m.layers});
-  out.push_back({"o", m.hidden, heads * latent.v_dim, m.layers});
-  return out;
-}
-
-}  // namespace
 
 Model with_tensor_parallelism(Model model, std::int64_t tp) {
   const auto require = [&](bool divides, std::string_view what, std::int64_t size) {
@@ -46,53 +18,43 @@ Model with_tensor_parallelism(Model model, std::int64_t tp) {
   };
   const auto require_split = [&](std::string_view what, std::int64_t size) { require(size % tp == 0, what, size); };
   require_split("num_attention_heads", model.heads);
-  require(model.kv_heads % tp == 0 || tp % model.kv_heads == 0, "num_key_value_heads", model.kv_heads);
-  require_split("intermediate_size", model.dense_width);
+  for (const auto& [layer, count] : layer_kinds(model)) {
+    const std::int64_t kv_heads = layer.kv_heads.value_or(model.kv_heads);
+    require(kv_heads % tp == 0 || tp % kv_heads == 0, "num_key_value_heads", kv_heads);
+    require_split("intermediate_size", layer.dense_width.value_or(model.dense_width));
+  }
+  if (model.delta_net) {
+    require_split("linear_num_key_heads", model.delta_net->k_heads);
+    require_split("linear_num_value_heads", model.delta_net->v_heads);
+  }
   if (model.experts) require_split("expert width", model.experts->width);
   require_split("padded vocab_size", padded_vocab(model));
   model.tp = tp;
   return model;
 }
 
-std::int64_t local_heads(const Model& model) { return model.heads / model.tp; }
-
-std::int64_t local_kv_heads(const Model& model) { return std::max<std::int64_t>(1, model.kv_heads / model.tp); }
-
-std::vector<Norm> norms(const Model& m, std::int64_t tokens) {
-  // Two norms a layer and one at the end. All but the first follow a residual add, which engines fuse into them.
-  std::vector<Norm> out = {{"hidden", tokens, m.hidden, 1 + (m.output_norms ? 2 * m.layers : 0)},
-                           {"hidden", tokens, m.hidden, 2 * m.layers, /*adds_residual=*/true}};
-  if (m.qk_norm) {
-    out.push_back({"q_norm", tokens * local_heads(m), m.head_dim, m.layers});
-    out.push_back({"k_norm", tokens * local_kv_heads(m), m.head_dim, m.layers});
-  }
-  if (m.latent) {
-    if (m.latent->q_rank > 0) out.push_back({"q_latent", tokens, m.latent->q_rank, m.layers});
-    out.push_back({"kv_latent", tokens, m.latent->kv_rank, m.layers});
+std::vector<Norm> norms(const Model& model, std::int64_t tokens) {
+  std::vector<Norm> out;
+  for (const auto& [op, norm] : ops_with<NormShape>(step(model))) {
+    if (op.missing_op.empty())
+      out.push_back({op.role, tokens * norm.rows_per_token, norm.cols, op.calls, norm.adds_residual});
   }
   return out;
 }
 
-std::vector<Projection> projections(const Model& m) {
-  std::vector<Projection> out = attention_projections(m);
-  const auto add_mlp = [&](const std::string& prefix, std::int64_t width, std::int64_t layers) {
-    if (width == 0) return;
-    out.push_back({prefix + "gate_up", 2 * (width / m.tp), m.hidden, layers});
-    out.push_back({prefix + "down", m.hidden, width / m.tp, layers});
-  };
-  add_mlp("", m.dense_width, m.layers - (m.experts ? m.experts->layers : 0));
-  if (m.experts) {
-    out.push_back({"router", m.experts->count, m.hidden, m.experts->layers});
-    add_mlp("expert_", m.experts->width, m.experts->layers);
-    add_mlp("shared_", m.experts->shared_width, m.experts->layers);
-  }
-  out.push_back({"lm_head", padded_vocab(m) / m.tp, m.hidden, 1});
+std::vector<Projection> projections(const Model& model) {
+  std::vector<Projection> out;
+  for (const auto& [op, gemm] : ops_with<GemmShape>(step(model)))
+    out.push_back({op.role, gemm.n, gemm.k, op.calls, op.quantized_calls});
   return out;
 }
 
 std::vector<std::string> projection_roles() {
-  return {"qkv",    "qkv_a",          "q",           "kv_a",           "q_b",         "kv_b",   "o", "gate_up", "down",
-          "router", "expert_gate_up", "expert_down", "shared_gate_up", "shared_down", "lm_head"};
+  return split(
+      "qkv, qkv_a, q, kv_a, q_b, kv_b, index_q, index_k, index_weights, o, delta_qkvz, delta_ba, delta_o, gate_up, up,"
+      "down, router, expert_gate_up, expert_up, expert_down, shared_gate_up, shared_up, shared_down, shared_gate,"
+      "per_layer_input, per_layer_gate, per_layer_out, lm_head",
+      ',');
 }
 
 Usage usage_of(const Model& m, const Projection& projection, std::int64_t tokens) {
@@ -110,29 +72,19 @@ Usage usage_of(const Model& m, const Projection& projection, std::int64_t tokens
 }
 
 std::vector<RowOp> softmaxes(const Model& m, std::int64_t tokens) {
-  const std::int64_t context = tokens <= kMaxDecodeTokens ? decode_context(m) : tokens;
+  const std::int64_t context = context_of(m, tokens);
   return {
       {"hidden", tokens, m.hidden, 0}, {"scores", tokens * local_heads(m), context, 0}, {"logits", tokens, m.vocab, 0}};
 }
 
-std::vector<RowOp> activations(const Model& m, std::int64_t tokens) {
+std::vector<RowOp> activations(const Model& model, std::int64_t tokens) {
   std::vector<RowOp> out;
-  for (const Projection& projection : projections(m)) {
-    // Each feeds a down projection.
-    const std::string& fed = projection.role;
-    if (!fed.ends_with("down")) continue;
-    const Usage usage = usage_of(m, projection, tokens);
-    out.push_back({fed == "down" ? "mlp" : fed.substr(0, fed.find('_')), usage.rows, projection.k, usage.calls});
+  for (const auto& [op, activation] : ops_with<ActivationShape>(step(model))) {
+    // It has the rows and the calls of the down projection that it feeds.
+    const Usage usage = usage_of(model, {op.role + "_down", model.hidden, activation.cols, op.calls}, tokens);
+    if (op.missing_op.empty()) out.push_back({op.role, usage.rows, activation.cols, usage.calls});
   }
   return out;
-}
-
-Rotation rotation(const Model& m) {
-  const std::int64_t dim = m.latent ? m.latent->rope_dim : m.head_dim;
-  return {.q_heads = local_heads(m),
-          .kv_heads = m.latent ? 1 : local_kv_heads(m),
-          .dim = dim,
-          .rotary = std::min((m.rope.dim + 1) / 2, dim / 2) * 2};
 }
 
 }  // namespace kernelmark::bench

@@ -1,4 +1,4 @@
-// From a model to the shapes that one rank runs, by the rules of vLLM and SGLang.
+// A model's step as each family sees it, at a token count.
 #pragma once
 
 #include <algorithm>
@@ -7,16 +7,12 @@
 #include <vector>
 
 #include "bench/model/model.h"
+#include "bench/model/step.h"
 
 namespace kernelmark::bench {
 
 /// `model` split over `tp` ranks. Throws an InputError that says what does not divide.
 Model with_tensor_parallelism(Model model, std::int64_t tp);
-
-std::int64_t local_heads(const Model& model);
-
-/// KV heads are replicated once there are more ranks than heads.
-std::int64_t local_kv_heads(const Model& model);
 
 /// An RMS normalisation of [rows, cols]. Norms are replicated, not split.
 struct Norm {
@@ -34,7 +30,8 @@ struct Projection {
   std::string role;
   std::int64_t n;
   std::int64_t k;
-  std::int64_t layers;  ///< That have it.
+  std::int64_t layers;                ///< That have it.
+  std::int64_t quantized_layers = 0;  ///< In which its weights are quantized, if the model's are.
 };
 
 std::vector<Projection> projections(const Model& model);
@@ -70,20 +67,16 @@ inline std::int64_t decode_context(const Model& model) {
 /// None has `calls`: engines fuse the scores' into their attention, and a forward pass ends before the logits'.
 std::vector<RowOp> softmaxes(const Model& model, std::int64_t tokens);
 
+/// Only the SwiGLUs.
 std::vector<RowOp> activations(const Model& model, std::int64_t tokens);
 
-/// What RoPE turns in each layer. Under latent attention that is the positional part of each query, and one shared key.
-struct Rotation {
-  std::int64_t q_heads;
-  std::int64_t kv_heads;
-  std::int64_t dim;
-  std::int64_t rotary;  ///< Even, and 0 for a model without RoPE.
-};
+/// The keys of each sequence in a step of `tokens`.
+inline std::int64_t context_of(const Model& model, std::int64_t tokens) {
+  return tokens <= kMaxDecodeTokens ? decode_context(model) : tokens;
+}
 
-Rotation rotation(const Model& model);
-
-/// Every kind of kernel in one forward pass, as "op/role", whether or not a run measures it. It follows from the
-/// families' shapes, and so is defined in kernelmark::harness.
+/// Every kind of kernel in one forward pass with the weights as they are stored, as "op/role", whether or not a run
+/// measures it. It follows from the families' shapes, and so is defined in kernelmark::harness.
 std::vector<std::string> forward_pass(const Model& model);
 
 }  // namespace kernelmark::bench

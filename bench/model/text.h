@@ -21,6 +21,9 @@ std::int64_t parse_integer(std::string_view text, std::int64_t min, std::int64_t
 
 inline std::int64_t parse_size(std::string_view text) { return parse_integer(text, 1, kMaxSize); }
 
+/// The same, or zero.
+inline std::int64_t parse_count(std::string_view text) { return parse_integer(text, 0, kMaxSize); }
+
 /// "7" or "1..16": the first and the last.
 std::pair<std::int64_t, std::int64_t> parse_range(const std::string& text, std::int64_t min, std::int64_t max);
 

@@ -22,3 +22,4 @@ moe_intermediate_size: 2048
 scoring_func: sigmoid
 n_group: 8
 topk_group: 4
+quantization_config: {quant_method: fp8, weight_block_size: [128, 128]}

@@ -11,3 +11,4 @@ rope_theta: 500000
 num_attention_heads: 32
 num_key_value_heads: 8
 head_dim: 64
+tie_word_embeddings: true

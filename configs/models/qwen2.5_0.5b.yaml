@@ -10,3 +10,4 @@ rms_norm_eps: 1.0e-6
 rope_theta: 1000000
 num_attention_heads: 14
 num_key_value_heads: 2
+tie_word_embeddings: true

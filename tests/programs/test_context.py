@@ -44,7 +44,8 @@ def test_the_report_builds_its_passes_from_what_the_programs_say(tmp_path):
     plain, fp8 = forward_passes(reader.read(tmp_path))
     assert fp8.title == "m bf16 device:cpu tokens:1 FP8 scaling:row"
     assert {part.name.partition("/")[0] for part in plain.parts} == {"gemm", "attention"}
-    assert {part.name.partition("/")[0] for part in fp8.parts} == {"quantize", "gemm_fp8", "attention"}
+    assert {part.name.partition("/")[0] for part in fp8.parts} == {"quantize", "gemm_fp8", "gemm", "attention"}
+    assert [part.name for part in fp8.parts if part.name.startswith("gemm/")] == ["gemm/lm_head"]
     assert plain.not_covered == fp8.not_covered
     assert {"rmsnorm/hidden", "add_rmsnorm/hidden", "rope/qk", "swiglu/mlp"} <= set(plain.not_covered)
     assert not [part for part in plain.not_covered if part.startswith(("gemm", "attention", "quantize"))]

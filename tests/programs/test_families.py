@@ -77,7 +77,7 @@ def test_the_token_sweep_doubles_up_to_the_models_context(tmp_path):
 
 def test_the_model_sweep_has_every_model_at_2048_tokens():
     cases = plan(ROPE, "--suite=model_sweep", OURS)
-    assert [case["axes"]["tokens"] for case in cases] == [2048] * 14
+    assert [case["axes"]["tokens"] for case in cases] == [2048] * 21
 
 
 def test_sparsity_comes_from_the_case_the_flag_the_suite_or_the_default():

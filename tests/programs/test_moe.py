@@ -4,10 +4,9 @@ import json
 
 import pytest
 
-from programs import BUILD, FP8, GEMM, JSON, SWIGLU, names, plan, results, run, strict_json
+from programs import FP8, GEMM, JSON, MOE, SWIGLU, names, plan, results, run, strict_json
 from result_files import REPORT, document, row, save
 
-MOE = BUILD / "bench_moe"
 QWEN = "experts:128/top:8/hidden:2048/inter:768"
 
 
@@ -27,10 +26,11 @@ def test_bytes_and_flops_count_the_experts_and_rows_that_are_touched(axes, exper
 
 def test_a_models_pass_calls_the_layer_and_the_router_once_a_layer():
     flags = ("--model=deepseek_v3", "--tp=8", "--tokens=64")
-    (layer,), (router,) = own(*flags), own(*flags, op="moe_route")
+    (as_stored, layer), (router,) = own(*flags), own(*flags, op="moe_route")
+    assert as_stored["name"] == layer["name"].replace("/tp:8", "/weights:fp8/tp:8")
     assert "/experts/bf16/tokens:64/experts:256/top:8/hidden:7168/inter:256/tp:8/" in layer["name"]
     assert "/tokens:64/experts:256/top:8/scoring:sigmoid/groups:8/keep:4/" in router["name"]
-    assert (layer["calls"], router["calls"]) == (58, 58)
+    assert (as_stored["calls"], layer["calls"], router["calls"]) == (58, 58, 58)
     assert [case["calls"] for case in own(*flags, op="grouped_gemm")] == [0, 0]
     assert names(MOE, "--model=llama3_8b") == []
 

@@ -93,8 +93,10 @@ def test_its_history_goes_on_with_the_same_rows_keys_and_results(night, tmp_path
     for name, row in before.rows.items():
         assert row.entries[0].keys() <= after.rows[name].entries[0].keys()
         assert row.run.context.keys() <= after.rows[name].run.context.keys()
-        for counter in ("rel_err", "memory_MB", "calls"):  # The error shows that the operands have the same values.
+        for counter in ("rel_err", "memory_MB"):  # The error shows that the operands have the same values.
             assert after.rows[name].counter(counter) == pytest.approx(row.counter(counter)), name
+        stays_in_16_bits = re.match("(gemm_fp8|quantize)/tiny/lm_head/", name)  # Which that release got wrong.
+        assert after.rows[name].counter("calls") == (0 if stays_in_16_bits else row.counter("calls")), name
 
 
 @pytest.mark.parametrize("program", TUNED)

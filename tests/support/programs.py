@@ -16,6 +16,7 @@ SWIGLU = BUILD / "bench_swiglu"
 SPARSE_GEMV = BUILD / "bench_sparse_gemv"
 FP8 = BUILD / "bench_fp8"
 ATTENTION = BUILD / "bench_attention"
+MOE = BUILD / "bench_moe"
 CEILINGS = BUILD / "bench_ceilings"
 TUNE_REPLAY = BUILD / "tune_replay"
 FAULTY = BUILD / "tests" / "bench_faulty"
@@ -66,3 +67,10 @@ def plan(program, *arguments, **options):
 
 def names(program, *arguments, **options):
     return [case["name"] for case in plan(program, *arguments, **options)]
+
+
+def describe(model, *arguments, **options):
+    (described,) = strict_json(run(GEMM, f"--model={model}", *arguments, "--describe", JSON, **options).stdout)[
+        "models"
+    ]
+    return described

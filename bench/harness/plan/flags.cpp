@@ -38,7 +38,8 @@ void declare(CLI::App& app, Flags& flags, const Ops& ops) {
                             const std::string& help) {
     app.add_option(name, values, help)->type_name(type)->allow_extra_args(false);
   };
-  repeated("--model", flags.models, "NAME|PATH", "Built-in model, YAML file, config.json or its folder. Default: all");
+  repeated("--model", flags.models, "NAME|PATH",
+           "Built-in model, YAML file, config.json, its folder, or Org/Name in the Hugging Face cache. Default: all");
   app.add_option("--suite", flags.suite, "Built-in suite or YAML file; flags override it")
       ->type_name("NAME|PATH")
       ->take_last();
@@ -73,8 +74,11 @@ void declare(CLI::App& app, Flags& flags, const Ops& ops) {
       ->type_name("i/N")
       ->take_last();
   CLI::Option* plan = app.add_flag("--plan", flags.plan, "List the cases with bytes, FLOPs and memory; needs no GPU");
-  app.add_flag("--once", flags.once, "Check, then launch once inside an NVTX range: for ncu and compute-sanitizer")
-      ->excludes(plan);
+  CLI::Option* once =
+      app.add_flag("--once", flags.once, "Check, then launch once inside an NVTX range: for ncu and compute-sanitizer")
+          ->excludes(plan);
+  app.add_flag("--describe", flags.describe, "Print how each model was read, and what is not covered; needs no GPU")
+      ->excludes(plan, once);
 }
 
 void declare_tuning(CLI::App& app, TuneFlags& tune) {

@@ -27,6 +27,7 @@ struct Flags {
   std::optional<double> case_timeout;  ///< In seconds; 0 for none.
   TuneFlags tune;
   BenchmarkFlags benchmark;
+  bool describe = false;
 };
 
 /// `arguments` excludes the program's name. Returns nothing after it has printed --help or --version.

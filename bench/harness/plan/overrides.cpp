@@ -171,7 +171,10 @@ Suite suite_from_flags(const Flags& flags, const Ops& ops, std::vector<std::stri
   if (!models.empty()) {
     if (models.size() == 1 && models.front().name_or_path == "all") models.clear();
     if (suite.sweeps.empty()) suite.sweeps.push_back(suite.defaults);
-    for (Sweep& sweep : suite.sweeps) sweep.models = models;
+    for (Sweep& sweep : suite.sweeps) {
+      sweep.models = models;
+      sweep.brief.clear();
+    }
   }
   for (const auto& setting : flags.settings) {
     located("--" + setting.first, [&] { suite.settings.set(setting.first, setting.second); });

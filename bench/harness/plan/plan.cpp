@@ -3,13 +3,12 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <map>
 #include <unordered_map>
 #include <unordered_set>
 #include <utility>
 
 #include "bench/harness/plan/name_filter.h"
-#include "bench/model/builtin.h"
+#include "bench/harness/plan/sweep_models.h"
 #include "bench/model/layers.h"
 #include "bench/model/text.h"
 
@@ -18,7 +17,7 @@ namespace {
 
 using Models = std::vector<std::shared_ptr<const Model>>;
 
-bool selects(const std::vector<std::string>& names, const std::string& name) {
+bool selects(const std::vector<std::string>& names, std::string_view name) {
   return names.empty() || std::ranges::count(names, name) > 0;
 }
 
@@ -27,7 +26,7 @@ std::vector<DType> or_default(const std::vector<DType>& dtypes, DType fallback) 
 }
 
 std::vector<LayerShape> in_selected_roles(const Sweep& sweep, std::vector<LayerShape> shapes) {
-  std::erase_if(shapes, [&](const LayerShape& layer) { return !selects(sweep.roles, layer.role); });
+  std::erase_if(shapes, [&](const LayerShape& layer) { return !selects(sweep.roles, base_role(layer.role)); });
   return shapes;
 }
 
@@ -129,8 +128,11 @@ class Planner {
 
   Plan run() && {
     std::vector<Models> models;
+    SweepModels loader(warnings_, plan_.skipped);
     for (const Sweep& sweep : suite_.sweeps) {
-      models.push_back(load_models(sweep));
+      models.emplace_back();
+      for (ModelReading& each : loader.of(sweep))
+        models.back().push_back(std::make_shared<const Model>(std::move(each.model)));
       count(sweep, models.back());
     }
     for (const ExplicitCase& given : suite_.cases) {
@@ -151,44 +153,6 @@ class Planner {
   }
 
  private:
-  const Model& load(const ModelSource& source) {
-    const std::string key = source.folder.string() + '\n' + source.name_or_path;
-    if (const auto known = loaded_.find(key); known != loaded_.end()) return known->second;
-    Model model = load_model(source, warnings_);
-    for (const auto& [other_key, other] : loaded_) {
-      if (other.name == model.name && other != model) {
-        throw InputError(
-            fmt::format("{}: two different models are both called '{}'; rename a file or folder, or give "
-                        "one YAML file a 'name' key",
-                        source.place, model.name));
-      }
-    }
-    return loaded_.emplace(key, std::move(model)).first->second;
-  }
-
-  Models load_models(const Sweep& sweep) {
-    const bool all = sweep.models.empty();
-    std::vector<ModelSource> sources = sweep.models;
-    if (all) {
-      for (const std::string& name : builtin_names("models")) sources.push_back({name, "--model"});
-    }
-    Models models;
-    for (const ModelSource& source : sources) {
-      const Model& model = load(source);
-      try {
-        models.push_back(std::make_shared<const Model>(with_tensor_parallelism(model, sweep.tp)));
-      } catch (const InputError& error) {
-        if (!all) throw InputError(sweep.tp_place + ": " + error.what());
-        if (std::ranges::count(plan_.skipped, error.what(), &Skip::reason) == 0) {
-          plan_.skipped.push_back({model.name, error.what()});
-        }
-      }
-    }
-    if (models.empty())
-      throw InputError(fmt::format("{}: no built-in model can run at tp {}", sweep.tp_place, sweep.tp));
-    return models;
-  }
-
   [[nodiscard]] Ops ops_for(const ExplicitCase& given) const {
     Ops ops = ops_;
     std::erase_if(ops,
@@ -233,10 +197,23 @@ class Planner {
         for (const Shape& shape : op->fixed_shapes) add(*op, {.shape = shape}, sweep.dtypes, sweep.axes, op->name);
       }
       for (const auto& model : models) {
+        add_gaps(sweep, *op, *model);
         add_model(sweep, *op, model);
+        if (sweep.is_brief(*model)) continue;
         for (const LayerShape& layer : usual_shapes(sweep, *op, *model))
           add(*op, {model, layer.role, model->dtype, {}, layer.shape, layer.calls}, sweep.dtypes, sweep.axes,
               model->name);
+      }
+    }
+  }
+
+  void add_gaps(const Sweep& sweep, const AnyOp& op, const Model& model) {
+    if (!op.model_gaps || !selects(sweep.ops, op.name)) return;
+    for (const LayerGap& gap : op.model_gaps(model)) {
+      const std::string name = fmt::format("{}/{}/{}", op.name, model.name, gap.role);
+      if (selects(sweep.roles, base_role(gap.role)) && filter_.passes(name) && names_.insert(name).second) {
+        plan_.skipped.push_back({name, gap.reason});
+        matched_ = true;
       }
     }
   }
@@ -245,7 +222,8 @@ class Planner {
   void add_model(const Sweep& sweep, const AnyOp& op, const std::shared_ptr<const Model>& model) {
     if (most_shapes(sweep, op, *model) == 0) return;
     std::vector<Case> cases;
-    for (const TokenRange& range : op.one_token ? std::vector<TokenRange>{{{1, 1}}} : sweep.tokens) {
+    for (const TokenRange& range :
+         op.one_token || sweep.is_brief(*model) ? std::vector<TokenRange>{{{1, 1}}} : sweep.tokens) {
       for (std::int64_t tokens = range.first; tokens <= range.last_for(*model); tokens = range.after(tokens)) {
         for (LayerShape& layer : selected_shapes(sweep, op, *model, tokens)) {
           Case c{model, std::move(layer.role), model->dtype, tokens, std::move(layer.shape), layer.calls};
@@ -254,7 +232,7 @@ class Planner {
         }
       }
     }
-    std::ranges::stable_sort(cases, {}, [&](const Case& c) { return std::ranges::find(op.roles, c.role); });
+    std::ranges::stable_sort(cases, {}, [&](const Case& c) { return std::ranges::find(op.roles, base_role(c.role)); });
     for (const Case& c : cases) add(op, c, sweep.dtypes, sweep.axes, model->name);
   }
 
@@ -305,7 +283,6 @@ class Planner {
   NameFilter filter_;
   std::vector<std::string>& warnings_;
   bool with_tuned_;
-  std::map<std::string, Model> loaded_;
   std::unordered_set<std::string> names_;
   double counted_rows_ = 0;
   std::string example_;

@@ -58,6 +58,7 @@ class SuiteReader {
     if (const Node* models = map.find("models")) sweep.models = read_models(*models);
     if (const Node* ops = map.find("ops")) sweep.ops = read_names(*ops, "op", ops_);
     if (const Node* roles = map.find("roles")) sweep.roles = read_names(*roles, "role", roles_);
+    if (const Node* brief = map.find("brief")) sweep.brief = read_names(*brief, "model", builtin_names("models"));
     return sweep;
   }
 
@@ -71,7 +72,7 @@ class SuiteReader {
     for (const Node* shape : some_items(entry.require("shapes")))
       cases.push_back(make_case(shape->scalar(), *shape, own));
     if (const Node* calls = entry.find("calls")) {
-      const std::int64_t count = calls->parse([](const std::string& text) { return parse_integer(text, 0, kMaxSize); });
+      const std::int64_t count = calls->parse(parse_count);
       for (ExplicitCase& c : cases) c.calls = count;
     }
     return cases;
@@ -132,6 +133,8 @@ void Sweep::set(std::string_view key, const std::string& text, const std::string
   });
 }
 
+bool Sweep::is_brief(const Model& model) const { return !names_tokens && std::ranges::count(brief, model.name) > 0; }
+
 std::int64_t Sweep::token_count() const {
   std::int64_t count = 0;
   for (const TokenRange& range : tokens) count += range.count();
@@ -167,7 +170,7 @@ ExplicitCase parse_explicit_case(std::string_view text, const std::string& place
 
 Suite read_suite(const Node& root, const fs::path& folder, const Catalog& catalog) {
   const std::vector<std::string> sweep_keys =
-      with_swept_axes({"models", "tokens", "tp", "dtype", "ops", "roles"}, catalog);
+      with_swept_axes({"models", "tokens", "tp", "dtype", "ops", "roles", "brief"}, catalog);
   const std::vector<std::string> setting_keys = {"cache", "timer", "power", "pdl", "seed", "check"};
   std::vector<std::string> keys = {"version", "description", "sweeps", "cases"};
   keys.insert(keys.end(), sweep_keys.begin(), sweep_keys.end());

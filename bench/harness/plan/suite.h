@@ -38,6 +38,9 @@ struct Sweep {
   std::vector<std::string> roles{};  ///< Empty: all.
   AxisSweeps axes{};
   bool names_tokens = false;
+  std::vector<std::string> brief{};  ///< Built-in models that run at one token only, unless `tokens` are named.
+
+  [[nodiscard]] bool is_brief(const Model& model) const;
 
   /// Sets tokens, tp, dtype or a swept axis, from a flag or a file at `place`. Lists are separated by commas.
   void set(std::string_view key, const std::string& text, const std::string& place, const Catalog& catalog);

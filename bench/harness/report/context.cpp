@@ -10,7 +10,7 @@
 
 #include "baselines/matmul/matmul.h"
 #include "bench/harness/build_info.h"
-#include "bench/model/layers.h"
+#include "bench/harness/report/forward_pass.h"
 
 namespace kernelmark::bench {
 namespace {
@@ -52,16 +52,6 @@ Json host_context(const std::string& executable) {
           {"kernelmark_build_type", kBuildType}};
 }
 
-/// So that a report can say what the results leave out.
-Json forward_passes(const Plan& plan) {
-  Json passes = Json::object();
-  for (const PlannedRow& row : plan.rows) {
-    const auto& model = row.c->model;
-    if (model && !passes.contains(model->name)) passes[model->name] = forward_pass(*model);
-  }
-  return passes;
-}
-
 /// So that a report can put rows into passes without knowing any op.
 Json pass_membership(const Plan& plan) {
   Json ops = Json::object();
@@ -92,23 +82,23 @@ Json plan_context(const Suite& suite, const Plan& plan) {
   const Settings& settings = suite.settings;
   Json skipped = Json::array();
   for (const Skip& skip : plan.skipped) skipped.push_back({{"name", skip.name}, {"reason", skip.reason}});
-  return {{"kernelmark_schema", kSchemaVersion},
-          {"kernelmark_version", kernelmark_version()},
-          {"git_commit", git_commit()},
-          {"suite", suite.name},
-          {"tp", suite.defaults.tp},
-          {"cache", to_string(settings.cache)},
-          {"timer", to_string(settings.timer)},
-          {"power", to_string(settings.power)},
-          {"pdl", settings.pdl ? "on" : "off"},
-          {"device", settings.gpu ? std::to_string(*settings.gpu) : "cpu"},
-          {"seed", settings.seed},
-          {"check", to_string(settings.check)},
-          {"shard", plan.shard.to_string()},
-          {"forward_pass", forward_passes(plan)},
-          {"pass_membership", pass_membership(plan)},
-          {"input_files", input_files(suite)},
-          {"skipped", skipped}};
+  Json context = {{"kernelmark_schema", kSchemaVersion},
+                  {"kernelmark_version", kernelmark_version()},
+                  {"git_commit", git_commit()},
+                  {"suite", suite.name},
+                  {"tp", suite.defaults.tp},
+                  {"cache", to_string(settings.cache)},
+                  {"timer", to_string(settings.timer)},
+                  {"power", to_string(settings.power)},
+                  {"pdl", settings.pdl ? "on" : "off"},
+                  {"device", settings.gpu ? std::to_string(*settings.gpu) : "cpu"},
+                  {"seed", settings.seed},
+                  {"check", to_string(settings.check)},
+                  {"shard", plan.shard.to_string()}};
+  context.update(forward_pass_context(plan));
+  context.update(
+      {{"pass_membership", pass_membership(plan)}, {"input_files", input_files(suite)}, {"skipped", skipped}});
+  return context;
 }
 
 Json run_context(const std::string& executable, const DeviceInfo& device, const Suite& suite, const Plan& plan) {

@@ -102,7 +102,7 @@ TEST(Plan, ADeclinedCaseIsSkippedByName) {
 
 TEST(Plan, AModelThatDoesNotDivideIsSkippedUnlessNamed) {
   const Plan all = plan("{tp: 8, tokens: 1}");
-  EXPECT_EQ(all.rows.size(), 12U);
+  EXPECT_EQ(all.rows.size(), 19U);
   ASSERT_EQ(all.skipped.size(), 2U);
   EXPECT_EQ(all.skipped[0].name, "qwen2.5_0.5b");
   EXPECT_TRUE(refuses_suite("models: qwen2.5_0.5b\ntp: 8", "s.yaml:2: tp: qwen2.5_0.5b cannot run at tp 8"));

@@ -6,6 +6,7 @@
 
 #include "bench/model/builtin.h"
 #include "bench/model/model_source.h"
+#include "bench/model/weights.h"
 #include "tests/support/input_errors.h"
 
 namespace kernelmark::bench {
@@ -32,34 +33,19 @@ Sizes projection_sizes(const Model& model) {
   return sizes;
 }
 
-// A slip in any size of a model would move its total away from the one in its name or paper.
-TEST(Layers, BuiltInModelsHaveTheirPublishedParameterCounts) {
-  struct Published {
-    double billions;
-    bool tied_embeddings = false;
-  };
-  const std::map<std::string, Published> published = {{"llama7b", {6.74}},
-                                                      {"llama70b", {69.0}},
-                                                      {"llama3_1b", {1.236, true}},
-                                                      {"llama3_8b", {8.03}},
-                                                      {"llama3_70b", {70.6}},
-                                                      {"llama3_405b", {405.9}},
-                                                      {"qwen2.5_0.5b", {0.494, true}},
-                                                      {"qwen2.5_7b", {7.61}},
-                                                      {"qwen2.5_72b", {72.7}},
-                                                      {"qwen3_8b", {8.19}},
-                                                      {"qwen3_30b_a3b", {30.5}},
-                                                      {"qwen3_235b_a22b", {235}},
-                                                      {"deepseek_v2_lite", {15.7}},
-                                                      {"deepseek_v3", {671}}};
-  ASSERT_EQ(builtin_names("models").size(), published.size());
-  for (const auto& [name, known] : published) {
-    const Model model = builtin(name);
-    std::int64_t parameters = known.tied_embeddings ? 0 : model.vocab * model.hidden;
-    for (const Projection& p : projections(model)) {
-      parameters += p.n * p.k * p.layers * (p.role.starts_with("expert_") ? model.experts->count : 1);
-    }
-    EXPECT_NEAR(static_cast<double>(parameters) / 1e9 / known.billions, 1, 0.002) << name;
+// A slip in any size of a model would move its total away from that of its published text model.
+TEST(Layers, BuiltInModelsHaveTheirParameterCounts) {
+  const std::map<std::string, double> billions = {
+      {"llama7b", 6.74},        {"llama70b", 69.0},           {"llama3_1b", 1.236},       {"llama3_8b", 8.03},
+      {"llama3_70b", 70.6},     {"llama3_405b", 405.9},       {"llama4_scout", 107.8},    {"qwen2.5_0.5b", 0.494},
+      {"qwen2.5_7b", 7.61},     {"qwen2.5_72b", 72.7},        {"qwen3_8b", 8.19},         {"qwen3_30b_a3b", 30.5},
+      {"qwen3_235b_a22b", 235}, {"qwen3_next_80b_a3b", 79.7}, {"deepseek_v2_lite", 15.7}, {"deepseek_v3", 671},
+      {"kimi_k2", 1026},        {"gpt_oss_20b", 20.91},       {"gpt_oss_120b", 116.83},   {"gemma3_27b", 27.01},
+      {"mixtral_8x7b", 46.7}};
+  ASSERT_EQ(builtin_names("models").size(), billions.size());
+  for (const auto& [name, known] : billions) {
+    const WeightCounts counts = count_weights(builtin(name));
+    EXPECT_NEAR((counts.total + counts.embedding) / 1e9 / known, 1, 0.002) << name;
   }
 }
 
@@ -149,6 +135,35 @@ TEST(Layers, AForwardPassNamesEachKindOfKernel) {
             (std::vector<std::string>{"rmsnorm/hidden", "add_rmsnorm/hidden", "rmsnorm/q_norm", "rmsnorm/k_norm",
                                       "gemm/qkv", "gemm/o", "gemm/router", "gemm/expert_gate_up", "gemm/expert_down",
                                       "gemm/lm_head", "rope/qk", "attention/attention", "swiglu/expert"}));
+}
+
+TEST(Layers, TheStepRunsInOrderAndCountsEveryLayer) {
+  std::string listed;
+  for (const StepOp& op : step(builtin("gemma3_27b"), 2048))
+    listed += op.missing_op + (op.missing_op.empty() ? "" : "/") + op.role + ":" + std::to_string(op.calls) + " ";
+  EXPECT_EQ(listed,
+            "hidden:125 qkv:62 q_norm:62 k_norm:62 qk:62 windowed:52 o:62 hidden:124 gate_up:62 geglu/mlp:62 down:62 "
+            "attention:10 lm_head:1 ");
+}
+
+TEST(Layers, ADeltaNetIsSplitByItsHeads) {
+  const Sizes sizes = projection_sizes(builtin("qwen3_next_80b_a3b", 4));
+  EXPECT_EQ(sizes.at("delta_qkvz"), (std::vector<std::int64_t>{3072, 2048, 36}));
+  EXPECT_EQ(sizes.at("delta_ba"), (std::vector<std::int64_t>{16, 2048, 36}));
+  EXPECT_EQ(sizes.at("delta_o"), (std::vector<std::int64_t>{2048, 1024, 36}));
+  EXPECT_EQ(sizes.at("qkv"), (std::vector<std::int64_t>{2560, 2048, 12}));
+}
+
+TEST(Layers, AModelThatAProgramMakesOrChangesNeedsNoLayerList) {
+  Model model = builtin("deepseek_v3", 8);
+  const Sizes read = projection_sizes(model);
+  model.layer_list.clear();
+  EXPECT_EQ(projection_sizes(model), read);
+
+  model = builtin("llama3_8b");
+  model.layers = 3;
+  model.dense_width = 100;
+  EXPECT_EQ(projection_sizes(model).at("down"), (std::vector<std::int64_t>{4096, 100, 3}));
 }
 
 TEST(Layers, TensorParallelismMustDivide) {

@@ -1,5 +1,8 @@
 #include "bench/model/model_reader.h"
 
+#include "bench/model/architecture.h"
+#include "bench/model/builtin.h"
+#include "bench/model/model_type.h"
 #include "tests/support/input_errors.h"
 
 namespace kernelmark::bench {
@@ -78,7 +81,7 @@ TEST(ModelReader, KnowsEachFamilysExperts) {
                             "2\nintermediate_size_mlp: 200\nuse_qk_norm: true");
   EXPECT_EQ(llama4.experts, (Experts{3, 4, 2, 96, 96, /*sigmoid=*/true}));
   EXPECT_EQ(llama4.dense_width, 200);
-  EXPECT_FALSE(llama4.qk_norm);
+  EXPECT_TRUE(llama4.qk_norm && llama4.qk_norm_only_with_rope);
 
   EXPECT_EQ(read(routed + "num_experts: 4\nmoe_intermediate_size: 16\nmlp_only_layers: [0, 5]").experts,
             (Experts{4, 4, 2, 16, 0}));
@@ -97,7 +100,7 @@ TEST(ModelReader, KnowsTheRouterAndWarnsOfGroupsThatCannotBe) {
 
 TEST(ModelReader, OnlyOurOwnFilesMayHoldNoStrangeKeys) {
   EXPECT_TRUE(refuses("\nhead_dimm: 4", "m.yaml:2: unknown key 'head_dimm' (did you mean head_dim?)"));
-  EXPECT_EQ(read("head_dimm: 4", Dialect::kHuggingFace), read(""));
+  EXPECT_EQ(read("model_type: deepseek\nhead_dimm: 4", Dialect::kHuggingFace), read(""));
   EXPECT_TRUE(refuses("version: 2", "m.yaml:1: version: this release reads version 1 only"));
 }
 
@@ -111,10 +114,33 @@ TEST(ModelReader, RefusesWhatMakesNoSense) {
 }
 
 TEST(ModelReader, RefusesLayersThatWouldGiveWrongShapes) {
-  EXPECT_TRUE(refuses("model_type: qwen3_5_text", "linear-attention"));
-  EXPECT_TRUE(refuses("model_type: gemma4", "two head sizes"));
+  EXPECT_TRUE(refuses("model_type: jamba", "Mamba"));
   EXPECT_TRUE(refuses("layer_types: [full_attention, mamba]", "it has 'mamba' layers"));
-  EXPECT_TRUE(refuses("global_head_dim: 512", "two head sizes", Dialect::kHuggingFace));
+  EXPECT_TRUE(refuses("block_configs: [{}]", "a shape of their own", Dialect::kHuggingFace));
+}
+
+// A misspelt section or key would be silently ignored.
+TEST(ModelTypes, SayOnlyWhatIsRead) {
+  const Node types = builtin_document("", "model_types").value_or(Node{});
+  ASSERT_FALSE(types.children.empty());
+  for (const Node& entry : types.children) {
+    entry.allow_only({"like", "implies", "defaults", "names", "ignores", "requires", "known_by", "refused"});
+    for (const char* section : {"implies", "defaults", "names", "ignores"}) {
+      for (const Node* item : ModelType(entry.key).all(section))
+        EXPECT_NE(model_keys("read").find(section == std::string("ignores") ? item->text : item->key), nullptr)
+            << item->place();
+    }
+  }
+}
+
+TEST(ModelTypes, HaveASummaryForOtherPrograms) {
+  const Architecture* gemma = find_architecture("gemma3_text");
+  ASSERT_NE(gemma, nullptr);
+  EXPECT_EQ(gemma->model_type, "gemma3");
+  EXPECT_TRUE(gemma->qk_norm && gemma->output_norms && gemma->refusal.empty());
+  EXPECT_EQ(gemma->vocab, 262208);
+  EXPECT_EQ(gemma->rope_theta, 1e6);
+  EXPECT_EQ(find_architecture("novel"), nullptr);
 }
 
 TEST(ModelReader, AnUnknownTypeRunsWithAWarning) {

@@ -1,7 +1,8 @@
 """Where a forward pass's time goes: each role's time x calls, for one model at one token count."""
 
 from collections import defaultdict
-from dataclasses import dataclass
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
 
 from kernelmark.names import OLDER_BESIDE_FP8, OLDER_PASS_MEMBERSHIP, OLDER_PASS_OPS, OURS, CaseName, case_of, spell
 from kernelmark.results import Results, Row, Run
@@ -22,6 +23,14 @@ class Membership:
 
 
 @dataclass(frozen=True)
+class Stored:
+    """How a quantized model's checkpoint has its weights, from its file's `stored_weights`."""
+
+    variant: str
+    roles: frozenset[str]  # Those that are quantized, in some layers or all.
+
+
+@dataclass(frozen=True)
 class Part:
     name: str  # "op/role"
     calls: float
@@ -39,6 +48,7 @@ class ForwardPass:
     title: str
     parts: list[Part]  # Largest first.
     not_covered: list[str]
+    stored_as: str = ""  # The variant of a quantized model's own pass, if this is another.
 
     def total(self, column: str) -> float | None:
         """None unless every part has a figure, so that the columns sum the same parts."""
@@ -51,46 +61,84 @@ class ForwardPass:
 
 
 def forward_passes(results: Results) -> list[ForwardPass]:
-    """A plain one, and one for each variant that the results hold."""
-    groups: dict[tuple[str, str, int, str], RowsByPart] = defaultdict(lambda: defaultdict(list))
-    replacing: dict[tuple[str, str, int, str], set[str]] = defaultdict(set)
-    covering: dict[str, frozenset[str]] = {}  # By part.
+    """A plain one, and one for each variant that the results hold. A quantized model's own is first, if it has rows."""
+    groups: dict[tuple[str, str, int], dict[str, RowsByPart]] = defaultdict(dict)  # Then by variant.
+    members: dict[tuple[str, str], Membership] = {}  # By variant and part.
     for row in results.rows.values():
         tokens = dict(row.case.axes).get("tokens", "") if row.case else ""
         if row.case and tokens.isdecimal() and row.counter("calls") and (member := _membership(row.case, row.run)):
             tp = tuple(pair for pair in row.case.axes if pair[0] == "tp")
             setup = f"{row.case.dtype} {spell(tp + row.case.settings)}".strip()
-            key = (row.case.model, setup, int(tokens), member.variant)
-            groups[key][member.part].append(row)
-            replacing[key].add(member.replaces)
-            covering[member.part] = member.covers
+            by_part = groups[row.case.model, setup, int(tokens)].setdefault(member.variant, {})
+            by_part.setdefault(member.part, []).append(row)
+            members[member.variant, member.part] = member
 
     passes = []
-    for (model, setup, count, variant), own in sorted(groups.items()):
-        replaced = replacing[model, setup, count, variant]
-        plain = groups.get((model, setup, count, ""), {})
-        by_part = {name: rows for name, rows in plain.items() if name not in replaced} | own
-        present = by_part.keys() | replaced
-        covered = _count_once(by_part, own, covering)
-        parts = [_part(results, name, rows) for name, rows in by_part.items() if _is_one_case(rows)]
-        parts.sort(key=lambda part: -max(total or 0 for total in part.totals.values()))
-        swept = [f"{name} (several cases)" for name, rows in by_part.items() if not _is_one_case(rows)]
-        expected = _expected(results, model, list(present))
-        absent = [name for name in expected if name not in present and _role_of(name) not in covered]
-        if parts:
-            passes.append(ForwardPass(f"{model} {setup} tokens:{count} {variant}".strip(), parts, absent + swept))
+    for (model, setup, count), by_variant in sorted(groups.items()):
+        stored = _stored(results, model)
+        plain = by_variant.get("", {})
+        variants = sorted(by_variant)
+        if stored:
+            variants.insert(0 if stored.variant in by_variant else len(variants), stored.variant)
+        for variant in dict.fromkeys(variants):
+            own = by_variant.get(variant, {})
+            known = {name: members["", name] for name in plain} | {name: members[variant, name] for name in own}
+            is_stored = stored is not None and stored.variant == variant
+            quantized = stored.roles if stored and is_stored else frozenset()
+            parts, absent = _assemble(results, (plain, own), known, quantized, _expected(results, model, count))
+            absent = [f"{name} ({variant})" if _role_of(name) in quantized else name for name in absent]
+            if parts:
+                title = f"{model} {setup} tokens:{count} {variant}".strip()
+                passes.append(ForwardPass(title, parts, absent, stored.variant if stored and not is_stored else ""))
     return passes
+
+
+def _assemble(
+    results: Results,
+    plain_and_own: tuple[RowsByPart, RowsByPart],
+    members: dict[str, Membership],
+    quantized: frozenset[str],
+    expected: list[str] | None,
+) -> tuple[list[Part], list[str]]:
+    """A variant's parts, and the names of those that it lacks. Plain rows never stand in for a `quantized` role."""
+    plain, own = plain_and_own
+    replaced = {members[name].replaces: name for name in own}
+    by_part = {name: rows for name, rows in plain.items() if name not in replaced} | own
+    present = by_part.keys() | replaced
+    covered = _count_once(by_part, own, members)
+    for name in [name for name in by_part if name not in own and _role_of(name) in quantized]:
+        del by_part[name]
+        present.remove(name)
+
+    parts = {name: _part(results, name, rows) for name, rows in by_part.items() if _is_one_case(rows)}
+    for name, instead in replaced.items():
+        if _role_of(name) in quantized and instead in parts and _is_one_case(plain.get(name, [])):
+            whole = _part(results, name, plain[name])
+            if whole.calls > parts[instead].calls:
+                parts[f"{name} (16 bits)"] = _remainder(whole, whole.calls - parts[instead].calls)
+
+    if expected is None:
+        expected = [op for op in OLDER_PASS_OPS if not any(name.startswith(op) for name in present)]
+    absent = [name for name in expected if name not in present and _role_of(name) not in covered]
+    swept = [f"{name} (several cases)" for name in by_part if name not in parts]
+    return sorted(parts.values(), key=lambda part: -max(total or 0 for total in part.totals.values())), absent + swept
+
+
+def _remainder(whole: Part, calls: float) -> Part:
+    """The layers that a checkpoint exempts from its quantization."""
+    totals = {column: total and total * calls / whole.calls for column, total in whole.totals.items()}
+    return replace(whole, name=f"{whole.name} (16 bits)", calls=calls, totals=totals)
 
 
 def _role_of(part: str) -> str:
     return part.partition("/")[2]
 
 
-def _count_once(by_part: RowsByPart, own: RowsByPart, covering: dict[str, frozenset[str]]) -> set[str]:
+def _count_once(by_part: RowsByPart, own: RowsByPart, members: dict[str, Membership]) -> set[str]:
     """Drops the parts whose work another does, and returns their roles. A variant's own rows beat the plain pass's."""
     covered: set[str] = set()
     for name in list(by_part):
-        roles = covering[name]
+        roles = members[name].covers
         if name not in own and any(_role_of(other) in roles for other in own):
             by_part.pop(name, None)
         else:
@@ -140,9 +188,27 @@ def _predates_our_kernel(row: Row) -> bool:
     return "pass_membership" not in row.run.context and row.case is not None and row.case.op in OLDER_PASS_MEMBERSHIP
 
 
-def _expected(results: Results, model: str, present: list[str]) -> list[str]:
+def _said_of(results: Results, key: str, model: str) -> Iterator[object]:
+    """A model's entries under a key of the runs' contexts, newest first."""
     for run in reversed(results.runs):
-        listed = run.context.get("forward_pass")
-        if isinstance(listed, dict) and isinstance(listed.get(model), list):
-            return [str(part) for part in listed[model]]
-    return [op for op in OLDER_PASS_OPS if not any(part.startswith(op) for part in present)]
+        by_model = run.context.get(key)
+        if isinstance(by_model, dict) and model in by_model:
+            yield by_model[model]
+
+
+def _expected(results: Results, model: str, tokens: int) -> list[str] | None:
+    """The parts of a plain pass. Older files have one list for all token counts, and the oldest have none."""
+    for lists in _said_of(results, "pass_parts", model):
+        for entry in lists if isinstance(lists, list) else []:
+            match entry:
+                case {"tokens": list(counts), "parts": list(parts)} if tokens in counts:
+                    return [str(part) for part in parts]
+    listed = next((each for each in _said_of(results, "forward_pass", model) if isinstance(each, list)), None)
+    return listed and [str(part) for part in listed]
+
+
+def _stored(results: Results, model: str) -> Stored | None:
+    match next(_said_of(results, "stored_weights", model), None):
+        case {"pass": str(variant), "roles": list(roles)}:
+            return Stored(variant, frozenset(map(str, roles)))
+    return None
