@@ -12,20 +12,23 @@ target_link_libraries(kernelmark_fp8_ops PUBLIC kernelmark::product)
 kernelmark_add_library(moe_checks moe/checks.cu)
 target_link_libraries(kernelmark_moe_checks PUBLIC kernelmark::product)
 
+kernelmark_bundle(attention_ops ops/attention.cu ops/batched_gemm.cu)
+
 # Messages, flags and a forward pass's parts are listed in this order.
 kernelmark_add_family(ceilings ops/ceilings.cu kernelmark::product)
 kernelmark_add_family(rmsnorm ops/rmsnorm.cu)
 kernelmark_add_family(gemm ops/gemm.cpp kernelmark::product)
 kernelmark_add_family(softmax ops/softmax.cu)
 kernelmark_add_family(rope ops/rope.cu)
-kernelmark_add_family(attention ops/attention.cu)
+kernelmark_add_family(attention ${attention_ops} kernelmark::product)
 kernelmark_add_family(swiglu ops/swiglu.cu)
 kernelmark_add_family(sparse_gemv ops/sparse_gemv.cu)
 kernelmark_add_family(fp8 ops/fp8.cpp kernelmark::fp8_ops)
 kernelmark_add_family(moe ops/moe.cpp kernelmark::moe_checks)
 
 # The specs are written in the harness's types, and the harness reads any suite through the specs.
-kernelmark_add_specs(attention/check_passes.cpp compatibility.cpp moe/routing.cpp)
+kernelmark_add_specs(attention/check_passes.cpp attention/model_shapes.cpp attention/problem.cpp compatibility.cpp
+                     moe/routing.cpp)
 target_link_libraries(kernelmark_specs PRIVATE kernelmark::harness)
 target_link_libraries(kernelmark_harness PRIVATE kernelmark::specs)
 

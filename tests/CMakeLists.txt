@@ -20,6 +20,7 @@ add_executable(unit_tests
   bench/routing_test.cpp
   bench/tune/files_test.cpp
   bench/tune/search_test.cpp
+  kernels/attention_edges_test.cpp
   kernels/attention_test.cpp
   kernels/gemm_config_test.cpp
   kernels/gemm_fp8_test.cpp

@@ -4,11 +4,11 @@
 #include <cstdint>
 
 #include "baselines/attention/sequences.cuh"
-#include "baselines/common/elements.cuh"
+#include "baselines/common/fp8.cuh"
 
 namespace kernelmark::baselines {
 
-/// Attention in float64, in steps whose results a caller can keep.
+/// Attention in float64, in steps whose results a caller can keep. A query's keys are numbered from the first it sees.
 class AttentionReference {
  public:
   /// One head of one row of q.
@@ -17,66 +17,82 @@ class AttentionReference {
     std::int64_t head;
     std::int64_t sequence;
     std::int64_t kv_head;
+    std::int64_t first_token;
     std::int64_t keys;
+    double sink;  ///< -inf for none.
   };
 
   explicit AttentionReference(const AttentionArgs& a)
-      : sequences_{a}, q_{a.dtype, a.q, a.q_stride}, k_{a.dtype, a.cache.k, 0}, v_{a.dtype, a.cache.v, 0} {}
+      : s_{a}, q_{a.dtype, a.q, a.q_stride}, k_(s_.keys()), v_(s_.values()) {}
 
   /// They are numbered by row, and within it by head.
   __host__ __device__ Query query(std::int64_t number) const {
-    const std::int64_t row = number / sequences_.a.q_heads;
-    const std::int64_t head = number % sequences_.a.q_heads;
-    const std::int64_t sequence = sequences_.sequence_of(row);
-    return {row, head, sequence, head / sequences_.group(),
-            sequences_.visible(sequence, row - sequences_.first_row(sequence))};
+    const std::int64_t row = number / s_.a.q_heads;
+    const std::int64_t head = number % s_.a.q_heads;
+    const std::int64_t sequence = s_.sequence_of(row);
+    const KeyRange seen = s_.visible(sequence, row - s_.first_row(sequence));
+    const double sink = s_.a.sinks != nullptr ? s_.a.sinks[head] : -HUGE_VAL;
+    return {row, head, sequence, head / s_.group(), seen.first, seen.count(), sink};
   }
 
-  __host__ __device__ double score(const Query& query, std::int64_t token) const {
-    const std::int64_t dim = sequences_.a.dim;
-    const std::int64_t key = sequences_.cache_index(query.sequence, query.kv_head, token);
+  __host__ __device__ double score(const Query& query, std::int64_t key) const {
+    const std::int64_t start = s_.cache_index(k_, query.sequence, query.kv_head, query.first_token + key);
     double sum = 0;
-    for (std::int64_t i = 0; i < dim; ++i) sum += q_(query.row, query.head * dim + i) * k_(0, key + i);
-    return sum * sequences_.a.scale;
+    for (std::int64_t i = 0; i < k_.dim; ++i) sum += q_(query.row, query.head * k_.dim + i) * cached(k_, start + i);
+    const double scaled = sum * s_.a.scale;
+    const double cap = s_.a.softcap;
+    return cap > 0 ? cap * tanh(scaled / cap) : scaled;
   }
 
   __host__ __device__ static double log_sum_exp(const Query& query, const double* scores) {
-    double max = -HUGE_VAL;
-    for (std::int64_t token = 0; token < query.keys; ++token) max = fmax(max, scores[token]);
-    double sum = 0;
-    for (std::int64_t token = 0; token < query.keys; ++token) sum += exp(scores[token] - max);
+    if (query.keys == 0) return query.sink;
+    double max = query.sink;
+    for (std::int64_t key = 0; key < query.keys; ++key) max = fmax(max, scores[key]);
+    double sum = exp(query.sink - max);
+    for (std::int64_t key = 0; key < query.keys; ++key) sum += exp(scores[key] - max);
     return max + log(sum);
   }
 
-  // These two cover the keys from `first` to `end`, as far as they exist.
-
+  /// Over the query's keys from `first` to `end`, as far as they exist.
   __host__ __device__ double output(const Query& query, const double* scores, double log_sum, std::int64_t i,
                                     std::int64_t first = 0, std::int64_t end = INT64_MAX) const {
     double sum = 0;
-    for (std::int64_t token = first; token < end && token < query.keys; ++token)
-      sum += exp(scores[token] - log_sum) * value(query.sequence, query.kv_head, token, i);
+    for (std::int64_t key = first; key < end && key < query.keys; ++key)
+      sum += exp(scores[key] - log_sum) * value(query.sequence, query.kv_head, query.first_token + key, i);
     return sum;
   }
 
-  /// The weights sum to 1, so this bounds the sum of an output's terms' magnitudes.
+  /// Likewise over a sequence's live keys. The weights sum to 1 at most, so this bounds the sum of an output's terms'
+  /// magnitudes.
   __host__ __device__ double largest_value(std::int64_t sequence, std::int64_t kv_head, std::int64_t i,
                                            std::int64_t first = 0, std::int64_t end = INT64_MAX) const {
+    const KeyRange live = s_.live(sequence);
     double largest = 0;
-    for (std::int64_t token = first; token < end && token < sequences_.length(sequence); ++token)
-      largest = fmax(largest, fabs(value(sequence, kv_head, token, i)));
+    for (std::int64_t key = first; key < end && key < live.count(); ++key)
+      largest = fmax(largest, fabs(value(sequence, kv_head, live.first + key, i)));
     return largest;
   }
 
  private:
   __host__ __device__ double value(std::int64_t sequence, std::int64_t kv_head, std::int64_t token,
                                    std::int64_t i) const {
-    return v_(0, sequences_.cache_index(sequence, kv_head, token) + i);
+    return cached(v_, s_.cache_index(v_, sequence, kv_head, token) + i);
   }
 
-  Sequences sequences_;
+  __host__ __device__ double cached(const CacheSide& side, std::int64_t index) const {
+    return stored(s_.cache_dtype(), side.data, index) * side.factor();
+  }
+
+  // Not inlined, as MatrixView's.
+  __host__ __device__ __attribute__((noinline)) static double stored(DType dtype, const void* data,
+                                                                     std::int64_t index) {
+    return load_any(dtype, data, index);
+  }
+
+  Sequences s_;
   MatrixView q_;
-  MatrixView k_;
-  MatrixView v_;
+  CacheSide k_;
+  CacheSide v_;
 };
 
 }  // namespace kernelmark::baselines

@@ -10,8 +10,9 @@
 
 namespace kernelmark::baselines {
 
-/// Attention as two batched products round a softmax in fp32, a chunk of sequences and queries at a time. Paged or
-/// ragged sequences are first gathered, and padded to `context`. One object serves one shape on one executor.
+/// Attention as two batched products round a softmax in fp32, a chunk of sequences and queries at a time. Paged,
+/// ragged or FP8 sequences are first gathered, and padded to the longest there may be. One object serves one shape on
+/// one executor.
 class UnfusedAttention {
  public:
   /// About the most elements in a chunk's scores, and in its gathered keys.

@@ -48,6 +48,17 @@ void AnyOp::add(AnyImplementation implementation) {
   implementations.push_back(std::move(implementation));
 }
 
+std::function<Refusal(const Case&)> AnyOp::declining_features_but(std::vector<std::string> declared) const {
+  if (!features || std::ranges::count(declared, kEveryFeature) > 0) return {};
+  return [features = features, declared = std::move(declared)](const Case& c) -> Refusal {
+    for (const auto& [feature, what] : features(c)) {
+      if (std::ranges::count(declared, feature) == 0)
+        return fmt::format("it does not serve {} (the feature '{}')", what, feature);
+    }
+    return std::nullopt;
+  };
+}
+
 std::optional<std::size_t> AnyOp::reference_for(const Case& c, bool on_gpu) const {
   for (const std::string& reference : references) {
     const auto found = std::ranges::find(implementations, reference, &AnyImplementation::name);

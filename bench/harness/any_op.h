@@ -72,6 +72,9 @@ struct AnyOp : OpSpec {
   /// Throws std::logic_error for a name that is taken or cannot stand in a case's name.
   void add(AnyImplementation implementation);
 
+  /// Refuses a case that has any feature other than those `declared`.
+  [[nodiscard]] std::function<Refusal(const Case&)> declining_features_but(std::vector<std::string> declared) const;
+
   /// The index of the implementation that `speedup` is taken against, if one serves this case here.
   [[nodiscard]] std::optional<std::size_t> reference_for(const Case& c, bool on_gpu) const;
 

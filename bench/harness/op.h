@@ -61,6 +61,9 @@ struct Implementation {
   /// For a baseline that works something out from the operands' values while it is captured, and untimed, as one that
   /// launches a GEMM for each expert in use must. The check then captures it anew whenever it changes the values.
   bool prepares_from_values = false;
+
+  /// The names of the op's features that it serves, such as "window". A case with any other is a named skip.
+  std::vector<std::string> features{};
 };
 
 /// How the op of an OpSpec is checked and run. This half has device code, so only its own program links it.
@@ -139,7 +142,8 @@ class Op {
               .runs_on_host = static_cast<bool>(implementation.run_on_host),
               .precision = implementation.precision,
               .workspace = implementation.workspace,
-              .decline = either(any_.decline, implementation.decline),
+              .decline = either(either(any_.decline, any_.declining_features_but(implementation.features)),
+                                implementation.decline),
               .decline_on_gpu = either(any_.decline_on_gpu, implementation.decline_on_gpu),
               .launchers =
                   [implementation, make_args = make_args_](const Case& c, const OperandSet& sample, bool on_gpu) {

@@ -44,6 +44,12 @@ struct LayerGap {
 /// Why an implementation cannot serve a case; nothing if it can.
 using Refusal = std::optional<std::string>;
 
+/// What a case asks for beyond its op's plain form. A kernel that has never heard of it would compute something else.
+struct Feature {
+  std::string name;  ///< Of the axis or operand that a kernel must heed.
+  std::string what;  ///< Such as "a sliding window".
+};
+
 /// A counter that only some ops have.
 struct OwnCounter {
   std::string name;
@@ -108,6 +114,13 @@ struct OpSpec {
   /// What a model does in this op's place. A sweep names each as a skip.
   std::function<std::vector<LayerGap>(const Model&)> model_gaps{};
 
+  /// An implementation gets a case only if it declares all of these.
+  std::function<std::vector<Feature>(const Case&)> features{};
+
+  [[nodiscard]] std::vector<Feature> features_of(const Case& c) const {
+    return features ? features(c) : std::vector<Feature>();
+  }
+
   /// What its rows of a role are called in a forward pass.
   [[nodiscard]] std::string part(const std::string& role) const {
     return (pass.counts_as.empty() ? name : pass.counts_as) + "/" + role;
@@ -116,6 +129,9 @@ struct OpSpec {
 
 /// In `strided`, stands for each operand of more than one row.
 inline constexpr const char* kEveryMatrix = "*";
+
+/// Among an implementation's `features`, stands for all that its op has or will have.
+inline constexpr const char* kEveryFeature = "*";
 
 inline CheckPasses no_check_passes(const Case& /*c*/, const Problem& /*problem*/) { return {}; }
 

@@ -70,6 +70,8 @@ struct Operand {
   std::optional<Generator> generator{};  ///< In place of `values`.
   /// Elements between the end of a row and the next. Set by the harness, and only on the op's `strided` operands.
   std::int64_t padding = 0;
+  /// The `touched_elements` are the same ones in every operand set, so sets that shared a copy would find it in the L2.
+  bool touches_one_part = false;
 
   [[nodiscard]] std::int64_t stride() const { return cols + padding; }
   [[nodiscard]] bool is_read() const { return kind != OperandKind::kOutput; }

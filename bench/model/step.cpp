@@ -74,12 +74,9 @@ class StepBuilder {
     }
     if (m_.v_norm && !layer_.shares_kv) normalize("v_norm", {kv_heads, dim});
     rotate();
-    const bool hides_keys = layer_.window > 0 && layer_.window < context_;
-    add({AttentionShape{heads, kv_heads, dim, hides_keys ? layer_.window : 0},
-         !hides_keys                             ? "attention"
-         : layer_.mixer == Mixer::kSlidingWindow ? "windowed"
-                                                 : "chunked",
-         ""});
+    AttentionShape shape{heads, kv_heads, dim, dim};
+    if (layer_.window < context_) (layer_.mixer == Mixer::kSlidingWindow ? shape.window : shape.chunk) = layer_.window;
+    add({shape, shape.window > 0 ? "windowed" : shape.chunk > 0 ? "chunked" : "attention", ""});
     if (m_.output_gate) add({OtherShape{}, "attention", "sigmoid_gate"});
     project("o", m_.hidden, heads * dim);
   }
@@ -99,7 +96,9 @@ class StepBuilder {
     project("kv_b", heads * (latent.nope_dim + latent.v_dim), latent.kv_rank);
     rotate();
     if (layer_.has_indexer && m_.indexer) add_indexer(*m_.indexer, latent.q_rank);
-    add({AttentionShape{heads, local_kv_heads(m_), m_.head_dim, 0}, "attention", ""});
+    add({BatchedGemmShape{heads, latent.kv_rank, latent.nope_dim}, "q_absorb", ""});
+    add({AttentionShape{heads, local_kv_heads(m_), m_.head_dim, latent.v_dim}, "attention", ""});
+    add({BatchedGemmShape{heads, latent.v_dim, latent.kv_rank}, "v_absorb", ""});
     project("o", m_.hidden, heads * latent.v_dim);
   }
 

@@ -50,10 +50,22 @@ struct Rotation {
 struct AttentionShape {
   std::int64_t q_heads;
   std::int64_t kv_heads;
-  std::int64_t dim;
-  std::int64_t window;  ///< Or a chunk. 0 where it hides no key of the context.
+  std::int64_t dim;  ///< Of queries and keys. Under latent attention, as a prefill has them, after kv_b.
+  std::int64_t v_dim;
+  std::int64_t window = 0;  ///< This and `chunk` are 0 where they hide no key of the context.
+  std::int64_t chunk = 0;
 
   bool operator==(const AttentionShape&) const = default;
+};
+
+/// A GEMM for each head, with weights [n, k] of its own. A decode step absorbs kv_b into latent attention with two of
+/// these, and a prefill has neither.
+struct BatchedGemmShape {
+  std::int64_t heads;
+  std::int64_t n;
+  std::int64_t k;
+
+  bool operator==(const BatchedGemmShape&) const = default;
 };
 
 /// A layer's routed experts together. Their sizes are the model's.
@@ -67,7 +79,9 @@ struct OtherShape {
 };
 
 struct StepOp {
-  std::variant<NormShape, GemmShape, ActivationShape, Rotation, AttentionShape, ExpertsShape, OtherShape> shape;
+  std::variant<NormShape, GemmShape, ActivationShape, Rotation, AttentionShape, BatchedGemmShape, ExpertsShape,
+               OtherShape>
+      shape;
   /// Where layers give one role several shapes, the later ones end in ".2", ".3" and so on.
   std::string role;
   std::string missing_op;  ///< Such as "layernorm", where no op does this work. It is then never timed.

@@ -25,3 +25,5 @@ cases:
     shapes:
       - batch:2/context:64/q_heads:4/kv_heads:1/dim:128
       - odd/batch:3/context:33/q_heads:7/kv_heads:1/dim:64/page:16
+  - {ops: mla_decode, shapes: batch:2/context:9/q_heads:2/latent:32/rope:16/page:4}
+  - {ops: batched_gemm, shapes: heads:2/m:3/n:32/k:16}

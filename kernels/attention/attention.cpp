@@ -13,6 +13,12 @@ namespace {
 
 constexpr int kElementBytes = 2;
 
+bool has_variant(const AttentionArgs& a) {
+  const bool usual_queries = a.queries == 0 || (a.queries == 1 && !a.prefill);
+  return !usual_queries || (a.v_dim != 0 && a.v_dim != a.dim) || a.window != 0 || a.softcap != 0 ||
+         a.sinks != nullptr || a.cache.v_strides || a.cache.is_fp8;
+}
+
 bool serves_sizes_and_dtype(const AttentionArgs& a) {
   if (!is_16_bits(a.dtype) || !are_sizes({a.batch, a.context, a.q_heads, a.kv_heads, a.q_rows})) return false;
   if (a.batch == 0 || a.q_heads == 0) return true;
@@ -82,6 +88,7 @@ std::size_t attention_workspace_bytes(const AttentionArgs& a) {
 
 cudaError_t attention(const AttentionArgs& args, cudaStream_t stream) {
   using namespace detail;
+  if (has_variant(args)) return cudaErrorNotSupported;
   if (!serves_sizes_and_dtype(args)) return cudaErrorInvalidValue;
   if (args.batch == 0 || args.q_heads == 0 || (args.prefill && std::min(args.q_rows, args.context) == 0))
     return cudaSuccess;

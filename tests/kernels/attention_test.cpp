@@ -23,7 +23,7 @@ void expect_agreement(const AttentionArgs& args, std::int64_t number, const std:
   std::vector<double> scores(query.keys);
   for (std::int64_t token = 0; token < query.keys; ++token) scores[token] = reference.score(query, token);
   const double log_sum = baselines::AttentionReference::log_sum_exp(query, scores.data());
-  const std::int64_t i = number % args.dim;
+  const std::int64_t i = number % args.value_dim();
   const double rounding_of_log_sum = query.keys > 0 ? 0x1p-52 * std::fabs(log_sum) : 0;
   EXPECT_NEAR(reference.output(query, scores.data(), log_sum, i), formula[i].value, 1e-12 + rounding_of_log_sum);
   EXPECT_GE(reference.largest_value(query.sequence, query.kv_head, i) + 1e-12, formula[i].terms);
@@ -38,14 +38,14 @@ class AttentionTest : public PathTest {
     const Stage stage(trial, scene, dtype, prefill);
     AttentionArgs args = stage.args(Side::kTwin);
     const Path& path = GetParam();
+    const std::int64_t v_dim = args.value_dim();
     std::vector<Expected> head;
     const auto formula = [&](std::int64_t row, std::int64_t col) {
-      if (col % args.dim == 0) {
-        head = stage.head_of_y(row, col / args.dim);
-        if (path.kind == Path::kHost)
-          expect_agreement(stage.args(Side::kHost), row * args.q_heads + col / args.dim, head);
+      if (col % v_dim == 0) {
+        head = stage.head_of_y(row, col / v_dim);
+        if (path.kind == Path::kHost) expect_agreement(stage.args(Side::kHost), row * args.q_heads + col / v_dim, head);
       }
-      return head[col % args.dim];
+      return head[col % v_dim];
     };
     trial.expect(stage.y(), args.context, formula, {.term_error = bench::unit_roundoff(dtype)});
 
@@ -101,6 +101,64 @@ TEST_P(AttentionTest, ScoresFarFromZero) {
 }
 
 INSTANTIATE_TEST_SUITE_P(, AttentionTest, testing::ValuesIn(every_path(false)), path_name);
+
+class AttentionVariants : public AttentionTest {};
+
+TEST_P(AttentionVariants, WindowsHideExpiredKeysEvenIfTheyAreNan) {
+  for (const std::int64_t window : {1, 8, 31, 100}) {
+    expect_right({.lengths = {100, 100}, .window = window});
+    expect_right({.lengths = {100, 0, 7, 32}, .page = 32, .group = 2, .window = window});
+  }
+  expect_right({.lengths = {256}, .dim = 16, .chunk_elements = 9000, .window = 8});
+}
+
+TEST_P(AttentionVariants, NewTokensOverALongerCache) {
+  for (const std::int64_t window : {0, 5}) {
+    for (const std::int64_t elements : {1, 1 << 20}) {
+      expect_right({.lengths = {21, 21}, .group = 3, .chunk_elements = elements, .new_tokens = 4, .window = window});
+      expect_right(
+          {.lengths = {21, 2, 0, 9}, .page = 4, .chunk_elements = elements, .new_tokens = 4, .window = window});
+    }
+  }
+}
+
+TEST_P(AttentionVariants, SinksSoftcapAndFp8AloneAndTogether) {
+  for (const std::vector<std::int32_t>& lengths : {std::vector{16, 16}, std::vector{23, 0, 8}}) {
+    expect_right({.lengths = lengths, .group = 2, .has_sinks = true});
+    expect_right({.lengths = lengths, .softcap = 3});
+    expect_right({.lengths = lengths, .is_fp8 = true});
+    expect_right({.lengths = lengths,
+                  .page = 4,
+                  .group = 3,
+                  .v_dim = 32,
+                  .new_tokens = 3,
+                  .window = 7,
+                  .softcap = 3,
+                  .has_sinks = true,
+                  .is_fp8 = true});
+  }
+}
+
+TEST_P(AttentionVariants, HeadSizes) {
+  for (const std::int64_t dim : {16, 80, 256}) expect_right({.lengths = {9, 9}, .dim = dim});
+  expect_right({.lengths = {19, 19}, .dim = 192, .v_dim = 128});
+  expect_right({.lengths = {19, 4}, .page = 8, .dim = 192, .heads_inside_slots = true, .v_dim = 128});
+}
+
+TEST_P(AttentionVariants, LatentAttention) {
+  const auto expect_latent = [&](Scene scene) {
+    scene.dim = 576;
+    scene.v_dim = 512;
+    scene.is_latent = true;
+    scene.queries = {-1, 1};
+    expect_right(scene, DType::kBf16, /*prefill=*/false);
+  };
+  expect_latent({.lengths = {13, 13}, .group = 16});
+  expect_latent({.lengths = {13, 5, 1, 0, 0}, .page = 4, .group = 8});
+  expect_latent({.lengths = {70, 3}, .page = 64, .group = 8, .new_tokens = 4, .is_fp8 = true});
+}
+
+INSTANTIATE_TEST_SUITE_P(, AttentionVariants, testing::ValuesIn(baseline_paths()), path_name);
 
 class AttentionKernels : public AttentionTest {};
 
@@ -264,6 +322,20 @@ TEST(AttentionArguments, EmptyLaunchesNothingAndBadOnesAreRefused) {
   EXPECT_EQ(status([&](auto& a) { a.prefill = true, a.lengths = memory.data(); }), cudaErrorInvalidValue);
   EXPECT_EQ(status([](auto& a) { --a.options.workspace_bytes; }), cudaErrorInvalidValue);
   EXPECT_EQ(status([&](auto& a) { a.options.workspace = memory.data() + 1; }), cudaErrorInvalidValue);
+}
+
+TEST(AttentionArguments, NoVariantIsTakenForPlainAttention) {
+  const float sink = 0;
+  const auto status = status_with(attention, AttentionArgs{.dim = 64});
+  EXPECT_EQ(status([](auto& a) { a.v_dim = 64, a.queries = 1; }), cudaSuccess);
+  EXPECT_EQ(status([](auto& a) { a.v_dim = 32; }), cudaErrorNotSupported);
+  EXPECT_EQ(status([](auto& a) { a.queries = 2; }), cudaErrorNotSupported);
+  EXPECT_EQ(status([](auto& a) { a.prefill = true, a.queries = 1; }), cudaErrorNotSupported);
+  EXPECT_EQ(status([](auto& a) { a.window = 8; }), cudaErrorNotSupported);
+  EXPECT_EQ(status([](auto& a) { a.softcap = 50; }), cudaErrorNotSupported);
+  EXPECT_EQ(status([&](auto& a) { a.sinks = &sink; }), cudaErrorNotSupported);
+  EXPECT_EQ(status([](auto& a) { a.cache.v_strides.emplace(); }), cudaErrorNotSupported);
+  EXPECT_EQ(status([](auto& a) { a.cache.is_fp8 = true; }), cudaErrorNotSupported);
 }
 
 }  // namespace

@@ -102,8 +102,21 @@ def test_layers_that_differ_in_shape_get_cases_of_their_own(tmp_path):
 def test_a_window_counts_only_where_it_hides_keys(tmp_path):
     path = config_file(tmp_path, SMALL | {"model_type": "olmo3", "sliding_window": 300})
     assert cases(ATTENTION, path, "--tokens=300") == {"attention": (300, 4, 2, 64, 4)}
-    assert cases(ATTENTION, path, "--tokens=301") == {"attention": (301, 4, 2, 64, 1)}
-    assert "a window of 300 keys is not covered" in skips(ATTENTION, path, "--tokens=301")
+    assert cases(ATTENTION, path, "--tokens=301") == {
+        "attention": (301, 4, 2, 64, 1),
+        "windowed": (301, 4, 2, 64, 300, 3),
+    }
+
+
+def test_a_softcap_is_an_axis(tmp_path):
+    path = config_file(tmp_path, SMALL | {"model_type": "gemma2", "head_dim": 256})
+    assert cases(ATTENTION, path) == {"attention": (4096, 4, 2, 256, 50, 4)}
+
+
+def test_attention_whose_keys_an_indexer_picks_is_not_timed_as_dense(tmp_path):
+    path = config_file(tmp_path, DEEPSEEK | {"model_type": "deepseek_v32"})
+    assert "whose keys an indexer picks, is not covered" in skips(ATTENTION, path)
+    assert {case["op"] for case in plan(ATTENTION, f"--model={path}")} == {"batched_gemm"}
 
 
 @pytest.mark.parametrize(
@@ -113,10 +126,8 @@ def test_a_window_counts_only_where_it_hides_keys(tmp_path):
         (SWIGLU, {"model_type": "starcoder2"}, "skipped swiglu/m/mlp: gelu is not covered"),
         (SWIGLU, {"model_type": "gemma"}, "skipped swiglu/m/mlp: geglu is not covered"),
         (MOE, EXPERTS | {"model_type": "mixtral", "hidden_act": "relu2"}, "moe_with_gated_relu2 is not covered"),
-        (ATTENTION, {"model_type": "gemma2", "head_dim": 64}, "a softcap on the scores is not covered"),
-        (ATTENTION, {"model_type": "gpt_oss"}, "attention sinks are not covered"),
         (ATTENTION, {"model_type": "falcon", "alibi": True}, "ALiBi is not covered"),
-        (ATTENTION, {"model_type": "qwen3_5"}, "a gated delta net is not covered"),
+        (ATTENTION, {"model_type": "qwen3_5", "full_attention_interval": 8}, "a gated delta net is not covered"),
     ],
 )
 def test_what_no_op_does_is_named_and_never_timed(program, keys, reason, tmp_path):

@@ -159,7 +159,9 @@ int main(int argc, char** argv) {
   Ops ops;
   for (const auto& [family, builtin] : kernelmark::python::ops_by_family()) {
     for (const AnyOp* original : builtin) {
-      if (original->ceiling) continue;
+      const bool has_ours =
+          std::ranges::count(original->implementations, kOwnImplementation, &AnyImplementation::name) > 0;
+      if (original->ceiling || !has_ours) continue;
       AnyOp& op = copies.emplace_back(*original);
       plant(op, "right", right);
       plant(op, "wrong_on_a_middle_set", wrong_on_a_middle_set);

@@ -120,11 +120,11 @@ testing::AssertionResult Trial::verify(const Matrix& matrix, std::size_t index) 
 
 testing::AssertionResult Trial::failure() const { return testing::AssertionFailure() << description_ << ": "; }
 
+std::vector<Path> baseline_paths() { return {{"thrust", Path::kThrust}, {"host", Path::kHost}}; }
+
 std::vector<Path> every_path(bool with_cub) {
-  std::vector<Path> paths = {{"kernelmark"},
-                             {"portable", Path::kLibrary, {.portable = true}},
-                             {"thrust", Path::kThrust},
-                             {"host", Path::kHost}};
+  std::vector<Path> paths = {{"kernelmark"}, {"portable", Path::kLibrary, {.portable = true}}};
+  std::ranges::copy(baseline_paths(), std::back_inserter(paths));
   if (with_cub) paths.push_back({"cub", Path::kCub});
   return paths;
 }

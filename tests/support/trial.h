@@ -118,6 +118,9 @@ struct Path {
 /// The library, tuned and portable, and the baselines.
 std::vector<Path> every_path(bool with_cub);
 
+/// The baseline that is written once, on the GPU and on the host.
+std::vector<Path> baseline_paths();
+
 /// The library under each of its options.
 std::vector<Path> library_paths();
 

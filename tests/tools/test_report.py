@@ -93,6 +93,19 @@ def test_a_forward_pass_sums_time_by_calls_and_names_its_gaps(read):
     assert (split.title, split.total("reference"), split.total("ours")) == ("m bf16 tp:2 tokens:4", 30, None)
 
 
+def test_where_the_library_has_no_kernel_the_fastest_row_stands_in(read):
+    (whole,) = forward_passes(
+        read(
+            row("gemm/m/o/bf16/tokens:4/m:4/kernelmark", 10, calls=2, speedup=1.2),
+            row("batched_gemm/m/q_absorb/bf16/tokens:4/m:4/cublaslt", 5, calls=2, speedup=1),
+            row("batched_gemm/m/q_absorb/bf16/tokens:4/m:4/mine", 4, calls=2, speedup=1.25),
+            pass_membership={},
+        )
+    )
+    assert [part.stand_in for part in whole.parts] == ["", "mine"]
+    assert (whole.total("reference"), whole.total("ours")) == (34, 28)
+
+
 def test_attention_joins_a_forward_pass_and_fp8_makes_one_of_its_own(read):
     def part(op_and_role, rest, time, **counters):
         op, role = op_and_role.split("/")

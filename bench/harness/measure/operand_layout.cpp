@@ -32,11 +32,13 @@ OperandLayout lay_out(const Problem& problem, const std::vector<std::int64_t>& w
     rotating_bytes = std::min(rotating_bytes, rotating_bytes_of(operand.owner));
   const bool any_rotates = std::ranges::any_of(problem.operands, rotates);
 
+  const std::int64_t cold_bytes = 8 * l2_bytes;
+  rotating_bytes = std::max<std::int64_t>(rotating_bytes, 1);
+  const std::int64_t cold_sets = std::max<std::int64_t>((cold_bytes + rotating_bytes - 1) / rotating_bytes, 1);
+
   OperandLayout layout;
   if (any_rotates) {
-    const std::int64_t cold_bytes = 8 * l2_bytes;
-    rotating_bytes = std::max<std::int64_t>(rotating_bytes, 1);
-    layout.sets = std::min(std::max<std::int64_t>((cold_bytes + rotating_bytes - 1) / rotating_bytes, 2), max_sets);
+    layout.sets = std::min(std::max<std::int64_t>(cold_sets, 2), max_sets);
     layout.may_revisit = layout.sets * rotating_bytes >= cold_bytes;
   }
 
@@ -64,7 +66,8 @@ OperandLayout lay_out(const Problem& problem, const std::vector<std::int64_t>& w
   for (const Operand& sampled : problem.operands) {
     if (!is_sampled(sampled)) continue;
     // Sets that share a copy pick different parts of it, of which the L2 may still hold its share: a 64th at most.
-    const std::int64_t enough = (64 * l2_bytes + sampled.bytes() - 1) / sampled.bytes();
+    const std::int64_t enough =
+        sampled.touches_one_part ? cold_sets : (64 * l2_bytes + sampled.bytes() - 1) / sampled.bytes();
     place_copies(rotates(sampled) ? std::min(layout.sets, enough) : 1,
                  [&](const Operand& operand) { return &operand == &sampled; });
   }

@@ -61,6 +61,7 @@ Operand read_operand(const Json& described) {
   if (operand.rows < 1 || operand.cols < 1) throw InputError("the operand " + quote(operand.name) + " is empty");
   const std::int64_t touched = described.value("touched_bytes", operand.bytes());
   if (touched != operand.bytes()) operand.touched_elements = touched / size_of(operand.dtype);
+  operand.touches_one_part = described.value("touches_one_part", false);
   return operand;
 }
 
@@ -87,7 +88,10 @@ Json describe_case(const OpSpec& op, const Case& c) {
                         {"cols", operand.cols},
                         {"touched_bytes", operand.touched_bytes()},
                         {"values", values_of(operand)}});
+    if (operand.touches_one_part) operands.back()["touches_one_part"] = true;
   }
+  Json features = Json::array();
+  for (const Feature& feature : op.features_of(c)) features.push_back(feature.name);
   return {{"op", op.name},
           {"model", c.model_name()},
           {"role", c.role},
@@ -98,7 +102,8 @@ Json describe_case(const OpSpec& op, const Case& c) {
           {"bytes", problem.traffic_bytes()},
           {"flops", problem.flops},
           {"operands", operands},
-          {"parameters", problem.parameters}};
+          {"parameters", problem.parameters},
+          {"features", features}};
 }
 
 Case read_case(const OpSpec& op, const Json& described) {

@@ -67,13 +67,20 @@ Json stored_weights(const Model& model, const Quantization& stored) {
   return {{"pass", stored.name()}, {"roles", roles}};
 }
 
-/// Token counts have the same parts if both are decode steps or both prefills, and the same windows hide keys.
+/// Token counts have the same parts if both are decode steps or both prefills, and each window or chunk hides keys and
+/// divides the context in both or in neither.
 Json parts_by_tokens(const Model& model, const std::set<std::int64_t>& token_counts) {
   const auto kinds = layer_kinds(model);
-  std::map<std::pair<bool, std::int64_t>, std::vector<std::int64_t>> alike;
+  std::map<std::vector<bool>, std::vector<std::int64_t>> alike;
   for (const std::int64_t tokens : token_counts) {
-    const auto sees_all = [&](const auto& kind) { return kind.first.window >= context_of(model, tokens); };
-    alike[{tokens > kMaxDecodeTokens, std::ranges::count_if(kinds, sees_all)}].push_back(tokens);
+    const std::int64_t context = context_of(model, tokens);
+    std::vector<bool> traits = {tokens > kMaxDecodeTokens};
+    for (const auto& [layer, count] : kinds) {
+      const bool hides_keys = layer.window > 0 && layer.window < context;
+      traits.insert(traits.end(),
+                    {hides_keys, hides_keys && layer.mixer == Mixer::kChunkedAttention && context % layer.window == 0});
+    }
+    alike[traits].push_back(tokens);
   }
   Json lists = Json::array();
   for (const auto& [key, tokens] : alike)

@@ -14,11 +14,18 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <optional>
 
 #include "kernelmark/dtype.h"
 #include "kernelmark/launch_options.h"
 
 namespace kernelmark {
+
+struct CacheStrides {
+  std::int64_t page = 0;
+  std::int64_t head = 0;
+  std::int64_t slot = 0;
+};
 
 /// Keys and values, each [page, head, slot, dim]. Slots past a sequence's length may hold anything, NaN included.
 struct KvCache {
@@ -30,12 +37,19 @@ struct KvCache {
   std::int64_t page_size = 0;                ///< In tokens.
   const std::int32_t* page_table = nullptr;  ///< [batch, pages]. Null: contiguous, sequence i being page i.
   std::int64_t page_table_stride = 0;
+  std::optional<CacheStrides> v_strides{};  ///< Where they are not those above.
+  bool is_fp8 = false;                      ///< It holds e4m3, and a key or value is that times its cache's one scale.
+  const float* k_scale = nullptr;
+  const float* v_scale = nullptr;
 };
 
 /// y = softmax(scale q k^T) v for each head, where query head h reads KV head h / (q_heads / kv_heads).
 ///
 /// In a decode step each sequence has one query, which sees all of it; an empty sequence gives zeros. In a prefill each
 /// token is a query, which sees itself and those before it.
+///
+/// The absorbed form of multi-head latent attention (MLA) is the case of one KV head whose values are the first `v_dim`
+/// elements of its keys: `cache.v` is `cache.k`.
 struct AttentionArgs {
   DType dtype = DType::kBf16;
   bool prefill = false;
@@ -49,14 +63,27 @@ struct AttentionArgs {
   const void* q = nullptr;  ///< [q_rows, q_heads * dim]
   std::int64_t q_stride = 0;
   KvCache cache{};
-  const std::int32_t* lengths = nullptr;   ///< [batch]. Null: each is `context`.
-  const std::int32_t* q_starts = nullptr;  ///< For a prefill with `lengths`: [batch + 1], their running sum from 0.
-  void* y = nullptr;                       ///< As q.
+  const std::int32_t* lengths = nullptr;  ///< [batch]. Null: each is `context`.
+  const std::int32_t* q_starts =
+      nullptr;        ///< For a prefill with `lengths`: [batch + 1], each one's first row of q, and q_rows.
+  void* y = nullptr;  ///< [q_rows, q_heads * value_dim()]
   std::int64_t y_stride = 0;
   LaunchOptions options{};
+
+  // Variants, each off at 0.
+  std::int64_t v_dim = 0;  ///< The head size of v and y, where it is not `dim`.
+  /// Only a sequence's last so many tokens are queries, as in speculative decoding or a chunked prefill; under
+  /// `q_starts`, at most so many. The causal mask is aligned at the end, and a query before the first key gives zeros.
+  std::int64_t queries = 0;
+  std::int64_t window = 0;       ///< A query sees only this many keys, its own included. Expired ones may hold NaN.
+  float softcap = 0;             ///< Before the mask, a scaled score s becomes softcap tanh(s / softcap).
+  const float* sinks = nullptr;  ///< [q_heads]. Each adds exp(sink) to its head's softmax sum, with no scale or cap.
+
+  [[nodiscard]] constexpr std::int64_t value_dim() const { return v_dim > 0 ? v_dim : dim; }
 };
 
 /// Scaled scores must stay below 10^8 in magnitude: past that, fp32 cannot tell how far one is from the largest.
+/// The variants, `v_strides` and an FP8 cache have no kernel, and give cudaErrorNotSupported.
 cudaError_t attention(const AttentionArgs& args, cudaStream_t stream);
 
 /// For `options.workspace`, on any card. It may hold anything, and must start on a multiple of 16 bytes. Only the sizes

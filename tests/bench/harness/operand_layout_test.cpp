@@ -55,6 +55,17 @@ TEST(OperandLayout, SetsFollowTheBytesTouchedAndShareWhatTheyOnlySample) {
   EXPECT_EQ(lookup.traffic_bytes(), 4096 * 4096 * 2 + 128 * 4);
 }
 
+TEST(OperandLayout, SetsThatTouchTheSamePartShareNoCopyThatTheL2StillHolds) {
+  Problem windowed{{{"k", OperandKind::kWeight, DType::kFp16, 32768, 512, {}, 1 << 19}}};  // It touches 1 MiB.
+  EXPECT_LT(lay_out(windowed, {}, Cache::kCold, kL2).operands[0].copies << 20, 8 * kL2);
+  windowed.operands[0].touches_one_part = true;
+  EXPECT_GE(lay_out(windowed, {}, Cache::kCold, kL2).operands[0].copies << 20, 8 * kL2);
+
+  windowed.operands[0].rows <<= 10;
+  windowed.operands[0].touched_elements = 4 * kL2;
+  EXPECT_EQ(lay_out(windowed, {}, Cache::kCold, kL2).operands[0].copies, 1);
+}
+
 TEST(OperandLayout, SetsFollowTheImplementationThatTouchesLeast) {
   Problem all = problem(2048, 4096);
   all.operands.push_back(

@@ -110,7 +110,12 @@ def _assemble(
         del by_part[name]
         present.remove(name)
 
-    parts = {name: _part(results, name, rows) for name, rows in by_part.items() if _is_one_case(rows)}
+    is_about_ours = any(map(_ours_among, by_part.values()))
+    parts = {
+        name: _part(results, name, rows, stands_in=is_about_ours)
+        for name, rows in by_part.items()
+        if _is_one_case(rows)
+    }
     for name, instead in replaced.items():
         if _role_of(name) in quantized and instead in parts and _is_one_case(plain.get(name, [])):
             whole = _part(results, name, plain[name])
@@ -169,10 +174,14 @@ def _is_one_case(rows: list[Row]) -> bool:
     return len({case_of(row.name) for row in rows}) == 1
 
 
-def _part(results: Results, name: str, rows: list[Row]) -> Part:
-    ours = next((row for row in rows if row.case and row.case.implementation == OURS), None)
-    stand_in = ""
-    if ours is None and all(map(_predates_our_kernel, rows)):
+def _ours_among(rows: list[Row]) -> Row | None:
+    return next((row for row in rows if row.case and row.case.implementation == OURS), None)
+
+
+def _part(results: Results, name: str, rows: list[Row], *, stands_in: bool = False) -> Part:
+    """With `stands_in`, the fastest row does so where the library has none, so that the column "ours" has a sum."""
+    ours, stand_in = _ours_among(rows), ""
+    if ours is None and (stands_in or all(map(_predates_our_kernel, rows))):
         timed = {row.case.implementation: row for row in rows if row.case and row.time}
         stand_in = min(sorted(timed.keys() - OLDER_BESIDE_FP8), key=lambda each: timed[each].time or 0, default="")
         ours = timed.get(stand_in)
@@ -184,7 +193,6 @@ def _part(results: Results, name: str, rows: list[Row]) -> Part:
 
 
 def _predates_our_kernel(row: Row) -> bool:
-    """The fastest of such rows stands in, so that the column "ours" has a sum."""
     return "pass_membership" not in row.run.context and row.case is not None and row.case.op in OLDER_PASS_MEMBERSHIP
 
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 # The harness has only matrices. Functions get these operands of the built-in ops with one dimension.
-_VECTORS = ("weight", "dw", "positions", "lengths", "q_starts")
+_VECTORS = ("weight", "dw", "positions", "lengths", "q_starts", "sinks")
 
 Shapes = dict[str, tuple[int, ...]]  # By operand.
 
@@ -34,6 +34,7 @@ class Case:
     axes: dict[str, Any]
     parameters: dict[str, float]
     operands: list[Operand]
+    features: tuple[str, ...] = ()  # The axes and operands that a function must name to get the case.
 
     @staticmethod
     def parse(text: str) -> "Case":
@@ -42,7 +43,8 @@ class Case:
     @staticmethod
     def of(entry: dict[str, Any]) -> "Case":
         operands = [Operand(o["name"], o["kind"], o["dtype"], o["rows"], o["cols"]) for o in entry["operands"]]
-        return Case(entry["op"], entry["dtype"], dict(entry["axes"]), dict(entry["parameters"]), operands)
+        features = tuple(entry.get("features", ()))
+        return Case(entry["op"], entry["dtype"], dict(entry["axes"]), dict(entry["parameters"]), operands, features)
 
     @property
     def read(self) -> list[Operand]:
@@ -51,6 +53,11 @@ class Case:
     @property
     def written(self) -> list[Operand]:
         return [operand for operand in self.operands if operand.is_written]
+
+    @property
+    def must_be_named(self) -> list[str]:
+        """By a function that is to run on this case."""
+        return list(dict.fromkeys([*(operand.name for operand in self.read), *self.features]))
 
     @property
     def numbers(self) -> dict[str, Any]:

@@ -39,9 +39,9 @@ class OwnFunction:
         return Implementation(self.name, build, precision, is_users, serves=self.serves)
 
     def serves(self, case: Case) -> bool:
-        """It names every operand that the op reads, and needs nothing that the op lacks."""
+        """It names the case's inputs and features, and needs nothing that the op lacks."""
         offered = {operand.name for operand in case.operands} | case.numbers.keys()
-        fits = self._required <= offered and all(operand.name in self.parameters for operand in case.read)
+        fits = self._required <= offered and all(name in self.parameters for name in case.must_be_named)
         self._offered[case.op] = case
         self._serves_some |= fits
         return fits
@@ -61,4 +61,4 @@ def first_misfit(functions: Iterable[OwnFunction]) -> str | None:
 
 
 def _call_of(case: Case) -> str:
-    return f"{case.op}({', '.join([*(operand.name for operand in case.read), *case.parameters])})"
+    return f"{case.op}({', '.join([*case.must_be_named, *case.parameters])})"
