@@ -59,7 +59,7 @@ class Host final : public Device {
  private:
   // The cache size is nominal: enough to exercise the rotation of operands, and small enough to be quick.
   DeviceInfo info_{
-      .name = "cpu", .l2_bytes = 256 << 10, .usable_bytes = sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGE_SIZE) / 2};
+      .name = "cpu", .l2_bytes = 32 << 10, .usable_bytes = sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGE_SIZE) / 2};
 };
 
 }  // namespace
