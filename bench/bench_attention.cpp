@@ -91,11 +91,12 @@ OpSpec attention_spec(const char* name, Form form) {
               .usual_shapes = std::bind_front(usual_attention_shapes, form),
               .problem = [phase](const Case& c) { return attention_problem(c, phase); },
               .decline = not_covered,
-              .pass = {.counts_as = "attention", .variants = {{"kv:fp8", "FP8 KV"}}},
+              .pass = {.counts_as = "attention", .splits_by = {"kv"}},
               .check_passes = [phase](const Case& c,
                                       const Problem& p) { return attention_passes(attention_sizes(c, phase), p); },
               .strided = {"q", "y"},
               .features = features_of};
+  if (form != Form::kPrefill) spec.pass.splits_by.insert(spec.pass.splits_by.begin(), "context");
   if (form == Form::kPrefill) spec.fit_to_model = drop_kv_of_latent_prefill;
   if (form != Form::kLatentDecode) spec.model_gaps = delta_nets;
   return spec;

@@ -27,7 +27,7 @@ if(NOT KERNELMARK_KERNELS_ONLY)
 
   file(RELATIVE_PATH from_bin ${CMAKE_INSTALL_FULL_BINDIR} ${CMAKE_INSTALL_FULL_DATADIR}/kernelmark)
   file(MAKE_DIRECTORY ${PROJECT_BINARY_DIR}/links)
-  foreach(script tools/compare.py tools/report.py tools/nightly baselines/pytorch.py)
+  foreach(script tools/breakdown tools/compare.py tools/report.py tools/nightly baselines/pytorch.py)
     cmake_path(GET script STEM name)
     file(CREATE_LINK ${from_bin}/${script} ${PROJECT_BINARY_DIR}/links/kernelmark-${name} SYMBOLIC)
     install(FILES ${PROJECT_BINARY_DIR}/links/kernelmark-${name} TYPE BIN)

@@ -69,11 +69,11 @@ KeyRange keys_for(const Sequences& s, const Chunk& chunk) {
 /// The second product's. The values' scale comes after it, and must not add a rounding.
 DType result_dtype(const AttentionArgs& a, DType working) { return a.cache.is_fp8 ? DType::kFp32 : working; }
 
-/// The parts of the workspace, as offsets in bytes. The sizes do not tell whether there are sinks, so they have room.
+/// The parts of the workspace, as offsets in bytes.
 struct Parts {
   Parts(const AttentionArgs& a, const Chunk& largest, DType working)
       : rows(largest.rows(a)),
-        cols(largest.keys.count() + 1),
+        cols(largest.scores(a)),
         cached_rows(largest.sequences * a.kv_heads * largest.keys.count()),
         q(take(rows * a.dim * size_of(working))),
         k(take(cached_rows * a.dim * size_of(working))),

@@ -22,7 +22,7 @@ class UnfusedAttention {
   explicit UnfusedAttention(DType working, std::int64_t chunk_elements = kChunkElements)
       : working_(working), chunk_elements_(chunk_elements) {}
 
-  /// That it needs in `options.workspace`, aligned to 256. It looks at the sizes alone.
+  /// That it needs in `options.workspace`, aligned to 256. It looks at the sizes, and whether `sinks` is null.
   [[nodiscard]] std::int64_t workspace_bytes(const AttentionArgs& args) const;
 
   /// Can be captured in a graph. Throws if cuBLASLt fails.

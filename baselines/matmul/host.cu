@@ -53,7 +53,7 @@ void multiply_on_host(const Product& p) {
         for (std::int64_t first = 0; first < p.k; first += kScaleBlock) {
           const float* const terms = xs.data() + row * p.k + first;
           const float block =
-              std::transform_reduce(terms, terms + std::min(p.k - first, kScaleBlock), ws.data() + first, 0.0F);
+              std::inner_product(terms, terms + std::min(p.k - first, kScaleBlock), ws.data() + first, 0.0F);
           sum += block * x.scale(row, first) * w.scale(col, first);
         }
         sum *= p.factor;

@@ -42,9 +42,11 @@ std::vector<LayerShape> layer_shapes(AttentionForm form, const Model& model, std
     } else if (a.chunk == 0) {
       shapes.push_back({op.role, shape_of(model, a, batch, context), op.calls});
     } else if (form == AttentionForm::kDecode) {
-      // Engines run each chunk as a sequence of its own. A decode step is in the last one.
-      shapes.push_back({op.role, shape_of(model, a, batch, (context - 1) % a.chunk + 1), op.calls});
+      AttentionShape last_chunk = a;
+      last_chunk.window = (context - 1) % a.chunk + 1;
+      shapes.push_back({op.role, shape_of(model, last_chunk, batch, context), op.calls});
     } else {
+      // Engines run each chunk as a sequence of its own.
       shapes.push_back({op.role, shape_of(model, a, batch * (context / a.chunk), a.chunk), op.calls});
       if (context % a.chunk > 0)
         shapes.push_back({op.role + ".rest", shape_of(model, a, batch, context % a.chunk), op.calls});
@@ -57,7 +59,7 @@ std::vector<LayerShape> layer_shapes(AttentionForm form, const Model& model, std
 
 std::vector<LayerShape> attention_shapes(AttentionForm form, const Model& model, std::int64_t tokens) {
   const bool prefill = form == AttentionForm::kPrefill;
-  if ((tokens > kMaxDecodeTokens) != prefill) return {};
+  if (is_decode(model, tokens) == prefill) return {};
   return layer_shapes(form, model, prefill ? 1 : tokens, context_of(model, tokens));
 }
 
@@ -81,7 +83,7 @@ std::vector<LayerShape> usual_attention_shapes(AttentionForm form, const Model& 
 
 std::vector<LayerShape> batched_gemm_shapes(const Model& model, std::int64_t tokens) {
   std::vector<LayerShape> shapes;
-  if (tokens > kMaxDecodeTokens) return shapes;
+  if (!is_decode(model, tokens)) return shapes;
   for (const auto& [op, gemm] : ops_with<BatchedGemmShape>(step(model)))
     shapes.push_back({op.role, {{"heads", gemm.heads}, {"m", tokens}, {"n", gemm.n}, {"k", gemm.k}}, op.calls});
   return shapes;

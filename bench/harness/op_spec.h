@@ -70,6 +70,8 @@ struct PassMembership {
   std::vector<std::string> covers_roles{};
   /// By "axis:value": a case that names this belongs only to that pass, such as "FP8 scaling:block".
   std::map<std::string, std::string> variants{};
+  /// Each setting of these axes makes passes of its own, which share the rows of the ops that have none of them.
+  std::vector<std::string> splits_by{};
 };
 
 struct OpSpec {

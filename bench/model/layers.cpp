@@ -58,7 +58,7 @@ std::vector<std::string> projection_roles() {
 }
 
 Usage usage_of(const Model& m, const Projection& projection, std::int64_t tokens) {
-  const bool decode = tokens <= kMaxDecodeTokens;
+  const bool decode = is_decode(m, tokens);
   if (projection.role == "lm_head") return {decode ? tokens : 1, projection.layers};
   // In a decode step, engines fold this one into the attention.
   if (projection.role == "kv_b") return {tokens, decode ? 0 : projection.layers};

@@ -42,6 +42,10 @@ std::vector<std::string> projection_roles();
 /// Up to this many tokens are taken for a decode step, one to a sequence; more, for the prefill of one sequence.
 inline constexpr std::int64_t kMaxDecodeTokens = 256;
 
+inline bool is_decode(const Model& model, std::int64_t tokens) {
+  return model.step_context || tokens <= kMaxDecodeTokens;
+}
+
 struct Usage {
   std::int64_t rows;   ///< M
   std::int64_t calls;  ///< In one forward pass.
@@ -61,7 +65,7 @@ struct RowOp {
 inline constexpr std::int64_t kDecodeContext = 4096;
 
 inline std::int64_t decode_context(const Model& model) {
-  return std::min(kDecodeContext, model.max_context.value_or(kDecodeContext));
+  return model.step_context.value_or(std::min(kDecodeContext, model.max_context.value_or(kDecodeContext)));
 }
 
 /// None has `calls`: engines fuse the scores' into their attention, and a forward pass ends before the logits'.
@@ -72,7 +76,7 @@ std::vector<RowOp> activations(const Model& model, std::int64_t tokens);
 
 /// The keys of each sequence in a step of `tokens`.
 inline std::int64_t context_of(const Model& model, std::int64_t tokens) {
-  return tokens <= kMaxDecodeTokens ? decode_context(model) : tokens;
+  return is_decode(model, tokens) ? decode_context(model) : tokens;
 }
 
 /// Every kind of kernel in one forward pass with the weights as they are stored, as "op/role", whether or not a run

@@ -146,6 +146,9 @@ struct Model {
   std::optional<PerLayerInputs> per_layer_inputs{};
   std::optional<Quantization> quantization{};
 
+  /// Set where a sweep asks for decode steps. Any token count is then a batch of sequences of this many keys.
+  std::optional<std::int64_t> step_context{};
+
   bool operator==(const Model&) const = default;
 };
 

@@ -118,7 +118,10 @@ Implementation<AttentionArgs> ours() {
 template <AttentionPhase kPhase>
 Op<AttentionArgs> make_op(const OpSpec& spec, std::vector<Implementation<AttentionArgs>> implementations) {
   const auto workspace = [](const Case& c) {
-    return UnfusedAttention(c.dtype).workspace_bytes(attention_sizes(c, kPhase));
+    const float some_sink = 0;
+    AttentionArgs sizes = attention_sizes(c, kPhase);
+    if (c.find("sinks") != nullptr) sizes.sinks = &some_sink;
+    return UnfusedAttention(c.dtype).workspace_bytes(sizes);
   };
   const auto padded_problem = [](Case c) {
     std::erase_if(c.shape, [](const AxisValue& given) { return given.axis == "ragged"; });

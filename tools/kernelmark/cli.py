@@ -11,6 +11,7 @@ from kernelmark import tool
 # By name, each command's module and what it does. A module is imported only when its command runs.
 _COMMANDS = {
     "run": ("run.cli", "check and time kernels: ours, the baselines, and your own"),
+    "breakdown": ("breakdown.cli", "say which kernel of a step to work on, and what that would save"),
     "compare": ("compare.cli", "compare two runs, and fail when something got slower or broke"),
     "report": ("report.cli", "turn results into an HTML page, plots and a CSV"),
     "nightly": ("nightly.cli", "run, store, compare and report: the one command for cron"),

@@ -9,6 +9,9 @@ MANUAL_TIME = "/manual_time"
 OURS = "kernelmark"
 CUSTOM_MODEL = "custom"
 
+# Up to this many tokens are a decode step. More are a prefill, unless a run asked for them with --batch.
+MAX_DECODE_TOKENS = 256
+
 # These change what a time means, and follow the axes in a name.
 SETTINGS = ("cache", "timer", "power", "pdl", "device")
 

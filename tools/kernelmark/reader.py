@@ -67,7 +67,7 @@ def read_file(path: Path, counters: Counters = None) -> Results:
     if schema and "kernelmark_build_type" not in run.context and "library_build_type" in run.context:
         run.context["kernelmark_build_type"] = run.context.pop("library_build_type")  # As release 0.1 meant it.
 
-    results = Results([run], skipped=_skipped(run))
+    results = Results([run], skipped=skipped_in(run))
     identities = []
     for index, entry in enumerate(document["benchmarks"]):
         if not isinstance(entry, dict) or not isinstance(entry.get("name"), str):
@@ -208,7 +208,7 @@ def _row(name: str, run: Run, entries: list[Entry]) -> Row:
     return Row(name, run, times, cpu_times, entries, error)
 
 
-def _skipped(run: Run) -> dict[str, str]:
+def skipped_in(run: Run) -> dict[str, str]:
     listed = run.context.get("skipped")
     skips = [skip for skip in listed if isinstance(skip, dict)] if isinstance(listed, list) else []
     return {str(skip.get("name")): str(skip.get("reason")) for skip in skips}

@@ -46,6 +46,8 @@ void declare(CLI::App& app, Flags& flags, const Ops& ops) {
   repeated("--case", flags.cases, "SHAPE|NAME",
            "Such as m:1,16/n:512/k:256, or a row's name; it replaces the suite's cases");
   keyed(flags.sweep, "tokens", "LIST", "Token sweep, such as 1,16,4096 or 1..16 or 1024..context:doubling");
+  keyed(flags.sweep, "batch", "LIST", "Instead: decode steps of so many sequences. With --context alone: 1,16,128");
+  keyed(flags.sweep, "context", "LIST", "The keys of each sequence in those. Default: 4096, or the model's if less");
   keyed(flags.sweep, "tp", "N", "One rank's shapes under tensor parallelism");
   keyed(flags.sweep, "dtype", "LIST", "Of fp16, bf16, fp32. Default: the model's own; bf16 for --case");
   for (const Axis& axis : swept_axes(full_catalog(ops))) keyed(flags.sweep, axis.name, "LIST", describe_flag(axis));

@@ -112,6 +112,7 @@ class CaseFlags {
 };
 
 void apply_sweep_flags(Suite& suite, const Flags& flags, const Catalog& catalog, std::vector<std::string>& warnings) {
+  located("--tokens", [&] { require_one_kind_of_step([&](const char* key) { return flags.sweep.contains(key); }); });
   for (const auto& [key, text] : flags.sweep) {
     suite.defaults.set(key, text, "--" + key, catalog);
     for (Sweep& sweep : suite.sweeps) sweep.set(key, text, "--" + key, catalog);

@@ -89,6 +89,26 @@ std::optional<std::int64_t> calls_in(const std::shared_ptr<const Model>& shared,
   return std::nullopt;
 }
 
+/// Names it for the model if that runs it: as its token count implies, or else in a decode step of that batch. A name
+/// does not say which of its sizes is the step's context, so each is tried.
+void adopt(Case& c, const std::shared_ptr<const Model>& model, const AnyOp& op) {
+  const auto adopts = [&](const std::shared_ptr<const Model>& candidate) {
+    const auto calls = calls_in(candidate, op, c);
+    if (calls) std::tie(c.model, c.calls) = std::pair(candidate, *calls);
+    return calls.has_value();
+  };
+  if (adopts(model) || !c.tokens) return;
+  std::set<std::int64_t> contexts = {decode_context(*model)};
+  for (const Axis& axis : op.axes) {
+    if (axis.words.empty() && c.size_or(axis.name, 0) > 0) contexts.insert(c.size(axis.name));
+  }
+  for (const std::int64_t context : contexts) {
+    const auto in_step = std::make_shared<Model>(*model);
+    in_step->step_context = context;
+    if (adopts(in_step)) return;
+  }
+}
+
 std::vector<Case> cases_for(const ExplicitCase& given, const AnyOp& op) {
   std::vector<Shape> shapes = {{}};
   for (const auto& [axis, values] : listed_values(given, op)) shapes = crossed(shapes, axis, values);
@@ -99,10 +119,7 @@ std::vector<Case> cases_for(const ExplicitCase& given, const AnyOp& op) {
       c.tokens = c.size("tokens");
       if (std::ranges::count(op.axes, "tokens", &Axis::name) == 0) c.shape.pop_back();
     }
-    if (const auto calls = given.model ? calls_in(given.model, op, c) : std::nullopt) {
-      c.model = given.model;
-      c.calls = *calls;
-    }
+    if (given.model) adopt(c, given.model, op);
   }
   return cases;
 }
@@ -131,8 +148,10 @@ class Planner {
     SweepModels loader(warnings_, plan_.skipped);
     for (const Sweep& sweep : suite_.sweeps) {
       models.emplace_back();
-      for (ModelReading& each : loader.of(sweep))
-        models.back().push_back(std::make_shared<const Model>(std::move(each.model)));
+      for (const ModelReading& each : loader.of(sweep)) {
+        for (Model& model : sweep.at_each_context(each.model))
+          models.back().push_back(std::make_shared<const Model>(std::move(model)));
+      }
       count(sweep, models.back());
     }
     for (const ExplicitCase& given : suite_.cases) {
@@ -245,6 +264,8 @@ class Planner {
         c.shape = shape;
         if (c.model && op.fit_to_model) op.fit_to_model(c);
         const std::string name = fmt::format("{}/{}{}", op.name, c.name(), suite_.settings.name_suffix());
+        if (c.model && c.model->step_context && c.tokens)
+          plan_.decode_steps.insert({c.model->name, *c.model->step_context, *c.tokens});
         if (!names_.insert(name).second) continue;
         located(place, [&] { return op.problem(c).memory_bytes(); });
         add_rows(op, std::make_shared<const Case>(c), name);

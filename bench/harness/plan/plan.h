@@ -2,8 +2,10 @@
 #pragma once
 
 #include <memory>
+#include <set>
 #include <string>
 #include <string_view>
+#include <tuple>
 #include <vector>
 
 #include "bench/harness/any_op.h"
@@ -39,6 +41,8 @@ struct Plan {
   std::vector<PlannedRow> rows;
   std::vector<Skip> skipped;
   Shard shard;
+  /// The model, context and batch of each that a sweep asks for. The rows do not tell: steps share most of their cases.
+  std::set<std::tuple<std::string, std::int64_t, std::int64_t>> decode_steps;
 
   /// Drops the cases of the other shards. A case's rows, run or skipped, stay together.
   void narrow_to(const Shard& part);

@@ -6,6 +6,7 @@
 #include <algorithm>
 
 #include "bench/model/builtin.h"
+#include "bench/model/layers.h"
 #include "bench/model/text.h"
 
 namespace kernelmark::bench {
@@ -21,6 +22,19 @@ TokenRange parse_token_range(const std::string& text) {
     throw InputError(fmt::format("a range up to the context doubles: write {}", quote(text + ":doubling")));
   if (rest != "..context:doubling") return {Range::parse(text, 1, kMaxSize)};
   return {{.first = parse_size(text.substr(0, context)), .last = kMaxSize, .doubling = true}, /*to_context=*/true};
+}
+
+std::int64_t count_of(const std::vector<TokenRange>& ranges) {
+  std::int64_t count = 0;
+  for (const TokenRange& range : ranges) count += range.count();
+  return count;
+}
+
+std::vector<TokenRange> parse_token_ranges(const std::string& text, std::int64_t limit, std::string_view of_what) {
+  std::vector<TokenRange> ranges;
+  for (const std::string& item : split_numbers(text)) ranges.push_back(parse_token_range(item));
+  if (count_of(ranges) > limit) throw InputError(fmt::format("more than the limit of {} {}", limit, of_what));
+  return ranges;
 }
 
 std::vector<std::string> with_swept_axes(std::vector<std::string> keys, const Catalog& catalog) {
@@ -52,7 +66,8 @@ class SuiteReader {
   }
 
   [[nodiscard]] Sweep read_sweep(const Node& map, Sweep sweep) const {
-    for (const std::string& key : with_swept_axes({"tokens", "tp", "dtype"}, catalog_)) {
+    located(map.place(), [&] { require_one_kind_of_step([&](const char* key) { return map.find(key) != nullptr; }); });
+    for (const std::string& key : with_swept_axes({"tokens", "batch", "context", "tp", "dtype"}, catalog_)) {
       if (const Node* node = map.find(key)) sweep.set(key, as_flag(*node), node->place(), catalog_);
     }
     if (const Node* models = map.find("models")) sweep.models = read_models(*models);
@@ -120,11 +135,15 @@ void Sweep::set(std::string_view key, const std::string& text, const std::string
     } else if (key == "dtype") {
       dtypes.clear();
       for (const std::string& item : split(text, ',')) dtypes.push_back(parse_dtype(item));
-    } else if (key == "tokens") {
+    } else if (key == "tokens" || key == "batch") {
       names_tokens = true;
-      tokens.clear();
-      for (const std::string& item : split_numbers(text)) tokens.push_back(parse_token_range(item));
-      if (token_count() > kMaxCases) throw InputError(fmt::format("more than the limit of {} cases", kMaxCases));
+      tokens = parse_token_ranges(text, kMaxCases, "cases");
+      contexts = key == "batch" ? std::optional(contexts.value_or(std::vector<TokenRange>())) : std::nullopt;
+    } else if (key == "context") {
+      constexpr std::int64_t kMostContexts = 1000;
+      if (!contexts) tokens = {{{1, 1}}, {{16, 16}}, {{128, 128}}};
+      names_tokens = true;
+      contexts = parse_token_ranges(text, kMostContexts, "contexts");
     } else {
       for (const Axis& axis : swept_axes(catalog)) {
         if (axis.name == key) axes[axis.name] = parse_values(axis, text);
@@ -135,10 +154,22 @@ void Sweep::set(std::string_view key, const std::string& text, const std::string
 
 bool Sweep::is_brief(const Model& model) const { return !names_tokens && std::ranges::count(brief, model.name) > 0; }
 
-std::int64_t Sweep::token_count() const {
-  std::int64_t count = 0;
-  for (const TokenRange& range : tokens) count += range.count();
-  return count;
+std::int64_t Sweep::token_count() const { return count_of(tokens); }
+
+std::vector<Model> Sweep::at_each_context(const Model& model) const {
+  if (!contexts) return {model};
+  std::vector<Model> models;
+  if (contexts->empty()) models.emplace_back(model).step_context = decode_context(model);
+  for (const TokenRange& range : *contexts) {
+    for (std::int64_t context = range.first; context <= range.last_for(model); context = range.after(context))
+      models.emplace_back(model).step_context = context;
+  }
+  return models;
+}
+
+void require_one_kind_of_step(const std::function<bool(const char* key)>& is_given) {
+  if (is_given("tokens") && (is_given("batch") || is_given("context")))
+    throw InputError("tokens cannot stand beside batch or context: in a decode step, batch is the token count");
 }
 
 void Suite::add_input_files(const std::vector<ModelSource>& models) {
@@ -170,7 +201,7 @@ ExplicitCase parse_explicit_case(std::string_view text, const std::string& place
 
 Suite read_suite(const Node& root, const fs::path& folder, const Catalog& catalog) {
   const std::vector<std::string> sweep_keys =
-      with_swept_axes({"models", "tokens", "tp", "dtype", "ops", "roles", "brief"}, catalog);
+      with_swept_axes({"models", "tokens", "batch", "context", "tp", "dtype", "ops", "roles", "brief"}, catalog);
   const std::vector<std::string> setting_keys = {"cache", "timer", "power", "pdl", "seed", "check"};
   std::vector<std::string> keys = {"version", "description", "sweeps", "cases"};
   keys.insert(keys.end(), sweep_keys.begin(), sweep_keys.end());
@@ -192,7 +223,7 @@ Suite read_suite(const Node& root, const fs::path& folder, const Catalog& catalo
       suite.sweeps.push_back(reader.read_sweep(*sweep, suite.defaults));
       if (sweep->find("models") != nullptr) suite.add_input_files(suite.sweeps.back().models);
     }
-  } else if (cases == nullptr || root.find("models") != nullptr || root.find("tokens") != nullptr) {
+  } else if (cases == nullptr || root.find("models") != nullptr || suite.defaults.names_tokens) {
     suite.sweeps.push_back(suite.defaults);
   }
   if (cases != nullptr) {

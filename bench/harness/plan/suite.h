@@ -2,6 +2,8 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -39,15 +41,25 @@ struct Sweep {
   AxisSweeps axes{};
   bool names_tokens = false;
   std::vector<std::string> brief{};  ///< Built-in models that run at one token only, unless `tokens` are named.
+  /// If set, `tokens` are the batches of decode steps at these contexts, or if there are none at each model's usual
+  /// one.
+  std::optional<std::vector<TokenRange>> contexts{};
 
   [[nodiscard]] bool is_brief(const Model& model) const;
 
-  /// Sets tokens, tp, dtype or a swept axis, from a flag or a file at `place`. Lists are separated by commas.
+  /// Sets tokens, batch, context, tp, dtype or a swept axis, from a flag or a file at `place`. Lists are separated by
+  /// commas.
   void set(std::string_view key, const std::string& text, const std::string& place, const Catalog& catalog);
 
   /// At most, for any model.
   [[nodiscard]] std::int64_t token_count() const;
+
+  /// The model as each of the sweep's contexts has it; without any, itself.
+  [[nodiscard]] std::vector<Model> at_each_context(const Model& model) const;
 };
+
+/// Of one command line, or one map of a suite. Throws an InputError if `tokens` stand beside `batch` or `context`.
+void require_one_kind_of_step(const std::function<bool(const char* key)>& is_given);
 
 struct ExplicitCase {
   std::string place;

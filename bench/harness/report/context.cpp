@@ -65,6 +65,7 @@ Json pass_membership(const Plan& plan) {
     if (!pass.not_with.empty()) entry["not_with"] = pass.not_with;
     if (!pass.covers_roles.empty()) entry["covers_roles"] = pass.covers_roles;
     if (!pass.variants.empty()) entry["variants"] = pass.variants;
+    if (!pass.splits_by.empty()) entry["splits_by"] = pass.splits_by;
   }
   return ops;
 }

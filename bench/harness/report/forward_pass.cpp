@@ -8,6 +8,7 @@
 
 #include "bench/harness/op_spec.h"
 #include "bench/model/layers.h"
+#include "bench/model/weights.h"
 
 namespace kernelmark::bench {
 namespace {
@@ -59,12 +60,12 @@ std::vector<const OpSpec*> quantized_ops(const Quantization& stored) {
   return ops;
 }
 
-Json stored_weights(const Model& model, const Quantization& stored) {
+Parts quantized_roles(const Model& model) {
   Parts roles;
   for (const StepOp& op : step(model)) {
     if (op.quantized_calls > 0) add_once(roles, op.role);
   }
-  return {{"pass", stored.name()}, {"roles", roles}};
+  return roles;
 }
 
 /// Token counts have the same parts if both are decode steps or both prefills, and each window or chunk hides keys and
@@ -74,7 +75,7 @@ Json parts_by_tokens(const Model& model, const std::set<std::int64_t>& token_cou
   std::map<std::vector<bool>, std::vector<std::int64_t>> alike;
   for (const std::int64_t tokens : token_counts) {
     const std::int64_t context = context_of(model, tokens);
-    std::vector<bool> traits = {tokens > kMaxDecodeTokens};
+    std::vector<bool> traits = {is_decode(model, tokens)};
     for (const auto& [layer, count] : kinds) {
       const bool hides_keys = layer.window > 0 && layer.window < context;
       traits.insert(traits.end(),
@@ -83,8 +84,10 @@ Json parts_by_tokens(const Model& model, const std::set<std::int64_t>& token_cou
     alike[traits].push_back(tokens);
   }
   Json lists = Json::array();
-  for (const auto& [key, tokens] : alike)
+  for (const auto& [key, tokens] : alike) {
     lists.push_back({{"tokens", tokens}, {"parts", parts_in_16_bits(model, {tokens.front()})}});
+    if (model.step_context) lists.back()["context"] = *model.step_context;
+  }
   return lists;
 }
 
@@ -106,19 +109,30 @@ std::vector<std::string> forward_pass(const Model& model) {
 
 Json forward_pass_context(const Plan& plan) {
   std::vector<const Model*> models;
-  std::map<std::string, std::set<std::int64_t>> token_counts;
+  std::map<std::string, std::map<std::optional<std::int64_t>, std::set<std::int64_t>>>
+      token_counts;  // By step_context.
   for (const PlannedRow& row : plan.rows) {
     if (!row.c->model) continue;
     const auto [counts, is_new] = token_counts.try_emplace(row.c->model->name);
     if (is_new) models.push_back(row.c->model.get());
-    if (row.c->tokens) counts->second.insert(*row.c->tokens);
+    if (row.c->tokens && !row.c->model->step_context) counts->second[std::nullopt].insert(*row.c->tokens);
   }
-  Json context = {{"forward_pass", Json::object()}, {"pass_parts", Json::object()}, {"stored_weights", Json::object()}};
-  for (const Model* model : models) {
-    context["forward_pass"][model->name] = forward_pass(*model);
-    context["pass_parts"][model->name] = parts_by_tokens(*model, token_counts[model->name]);
-    if (const auto& stored = model->quantization)
-      context["stored_weights"][model->name] = stored_weights(*model, *stored);
+  for (const auto& [model, keys, batch] : plan.decode_steps) token_counts[model][keys].insert(batch);
+
+  Json context;
+  for (const char* key : {"forward_pass", "pass_parts", "stored_weights", "fp8_roles"}) context[key] = Json::object();
+  for (const Model* given : models) {
+    Model model = *given;
+    Json& lists = context["pass_parts"][model.name] = Json::array();
+    for (const auto& [keys, counts] : token_counts[model.name]) {
+      model.step_context = keys;
+      for (const Json& list : parts_by_tokens(model, counts)) lists.push_back(list);
+    }
+    model.step_context.reset();
+    context["forward_pass"][model.name] = forward_pass(model);
+    context["fp8_roles"][model.name] = quantized_roles(with_weights(model, "fp8"));
+    if (const auto& stored = model.quantization)
+      context["stored_weights"][model.name] = {{"pass", stored->name()}, {"roles", quantized_roles(model)}};
   }
   return context;
 }

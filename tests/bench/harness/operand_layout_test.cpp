@@ -56,10 +56,10 @@ TEST(OperandLayout, SetsFollowTheBytesTouchedAndShareWhatTheyOnlySample) {
 }
 
 TEST(OperandLayout, SetsThatTouchTheSamePartShareNoCopyThatTheL2StillHolds) {
-  Problem windowed{{{"k", OperandKind::kWeight, DType::kFp16, 32768, 512, {}, 1 << 19}}};  // It touches 1 MiB.
-  EXPECT_LT(lay_out(windowed, {}, Cache::kCold, kL2).operands[0].copies << 20, 8 * kL2);
+  Problem windowed{{{"k", OperandKind::kWeight, DType::kFp16, 32768, 512, {}, 1 << 20}}};  // It touches 2 MiB.
+  EXPECT_LT(lay_out(windowed, {}, Cache::kCold, kL2).operands[0].copies << 21, 8 * kL2);
   windowed.operands[0].touches_one_part = true;
-  EXPECT_GE(lay_out(windowed, {}, Cache::kCold, kL2).operands[0].copies << 20, 8 * kL2);
+  EXPECT_GE(lay_out(windowed, {}, Cache::kCold, kL2).operands[0].copies << 21, 8 * kL2);
 
   windowed.operands[0].rows <<= 10;
   windowed.operands[0].touched_elements = 4 * kL2;

@@ -4,6 +4,7 @@ import os
 import subprocess
 import sys
 import tempfile
+from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -25,6 +26,21 @@ def is_program(path: Path) -> bool:
         return False
     with path.open("rb") as file:
         return file.read(4).startswith((b"\x7fELF", b"#!"))
+
+
+def programs_in(paths: list[Path]) -> list[Path]:
+    """For --programs: each path is a program, or a folder of bench_* programs."""
+    programs = []
+    for path in paths:
+        found = [file for file in (sorted(path.glob("bench_*")) if path.is_dir() else [path]) if is_program(file)]
+        if not found:
+            raise ToolError(f"{path}: no program there; tools/run.sh builds them, and --programs says where they are")
+        programs += [file.absolute() for file in found]
+    programs = list(dict.fromkeys(programs))
+    name, count = Counter(program.name for program in programs).most_common(1)[0]
+    if count > 1:
+        raise ToolError(f"--programs: {count} programs are called {name}")
+    return programs
 
 
 def asked_output(flags: Sequence[str]) -> Path | None:

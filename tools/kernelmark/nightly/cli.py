@@ -2,7 +2,6 @@
 
 import argparse
 import os
-from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
@@ -10,7 +9,7 @@ from pathlib import Path
 
 from kernelmark import places
 from kernelmark.compare.options import add_rules, rules_from
-from kernelmark.compare.sources import is_program
+from kernelmark.compare.sources import programs_in
 from kernelmark.names import matches
 from kernelmark.nightly import history, local, slurm
 from kernelmark.nightly.card_watch import count_cards
@@ -37,7 +36,12 @@ def main(arguments: Sequence[str]) -> int:
     suite = str(user_path(options.suite).absolute()) if user_path(options.suite).is_file() else options.suite
     devices, launch = _lanes(options)
     plan = Plan(
-        _programs(options.programs or [places.programs()]), suite, options.repetitions, devices, flags, options.timeout
+        programs_in(options.programs or [places.programs()]),
+        suite,
+        options.repetitions,
+        devices,
+        flags,
+        options.timeout,
     )
     rules = replace(rules_from(options), gates=_gate(options.gate), excuses_old_failures=False)
     with history.locked(options.history):
@@ -78,20 +82,6 @@ def _parser() -> argparse.ArgumentParser:
     add_rules(parser)
     add_version(parser)
     return parser
-
-
-def _programs(paths: list[Path]) -> list[Path]:
-    programs = []
-    for path in paths:
-        found = [file for file in (sorted(path.glob("bench_*")) if path.is_dir() else [path]) if is_program(file)]
-        if not found:
-            raise ToolError(f"{path}: no program there; tools/run.sh builds them, and --programs says where they are")
-        programs += [file.absolute() for file in found]
-    programs = list(dict.fromkeys(programs))
-    name, count = Counter(program.name for program in programs).most_common(1)[0]
-    if count > 1:
-        raise ToolError(f"--programs: {count} programs are called {name}")
-    return programs
 
 
 def _lanes(options: argparse.Namespace) -> tuple[list[str], Launcher]:

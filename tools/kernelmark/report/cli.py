@@ -9,7 +9,7 @@ from kernelmark import reader
 from kernelmark.files import STANDARD_OUTPUT, refuse_to_overwrite, slug, write_whole
 from kernelmark.report import flat_csv, page
 from kernelmark.report.cards import Card, cards_of
-from kernelmark.report.charts.canvas import render
+from kernelmark.report.charts.canvas import figure_of, render
 from kernelmark.report.gallery import MOST_CHARTS, gallery_of
 from kernelmark.tool import Exit, ToolError, add_version, positive_integer, user_path
 
@@ -62,4 +62,4 @@ def _write_plots(folder: Path, cards: list[Card], most: int) -> None:
             name = slug(f"{card.gpu} {chart.title}" if len(cards) > 1 else chart.title)
             taken[name] += 1
             again = f"~{taken[name]}" if taken[name] > 1 else ""
-            write_whole(folder / f"{name}{again}.png", render(chart.draw(), "png"))
+            write_whole(folder / f"{name}{again}.png", render(figure_of(chart.plot()), "png"))

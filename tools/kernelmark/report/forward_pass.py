@@ -3,11 +3,24 @@
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
-from kernelmark.names import OLDER_BESIDE_FP8, OLDER_PASS_MEMBERSHIP, OLDER_PASS_OPS, OURS, CaseName, case_of, spell
+from kernelmark.names import (
+    MAX_DECODE_TOKENS,
+    OLDER_BESIDE_FP8,
+    OLDER_PASS_MEMBERSHIP,
+    OLDER_PASS_OPS,
+    OURS,
+    CaseName,
+    Pairs,
+    case_of,
+    spell,
+)
+from kernelmark.report.pass_facts import expected_parts, named_contexts, quantized_roles, stored_weights
 from kernelmark.results import Results, Row, Run
 
 COLUMNS = ("reference", "ours", "floor")
+_CONTEXT = "context"
 
 RowsByPart = dict[str, list[Row]]
 
@@ -20,14 +33,14 @@ class Membership:
     variant: str  # Such as "FP8 scaling:row". Empty for a part of every pass.
     replaces: str  # The part whose place it takes in that variant.
     covers: frozenset[str]  # The roles whose work it does, whatever their op.
+    split: Pairs | None  # Such as a decode step's context. None for a row that all passes at its token count share.
 
 
-@dataclass(frozen=True)
-class Stored:
-    """How a quantized model's checkpoint has its weights, from its file's `stored_weights`."""
-
-    variant: str
-    roles: frozenset[str]  # Those that are quantized, in some layers or all.
+class _Step(NamedTuple):
+    model: str
+    setup: str
+    tokens: int
+    is_large_batch: bool  # A decode step of so many tokens that they would otherwise be a prefill.
 
 
 @dataclass(frozen=True)
@@ -35,7 +48,8 @@ class Part:
     name: str  # "op/role"
     calls: float
     totals: dict[str, float | None]  # Microseconds, by column.
-    stand_in: str = ""  # The implementation that counts as ours.
+    stand_in: str  # The implementation that counts as ours.
+    rows: list[Row]  # Of its case, those that failed too.
 
     @property
     def is_estimate(self) -> bool:
@@ -48,7 +62,9 @@ class ForwardPass:
     title: str
     parts: list[Part]  # Largest first.
     not_covered: list[str]
-    stored_as: str = ""  # The variant of a quantized model's own pass, if this is another.
+    stored_as: str  # The variant of a quantized model's own pass, if this is another.
+    model: str
+    is_as_stored: bool
 
     def total(self, column: str) -> float | None:
         """None unless every part has a figure, so that the columns sum the same parts."""
@@ -61,36 +77,58 @@ class ForwardPass:
 
 
 def forward_passes(results: Results) -> list[ForwardPass]:
-    """A plain one, and one for each variant that the results hold. A quantized model's own is first, if it has rows."""
-    groups: dict[tuple[str, str, int], dict[str, RowsByPart]] = defaultdict(dict)  # Then by variant.
-    members: dict[tuple[str, str], Membership] = {}  # By variant and part.
+    """For each step a plain one, and one for each variant that the results hold. A quantized model's own is first."""
+    steps: dict[_Step, list[tuple[Membership, Row]]] = defaultdict(list)
     for row in results.rows.values():
         tokens = dict(row.case.axes).get("tokens", "") if row.case else ""
         if row.case and tokens.isdecimal() and row.counter("calls") and (member := _membership(row.case, row.run)):
             tp = tuple(pair for pair in row.case.axes if pair[0] == "tp")
             setup = f"{row.case.dtype} {spell(tp + row.case.settings)}".strip()
-            by_part = groups[row.case.model, setup, int(tokens)].setdefault(member.variant, {})
-            by_part.setdefault(member.part, []).append(row)
-            members[member.variant, member.part] = member
+            is_large_batch = int(tokens) > MAX_DECODE_TOKENS and bool(
+                named_contexts([row.run], row.case.model, int(tokens))
+            )
+            steps[_Step(row.case.model, setup, int(tokens), is_large_batch)].append((member, row))
+    return [each for step, members in sorted(steps.items()) for each in _passes_of(results, step, members)]
 
-    passes = []
-    for (model, setup, count), by_variant in sorted(groups.items()):
-        stored = _stored(results, model)
-        plain = by_variant.get("", {})
-        variants = sorted(by_variant)
-        if stored:
-            variants.insert(0 if stored.variant in by_variant else len(variants), stored.variant)
-        for variant in dict.fromkeys(variants):
-            own = by_variant.get(variant, {})
-            known = {name: members["", name] for name in plain} | {name: members[variant, name] for name in own}
-            is_stored = stored is not None and stored.variant == variant
-            quantized = stored.roles if stored and is_stored else frozenset()
-            parts, absent = _assemble(results, (plain, own), known, quantized, _expected(results, model, count))
-            absent = [f"{name} ({variant})" if _role_of(name) in quantized else name for name in absent]
-            if parts:
-                title = f"{model} {setup} tokens:{count} {variant}".strip()
-                passes.append(ForwardPass(title, parts, absent, stored.variant if stored and not is_stored else ""))
-    return passes
+
+def _passes_of(results: Results, step: _Step, members: list[tuple[Membership, Row]]) -> Iterator[ForwardPass]:
+    """For each context, and each setting of any other axis that splits a step."""
+    named = named_contexts({row.run for _, row in members}, step.model, step.tokens)
+    splits = dict.fromkeys(member.split for member, _ in members if member.split is not None)
+    contexts = {dict(split).get(_CONTEXT) for split in splits}
+    splits |= dict.fromkeys(((_CONTEXT, context),) for context in sorted(named - contexts, key=int))
+    for split in splits or [()]:
+        context = dict(split).get(_CONTEXT)
+        shown = split if named or len(contexts) > 1 else tuple(pair for pair in split if pair[0] != _CONTEXT)
+        title = f"{step.model} {step.setup} tokens:{step.tokens} {spell(shown)}".strip()
+        expected = expected_parts(results, step.model, step.tokens, context if context in named else None)
+        yield from _variants_of(
+            results, step.model, title, [each for each in members if each[0].split in (None, split)], expected
+        )
+
+
+def _variants_of(
+    results: Results, model: str, title: str, members: list[tuple[Membership, Row]], expected: list[str] | None
+) -> Iterator[ForwardPass]:
+    by_variant: dict[str, RowsByPart] = {}
+    for member, row in members:
+        by_variant.setdefault(member.variant, {}).setdefault(member.part, []).append(row)
+    stored = stored_weights(results, model)
+    stored_as = stored.variant if stored else ""
+    variants = sorted(by_variant)
+    variants.insert(0 if stored_as in by_variant else len(variants), stored_as)
+    for variant in dict.fromkeys(variants):
+        known = {member.part: member for wanted in ("", variant) for member, _ in members if member.variant == wanted}
+        quantized = stored.roles if stored and variant == stored_as else quantized_roles(results, model, variant)
+        parts, absent = _assemble(
+            results, (by_variant.get("", {}), by_variant.get(variant, {})), known, quantized, expected
+        )
+        absent = [f"{name} ({variant})" if _role_of(name) in quantized else name for name in absent]
+        if parts:
+            is_as_stored = variant == stored_as
+            yield ForwardPass(
+                f"{title} {variant}".strip(), parts, absent, "" if is_as_stored else stored_as, model, is_as_stored
+            )
 
 
 def _assemble(
@@ -167,7 +205,9 @@ def _membership(case: CaseName, run: Run) -> Membership | None:
     op, roles = facts.get("counts_as", case.op), facts.get("covers_roles")
     covers = frozenset(map(str, roles if isinstance(roles, list) else []))
     replaces = f"{facts.get('replaces', op)}/{case.role}"
-    return Membership(f"{op}/{case.role}", " ".join(variant).strip(), replaces, covers)
+    splitting = facts.get("splits_by")
+    split = tuple(pair for pair in case.axes if pair[0] in splitting) if isinstance(splitting, list) else None
+    return Membership(f"{op}/{case.role}", " ".join(variant).strip(), replaces, covers, split)
 
 
 def _is_one_case(rows: list[Row]) -> bool:
@@ -180,43 +220,18 @@ def _ours_among(rows: list[Row]) -> Row | None:
 
 def _part(results: Results, name: str, rows: list[Row], *, stands_in: bool = False) -> Part:
     """With `stands_in`, the fastest row does so where the library has none, so that the column "ours" has a sum."""
-    ours, stand_in = _ours_among(rows), ""
+    beside = results.rows_beside(rows[0])
+    ours, stand_in = _ours_among(beside), ""
     if ours is None and (stands_in or all(map(_predates_our_kernel, rows))):
         timed = {row.case.implementation: row for row in rows if row.case and row.time}
         stand_in = min(sorted(timed.keys() - OLDER_BESIDE_FP8), key=lambda each: timed[each].time or 0, default="")
         ours = timed.get(stand_in)
-    row = ours or rows[0]
+    row = ours if ours and ours.time else rows[0]
     calls = row.counter("calls") or 0
     times = (results.reference_time(row), ours.time if ours else None, row.floor)
     totals = {column: time and time * calls for column, time in zip(COLUMNS, times, strict=True)}
-    return Part(name, calls, totals, stand_in)
+    return Part(name, calls, totals, stand_in, beside)
 
 
 def _predates_our_kernel(row: Row) -> bool:
     return "pass_membership" not in row.run.context and row.case is not None and row.case.op in OLDER_PASS_MEMBERSHIP
-
-
-def _said_of(results: Results, key: str, model: str) -> Iterator[object]:
-    """A model's entries under a key of the runs' contexts, newest first."""
-    for run in reversed(results.runs):
-        by_model = run.context.get(key)
-        if isinstance(by_model, dict) and model in by_model:
-            yield by_model[model]
-
-
-def _expected(results: Results, model: str, tokens: int) -> list[str] | None:
-    """The parts of a plain pass. Older files have one list for all token counts, and the oldest have none."""
-    for lists in _said_of(results, "pass_parts", model):
-        for entry in lists if isinstance(lists, list) else []:
-            match entry:
-                case {"tokens": list(counts), "parts": list(parts)} if tokens in counts:
-                    return [str(part) for part in parts]
-    listed = next((each for each in _said_of(results, "forward_pass", model) if isinstance(each, list)), None)
-    return listed and [str(part) for part in listed]
-
-
-def _stored(results: Results, model: str) -> Stored | None:
-    match next(_said_of(results, "stored_weights", model), None):
-        case {"pass": str(variant), "roles": list(roles)}:
-            return Stored(variant, frozenset(map(str, roles)))
-    return None

@@ -1,17 +1,16 @@
-"""Every chart of one card, drawn only when it is wanted."""
+"""Every chart of one card, worked out only when it is wanted."""
 
 from collections import defaultdict
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import partial
 
-from matplotlib.figure import Figure
-
 from kernelmark.report.cards import Card
 from kernelmark.report.charts.canvas import colors_for
-from kernelmark.report.charts.nights import history_chart
-from kernelmark.report.charts.roofline import roofline_chart
-from kernelmark.report.charts.sweep import sweep_chart
+from kernelmark.report.charts.nights import history_plot
+from kernelmark.report.charts.plot import Plot
+from kernelmark.report.charts.roofline import roofline_plot
+from kernelmark.report.charts.sweep import sweep_plot
 from kernelmark.report.sweeps import sweeps_by_op
 
 MOST_CHARTS = 40
@@ -21,7 +20,7 @@ MOST_CHARTS = 40
 class Chart:
     title: str
     caption: str
-    draw: Callable[[], Figure]
+    plot: Callable[[], Plot]
 
 
 @dataclass(frozen=True)
@@ -50,11 +49,11 @@ def gallery_of(card: Card, most: int) -> Gallery:
     for op, sweeps in sweeps_by_op(card.current).items():
         by_axis = defaultdict(list)
         for sweep in sweeps:
-            by_axis[sweep.axis].append(Chart(sweep.title, sweep.fixed, partial(sweep_chart, sweep, colors)))
+            by_axis[sweep.axis].append(Chart(sweep.title, sweep.fixed, partial(sweep_plot, sweep, colors)))
         by_op[op] = [Shelf(axis, some[:most], len(some[most:])) for axis, some in by_axis.items()]
 
-    roof = Chart("roofline", "", partial(roofline_chart, card.current, colors))
-    history = Chart("history", "", partial(history_chart, card.nights))
+    roof = Chart("roofline", "", partial(roofline_plot, card.current, colors))
+    history = Chart("history", "", partial(history_plot, card.nights))
     has_flops = any(row.case and row.intensity for row in card.current.rows.values())
     has_repeats = sum(len(night.rows) for night in card.nights) > len(card.current.rows)
     return Gallery(by_op, roof if has_flops else None, history if has_repeats else None)

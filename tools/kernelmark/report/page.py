@@ -8,10 +8,10 @@ from jinja2 import Environment, FileSystemLoader, StrictUndefined
 from markupsafe import Markup
 
 from kernelmark import text
+from kernelmark.breakdown.savings import savings_of
 from kernelmark.compare.comparison import Comparison
 from kernelmark.report import forward_pass, history, summary
 from kernelmark.report.cards import Card
-from kernelmark.report.charts.canvas import render as render_figure
 from kernelmark.report.gallery import MOST_CHARTS, Chart, gallery_of
 
 _TEMPLATES = Path(__file__).with_name("templates")
@@ -27,9 +27,10 @@ def render(cards: list[Card], *, most_charts: int = MOST_CHARTS, gate: Compariso
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    environment.filters.update(us=text.microseconds, percent=text.percent, number=_number, image=_image)
+    environment.filters.update(us=text.microseconds, percent=text.percent, number=_number, plot_data=_plot_data)
     environment.globals.update(counted=text.counted, margin=summary.MARGIN - 1, columns=forward_pass.COLUMNS)
-    script = (_TEMPLATES / "page.js").read_text(encoding="utf-8")
+    environment.policies["json.dumps_kwargs"] = {"separators": (",", ":")}
+    script = "".join((_TEMPLATES / name).read_text(encoding="utf-8") for name in ("plot.js", "page.js"))
     return environment.get_template("page.html").render(
         gate=gate,
         script=Markup(script),
@@ -39,7 +40,16 @@ def render(cards: list[Card], *, most_charts: int = MOST_CHARTS, gate: Compariso
                 "card": card,
                 "summary": summary.summarise(card.current),
                 "gallery": gallery_of(card, most_charts),
-                "passes": forward_pass.forward_passes(card.current),
+                "passes": [
+                    {
+                        "title": each.title,
+                        "pass": each,
+                        "savings": savings_of(
+                            card.current, ((part.name, part.calls, part.rows) for part in each.parts)
+                        ),
+                    }
+                    for each in forward_pass.forward_passes(card.current)
+                ],
                 "traces": history.traces(card.nights),
             }
             for card in cards
@@ -55,5 +65,14 @@ def _number(value: float | None, spec: str) -> str:
     return "-" if value is None else format(value, spec)
 
 
-def _image(chart: Chart) -> str:
-    return "data:image/svg+xml;base64," + base64.b64encode(render_figure(chart.draw(), "svg")).decode()
+def _plot_data(chart: Chart) -> object:
+    """Nested lists, in the order of each tuple's fields, with no more digits than a chart can use."""
+
+    def shortened(value: object) -> object:
+        if isinstance(value, tuple | list):
+            return [shortened(item) for item in value]
+        if isinstance(value, float):
+            return int(value) if value.is_integer() and abs(value) < 1e15 else float(f"{value:.5g}")
+        return value
+
+    return shortened(chart.plot())

@@ -79,7 +79,7 @@ class _Attention:
         """[sequence, 1, query, live key]"""
         queries = self._query_positions(lengths)[:, None, :, None]
         keys = self._key_positions(lengths)[:, None, None]
-        return (keys <= queries) & (keys > queries - self.window)
+        return torch.logical_and(keys <= queries, keys > queries - self.window)
 
     def _query_positions(self, lengths: Tensor) -> Tensor:
         places = torch.arange(self.queries, device=lengths.device)
@@ -87,7 +87,7 @@ class _Attention:
 
     def _key_positions(self, lengths: Tensor) -> Tensor:
         first = (self._query_positions(lengths)[:, :1] + 1 - self.window).clamp(min=0)
-        return first + torch.arange(self.keys, device=lengths.device)
+        return torch.arange(self.keys, device=lengths.device).add(first)
 
 
 def _needs_formula(case: Case) -> bool:
@@ -138,7 +138,7 @@ def _batched_gemm(case: Case, wrap: Wrap) -> Bind:
     heads = case.axes["heads"]
 
     def multiply(x: Tensor, w: Tensor) -> Tensor:
-        y = torch.bmm(x.unflatten(1, (heads, -1)).transpose(0, 1), w.unflatten(0, (heads, -1)).mT)
+        y = torch.bmm(x.view(len(x), heads, -1).transpose(0, 1), w.view(heads, -1, w.shape[1]).mT)
         return y.transpose(0, 1).flatten(1)
 
     return calling(wrap(multiply), ["x", "w_heads"], "y")

@@ -1,1 +1,1 @@
-"""What Matplotlib draws: one module per kind of chart."""
+"""One module for each kind of chart. Each makes a Plot, which the page's script or Matplotlib then draws."""

@@ -1,4 +1,4 @@
-"""What the charts have in common: style, colours, margins, and the way into a file."""
+"""A Plot as a Matplotlib figure, and that as a file."""
 
 import io
 import itertools
@@ -7,20 +7,16 @@ from typing import Literal
 
 import matplotlib
 from matplotlib.axes import Axes
-from matplotlib.axis import Axis
 from matplotlib.figure import Figure
-from matplotlib.ticker import FuncFormatter, LogLocator, NullLocator
 
 from kernelmark.names import OURS
+from kernelmark.report.charts.plot import PALETTE, Plot, Scale, Series
 from kernelmark.results import Results
-from kernelmark.text import printable
 
 matplotlib.rcParams.update(
     {
         "text.parse_math": False,  # A name may hold $.
         "text.usetex": False,
-        "svg.fonttype": "none",
-        "svg.hashsalt": "kernelmark",
         "font.size": 9,
         "axes.spines.top": False,
         "axes.spines.right": False,
@@ -30,19 +26,15 @@ matplotlib.rcParams.update(
     }
 )
 
-# Okabe and Ito's palette, which colour-blind readers can tell apart.
-PALETTE = ("#d55e00", "#0072b2", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#000000")
-LIMIT_COLOR = "#666666"
-MARKERS = "osD^v<>PX"
-
 _WIDTH = 12.0
+_MOST_IN_LEGEND = 24
 
 
 def render(figure: Figure, file_format: Literal["svg", "png"]) -> bytes:
     out = io.BytesIO()
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing")
-        figure.savefig(out, format=file_format, dpi=110, metadata={"Date": None} if file_format == "svg" else None)
+        figure.savefig(out, format=file_format, dpi=110)
     return out.getvalue()
 
 
@@ -52,34 +44,44 @@ def colors_for(results: Results) -> dict[str, str]:
     return dict(zip(others, itertools.cycle(PALETTE[1:]))) | {OURS: PALETTE[0]}
 
 
-def new_figure(title: str, panels: int, label_room: float, height: float = 2.6) -> tuple[Figure, list[Axes]]:
-    """Margins are set by hand, in inches: a layout engine would take most of the report's time."""
-    title_room = 0.5
-    total = height + label_room + title_room
+def figure_of(plot: Plot) -> Figure:
+    """Margins are set by hand, in inches: a layout engine would take most of the time."""
+    longest = max((len(line) for _, text in plot.x.ticks for line in text.splitlines()), default=0)
+    title_room, label_room = 0.5, 0.4 + 0.05 * longest if plot.x.is_words else 0.55
+    total = plot.height + label_room + title_room
     figure = Figure(figsize=(_WIDTH, total))
     figure.subplots_adjust(left=0.08, right=0.98, bottom=label_room / total, top=1 - title_room / total, wspace=0.3)
-    figure.text(0.01, 1 - 0.25 / total, short(title, 80), fontsize=11, fontweight="bold")
-    return figure, [figure.add_subplot(1, panels, index + 1) for index in range(panels)]
+    figure.text(0.01, 1 - 0.25 / total, plot.title, fontsize=11, fontweight="bold")
+    for index, panel in enumerate(plot.panels):
+        ax = figure.add_subplot(1, len(plot.panels), index + 1)
+        for series in panel.series:
+            _draw(ax, series)
+        _apply(ax, plot.x, panel.y)
+
+    handles, labels = figure.axes[0].get_legend_handles_labels()
+    if len(plot.panels) > 1:
+        figure.legend(handles, labels, loc="upper right", ncols=min(len(labels), 5), columnspacing=1)
+    else:
+        figure.subplots_adjust(right=0.72)
+        shown = slice(-_MOST_IN_LEGEND, None)
+        figure.legend(handles[shown], labels[shown], loc="center left", bbox_to_anchor=(0.73, 0.5), fontsize=8)
+    return figure
 
 
-def log_ticks(axis: Axis) -> None:
-    low, high = axis.get_data_interval()
-    axis.set_major_locator(LogLocator(subs=(1, 2, 5) if high < 300 * low else (1,), numticks=12))
-    axis.set_major_formatter(FuncFormatter(lambda x, _: f"{x:g}" if x < 1e6 else f"{x / 1e6:.0f}M"))
-    axis.set_minor_locator(NullLocator())
+def _draw(ax: Axes, series: Series) -> None:
+    xs, ys, *band = zip(*series.points, strict=True)
+    if band and series.line:
+        ax.fill_between(xs, band[0], band[1], color=series.color, alpha=0.25, linewidth=0)
+    elif band:
+        ax.vlines(xs, band[0], band[1], color=series.color, alpha=0.25, linewidth=5)
+    label = f" {series.label}" if series.label.startswith("_") else series.label  # Else a legend leaves it out.
+    ax.plot(xs, ys, series.marker + series.line, color=series.color, markersize=3.5, linewidth=1.3, label=label)
 
 
-def legend_beside(figure: Figure, ax: Axes) -> None:
-    figure.subplots_adjust(right=0.72)
-    handles, labels = ax.get_legend_handles_labels()
-    figure.legend(handles[-24:], labels[-24:], loc="center left", bbox_to_anchor=(0.73, 0.5), fontsize=8)
-
-
-def short(text: str, longest: int = 40) -> str:
-    text = printable(text)
-    return text if len(text) <= longest else text[: longest - 3] + "..."
-
-
-def legend_label(text: str) -> str:
-    """Matplotlib leaves out of a legend what starts with an underscore."""
-    return " " + short(text)
+def _apply(ax: Axes, x: Scale, y: Scale) -> None:
+    ax.set(xscale="log" if x.is_log else "linear", xlim=(x.low, x.high), xlabel=x.label)
+    ax.set(yscale="log" if y.is_log else "linear", ylim=(y.low, y.high), ylabel=y.label)
+    ax.minorticks_off()
+    slant = {"rotation": 45, "ha": "right", "rotation_mode": "anchor", "fontsize": 8} if x.is_words else {}
+    ax.set_xticks([tick for tick, _ in x.ticks], [text for _, text in x.ticks], minor=False, **slant)
+    ax.set_yticks([tick for tick, _ in y.ticks], [text for _, text in y.ticks])

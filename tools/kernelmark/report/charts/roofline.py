@@ -4,35 +4,28 @@ import itertools
 import math
 from collections import defaultdict
 
-from matplotlib.figure import Figure
-
 from kernelmark.names import Origin
-from kernelmark.report.charts.canvas import LIMIT_COLOR, MARKERS, legend_beside, legend_label, log_ticks, new_figure
+from kernelmark.report.charts.plot import LIMIT_COLOR, MARKERS, Panel, Plot, Series, heights_of, log_scale, short
 from kernelmark.results import Results
 
 
-def roofline_chart(results: Results, colors: dict[str, str]) -> Figure:
-    rows = [row for row in results.rows.values() if row.case and row.intensity]
-    figure, (ax,) = new_figure("Roofline", 1, 0.55, height=4.8)
-    groups = defaultdict(list)
-    for row in rows:
-        if row.case:
-            groups[row.case.op, row.case.implementation].append((row.intensity, row.counter("TFLOPs")))
+def roofline_plot(results: Results, colors: dict[str, str]) -> Plot:
+    groups: dict[tuple[str, str], list[tuple[float, ...]]] = defaultdict(list)
+    for row in results.rows.values():
+        if row.case and (intensity := row.intensity):
+            groups[row.case.op, row.case.implementation].append((intensity, row.counter("TFLOPs") or 0))
     markers = dict(zip(dict.fromkeys(op for op, _ in groups), itertools.cycle(MARKERS)))
-    for (op, name), points in groups.items():
-        xs, ys = zip(*points, strict=True)
-        ax.plot(xs, ys, markers[op], color=colors[name], markersize=4, alpha=0.6, label=legend_label(f"{op} {name}"))
+    series = [
+        Series(short(f"{op} {name}"), colors[name], markers[op], "", points) for (op, name), points in groups.items()
+    ]
 
-    intensities = [row.intensity or 1 for row in rows]
-    for label, gigabytes, teraflops, style in _roofs(results):
-        ridge = min(max(1e3 * teraflops / gigabytes, min(intensities) / 2), 2 * max(intensities))
-        span = [min(intensities) / 2, ridge, 2 * max(intensities)]
-        ax.plot(span, [min(teraflops, x * gigabytes / 1e3) for x in span], style, color=LIMIT_COLOR, label=label)
-    ax.set(xscale="log", yscale="log", xlabel="FLOPs per byte", ylabel="TFLOPs")
-    log_ticks(ax.xaxis)
-    log_ticks(ax.yaxis)
-    legend_beside(figure, ax)
-    return figure
+    intensities = [point[0] for points in groups.values() for point in points]
+    low, high = min(intensities) / 2, 2 * max(intensities)
+    for label, gigabytes, teraflops, line in _roofs(results):
+        span = [low, min(max(1e3 * teraflops / gigabytes, low), high), high]
+        series.append(Series(label, LIMIT_COLOR, "", line, [(x, min(teraflops, x * gigabytes / 1e3)) for x in span]))
+    panel = Panel(log_scale("TFLOPs", heights_of(series)), series)
+    return Plot("Roofline", log_scale("FLOPs per byte", [low, high]), [panel], height=4.8)
 
 
 def _roofs(results: Results) -> list[tuple[str, float, float, str]]:

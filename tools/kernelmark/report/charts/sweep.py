@@ -1,13 +1,24 @@
 """One sweep: time, rate and memory, with a line per implementation inside its p20-p80 band."""
 
 import itertools
-import textwrap
 from collections.abc import Callable, Sequence
 
-from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from kernelmark.report.charts.canvas import LIMIT_COLOR, legend_label, log_ticks, new_figure, short
+from kernelmark.report.charts.canvas import figure_of
+from kernelmark.report.charts.plot import (
+    LIMIT_COLOR,
+    Panel,
+    Plot,
+    Scale,
+    Series,
+    heights_of,
+    linear_scale,
+    log_scale,
+    numbered,
+    short,
+    word_scale,
+)
 from kernelmark.report.sweeps import CASE, Sweep
 from kernelmark.results import Row
 
@@ -20,7 +31,7 @@ _TIME, _MEMORY = "time, us", "memory, MB"
 Banded = tuple[float, float, float]
 
 
-def sweep_chart(sweep: Sweep, colors: dict[str, str]) -> Figure:
+def sweep_plot(sweep: Sweep, colors: dict[str, str]) -> Plot:
     rows = [row for _, row in sweep.points]
     panels: dict[str, Callable[[Row], Banded | None]] = {_TIME: _time}
     if any(row.counter("GB/s") for row in rows):
@@ -30,30 +41,43 @@ def sweep_chart(sweep: Sweep, colors: dict[str, str]) -> Figure:
     if any(row.counter("memory_MB") for row in rows):
         panels[_MEMORY] = _memory
 
-    position, numeric = _positions(sweep)
-    label_room = 0.55 if numeric else 0.4 + 0.05 * max(len(line) for place in position for line in _wrapped(place))
-    figure, axes = new_figure(sweep.title, len(panels), label_room)
+    position, x = _positions(sweep)
     joined = sweep.axis != CASE
     points = sorted(((position[place], row) for place, row in sweep.points), key=lambda point: point[0])
-    for ax, (label, figure_of) in zip(axes, panels.items(), strict=True):
-        for name, color in colors.items():
-            own = [(x, figure_of(row)) for x, row in points if row.case and row.case.implementation == name]
-            _banded_line(ax, [(x, *banded) for x, banded in own if banded], name, color, joined)
-        ax.set_ylabel(label)
-        _place_ticks(ax, sweep.axis, position, numeric)
+    by_name = {
+        name: [(at, row) for at, row in points if row.case and row.case.implementation == name] for name in colors
+    }
+    drawn = []
+    for label, banded_of in panels.items():
+        lines = {
+            name: [(at, *banded) for at, row in own if (banded := banded_of(row))] for name, own in by_name.items()
+        }
+        series = [_series(name, colors[name], "o", "-", line, joined=joined) for name, line in lines.items() if line]
+        if label == _TIME:
+            series += _limits(points, joined=joined)
+        drawn.append(Panel(_y_scale(label, heights_of(series), x), series))
+    return Plot(short(sweep.title, 80), x, drawn)
+
+
+def sweep_chart(sweep: Sweep, colors: dict[str, str]) -> Figure:
+    """For scripts written against release 0.1."""
+    return figure_of(sweep_plot(sweep, colors))
+
+
+def _series(
+    label: str, color: str, marker: str, line: str, points: Sequence[tuple[float, ...]], *, joined: bool
+) -> Series:
+    is_crowded = joined and len(points) > _MOST_MARKERS
+    return Series(short(label), color, "" if is_crowded else marker, line if joined else "", list(points))
+
+
+def _limits(points: list[tuple[float, Row]], *, joined: bool) -> list[Series]:
+    limits = []
     if floors := {x: floor for x, row in points if (floor := row.floor)}:
-        style = _style("_", "--", len(floors), joined)
-        axes[0].plot(list(floors), list(floors.values()), style, color=LIMIT_COLOR, linewidth=1, label="floor")
+        limits.append(_series("floor", LIMIT_COLOR, "_", "--", list(floors.items()), joined=joined))
     if joined and (ideal := _ideal(points)):
-        axes[0].plot(list(ideal), list(ideal.values()), ":", color="black", linewidth=1.2, label="ideal")
-    for ax, label in zip(axes, panels, strict=True):
-        _scale_y(ax, may_be_log=label in (_TIME, _MEMORY))
-    _legend(figure, axes[0])
-    return figure
-
-
-def _style(marker: str, line: str, points: int, joined: bool) -> str:
-    return marker if not joined else marker + line if points <= _MOST_MARKERS else line
+        limits.append(Series("ideal", "#000000", "", ":", list(ideal.items())))
+    return limits
 
 
 def _ideal(points: list[tuple[float, Row]]) -> dict[float, float]:
@@ -78,55 +102,22 @@ def _memory(row: Row) -> Banded | None:
     return (megabytes, megabytes, megabytes) if megabytes else None
 
 
-def _positions(sweep: Sweep) -> tuple[dict[str, float], bool]:
-    """Where each place lies, and whether that is its own value. Words line up by the size of their case."""
-    if all(place.isdecimal() for place, _ in sweep.points):
-        return {place: float(place) for place, _ in sweep.points}, True
-    by_size = sorted(sweep.points, key=lambda point: point[1].counter("memory_MB") or 0)
-    return {place: index for index, place in enumerate(dict.fromkeys(place for place, _ in by_size))}, False
-
-
-def _banded_line(
-    ax: Axes, points: Sequence[tuple[float, float, float, float]], name: str, color: str, joined: bool
-) -> None:
-    if points:
-        xs, values, firsts, seconds = zip(*points, strict=True)
-        if joined:
-            ax.fill_between(xs, firsts, seconds, color=color, alpha=0.25, linewidth=0)
-        else:
-            ax.vlines(xs, firsts, seconds, color=color, alpha=0.25, linewidth=5)
-        style = _style("o", "-", len(xs), joined)
-        ax.plot(xs, values, style, color=color, markersize=3.5, linewidth=1.4, label=legend_label(name))
-
-
-def _place_ticks(ax: Axes, axis: str, position: dict[str, float], numeric: bool) -> None:
+def _positions(sweep: Sweep) -> tuple[dict[str, float], Scale]:
+    """Where each place lies on the x axis. Words line up by the size of their case."""
+    if not all(place.isdecimal() and len(place) < 20 for place, _ in sweep.points):
+        by_size = sorted(sweep.points, key=lambda point: point[1].counter("memory_MB") or 0)
+        words = list(dict.fromkeys(place for place, _ in by_size))
+        return {word: index for index, word in enumerate(words)}, word_scale(words)
+    position = {place: float(place) for place, _ in sweep.points}
     values = sorted(position.values())
-    if not numeric:
-        labels = ["\n".join(_wrapped(place)) for place in position]
-        ax.set_xlim(-0.5, len(values) - 0.5)
-        ax.set_xticks(values, labels, rotation=45, ha="right", rotation_mode="anchor", fontsize=8)
-        return
-    ax.set_xlabel(short(axis))
-    if values[0] > 0 and values[-1] > 16 * values[0]:
-        ax.set_xscale("log")
-        log_ticks(ax.xaxis)
-        if min(high / low for low, high in itertools.pairwise(values)) > (values[-1] / values[0]) ** 0.12:
-            ax.set_xticks(values)
+    if values[0] == 0 or values[-1] <= 16 * values[0]:
+        return position, linear_scale(sweep.axis, values, from_zero=False)
+    scale = log_scale(sweep.axis, values)
+    have_room = min(high / low for low, high in itertools.pairwise(values)) > (values[-1] / values[0]) ** 0.12
+    return position, scale._replace(ticks=numbered(values)) if have_room else scale
 
 
-def _wrapped(place: str) -> list[str]:
-    return textwrap.wrap(short(place, 66), 24) or [""]
-
-
-def _scale_y(ax: Axes, may_be_log: bool) -> None:
-    low, high = ax.dataLim.intervaly
-    if may_be_log and low > 0 and high > (4 if ax.get_xscale() == "log" else 20) * low:
-        ax.set_yscale("log")
-        log_ticks(ax.yaxis)
-    else:
-        ax.set_ylim(0, 1.08 * high if high > 0 else 1)
-
-
-def _legend(figure: Figure, ax: Axes) -> None:
-    handles, labels = ax.get_legend_handles_labels()
-    figure.legend(handles, labels, loc="upper right", ncols=min(len(labels), 5), columnspacing=1)
+def _y_scale(label: str, values: list[float], x: Scale) -> Scale:
+    may_be_log = label in (_TIME, _MEMORY) and min(values) > 0
+    is_log = may_be_log and max(values) > (4 if x.is_log else 20) * min(values)
+    return log_scale(label, values) if is_log else linear_scale(label, values)

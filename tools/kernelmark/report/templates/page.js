@@ -1,9 +1,12 @@
-"use strict";
+for (const figure of document.querySelectorAll("section > figure")) drawPlot(figure);
 
 for (const picker of document.querySelectorAll(".picker")) {
   const select = picker.querySelector("select");
-  const show = () =>
-    picker.querySelectorAll(".choice").forEach((choice, index) => (choice.hidden = index !== select.selectedIndex));
+  const choices = picker.querySelectorAll(".choice");
+  const show = () => {
+    choices.forEach((choice, index) => (choice.hidden = index !== select.selectedIndex));
+    choices[select.selectedIndex].querySelectorAll("figure:empty").forEach(drawPlot);
+  };
   select.addEventListener("change", show);
   show();
 }

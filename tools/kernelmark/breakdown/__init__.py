@@ -1,0 +1,1 @@
+"""Which kernel of a step to work on, and what that would save."""
