@@ -15,7 +15,7 @@ from programs import BUILD, JSON, PROGRAMS, QUICK, RELEASED, RMSNORM, ROOT, by_i
 from torch_baseline import PYTHON, plan_of
 
 CASE = "--case=rows:9/cols:264"
-TOOLS = ("compare", "report", "nightly")
+TOOLS = ("breakdown", "compare", "report", "nightly")
 
 
 @pytest.fixture(scope="module")

@@ -1,6 +1,7 @@
 """What the report makes of results."""
 
 import csv
+import re
 
 import pytest
 
@@ -12,7 +13,7 @@ from kernelmark.report.forward_pass import forward_passes
 from kernelmark.report.history import traces
 from kernelmark.report.summary import summarise
 from kernelmark.report.sweeps import sweeps_by_op
-from programs import run
+from programs import run, strict_json
 from result_files import HOSTILE, REPORT, document, failed, name, recorded_night, row, save
 
 
@@ -185,6 +186,15 @@ def test_no_cell_is_a_formula_and_no_plot_leaves_its_folder(tmp_path):
     assert {"'-1", "'+2", "'@3", "'=x", "' =4", "'=5", "'=6"} <= set(cells)
     assert not [cell for cell in cells if cell.lstrip().startswith(tuple("=+-@"))]
     assert [plot.parent for plot in tmp_path.rglob("*.png")] == [tmp_path / "out/plots"]
+
+
+@pytest.mark.parametrize("odd", [-1, 0, 1e-320, 1e99])
+def test_counters_that_no_scale_can_hold_are_left_out_of_the_charts(odd, tmp_path):
+    usual = dict.fromkeys(["GB/s", "TFLOPs", "sol", "calls", "p20_us", "memory_MB"], 2)
+    rows = [row(f"spin/m/r/bf16/tokens:{x}/kernelmark", 5, **usual | {counter: odd}) for x, counter in enumerate(usual)]
+    page = run(REPORT, save(tmp_path / "a.json", document(*rows, pin_bytes_per_second=odd)), "-o", "-").stdout
+    plots = [strict_json(text) for text in re.findall(r"data-plot='([^']*)'", page)]
+    assert [plot[0] for plot in plots] == ["spin by tokens: m r bf16", "Roofline"]
 
 
 def test_bad_input_exits_2_and_leaves_the_old_page(tmp_path):

@@ -47,7 +47,7 @@ class Savings:
         return None if None in values else sum(values)
 
     def share(self, line: Line) -> float:
-        return line.time / sum(each.time for each in self.lines)
+        return line.time / (sum(each.time for each in self.lines) or 1)
 
 
 def savings_of(results: Results, roles: Iterable[tuple[str, float, list[Row]]]) -> Savings:

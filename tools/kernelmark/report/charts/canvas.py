@@ -60,7 +60,7 @@ def figure_of(plot: Plot) -> Figure:
 
     handles, labels = figure.axes[0].get_legend_handles_labels()
     if len(plot.panels) > 1:
-        figure.legend(handles, labels, loc="upper right", ncols=min(len(labels), 5), columnspacing=1)
+        figure.legend(handles, labels, loc="upper right", ncols=min(len(labels), 5) or 1, columnspacing=1)
     else:
         figure.subplots_adjust(right=0.72)
         shown = slice(-_MOST_IN_LEGEND, None)

@@ -8,6 +8,7 @@ from kernelmark.report.charts.plot import (
     Panel,
     Plot,
     Series,
+    drawable,
     heights_of,
     linear_scale,
     short,
@@ -25,6 +26,7 @@ def history_plot(nights: list[Results]) -> Plot:
         )
         for (line, means), (marker, color) in zip(mean_changes(nights).items(), styles, strict=False)
     ]
+    series = drawable(series, least=-100)
     x = word_scale([f"{night.runs[0].commit[:7]} {night.runs[0].day[5:10]}" for night in nights], most=20)
     y = linear_scale("change, %", heights_of(series), from_zero=False)
     return Plot("Time against each case's first night: geometric means", x, [Panel(y, series)], height=3.2)

@@ -13,6 +13,9 @@ PALETTE = ("#d55e00", "#0072b2", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#0
 LIMIT_COLOR = "#666666"
 MARKERS = "osD^v<>PX"  # Matplotlib's names, as are those of the lines.
 
+LARGEST = 1e30
+LEAST_LOGARITHMIC = 1 / LARGEST
+
 _MOST_TICKS = 12
 
 
@@ -50,13 +53,23 @@ def short(text: str, longest: int = 40) -> str:
     return text if len(text) <= longest else text[: longest - 3] + "..."
 
 
+def drawable(series: Iterable[Series], least: float) -> list[Series]:
+    """Less the points that no scale can hold, such as a damaged file's, and the series that are then empty."""
+    kept = (
+        each._replace(points=[p for p in each.points if all(least <= value <= LARGEST for value in p)])
+        for each in series
+    )
+    return [each for each in kept if each.points]
+
+
 def heights_of(series: Iterable[Series]) -> list[float]:
     return [y for each in series for point in each.points for y in point[1:]]
 
 
 def linear_scale(label: str, values: Collection[float], *, from_zero: bool = True) -> Scale:
     low, high = min(values, default=0), max(values, default=1)
-    margin = 0.06 * ((high - (0 if from_zero else low)) or 1)
+    span = high - (0 if from_zero else low)
+    margin = 0.06 * (span if span > LEAST_LOGARITHMIC else max(abs(high), 1))
     low, high = 0 if from_zero else low - margin, high + margin
     unit = 10.0 ** math.floor(math.log10((high - low) / 6))
     step = next(unit * factor for factor in (1, 2, 5, 10) if unit * factor >= (high - low) / 6.5)
@@ -65,6 +78,7 @@ def linear_scale(label: str, values: Collection[float], *, from_zero: bool = Tru
 
 
 def log_scale(label: str, values: Collection[float]) -> Scale:
+    values = values or [1]
     margin = max((max(values) / min(values)) ** 0.05, 1.1)
     low, high = min(values) / margin, max(values) * margin
     decades = range(math.floor(math.log10(low)), math.ceil(math.log10(high)) + 1)

@@ -5,7 +5,18 @@ import math
 from collections import defaultdict
 
 from kernelmark.names import Origin
-from kernelmark.report.charts.plot import LIMIT_COLOR, MARKERS, Panel, Plot, Series, heights_of, log_scale, short
+from kernelmark.report.charts.plot import (
+    LEAST_LOGARITHMIC,
+    LIMIT_COLOR,
+    MARKERS,
+    Panel,
+    Plot,
+    Series,
+    drawable,
+    heights_of,
+    log_scale,
+    short,
+)
 from kernelmark.results import Results
 
 
@@ -19,11 +30,13 @@ def roofline_plot(results: Results, colors: dict[str, str]) -> Plot:
         Series(short(f"{op} {name}"), colors[name], markers[op], "", points) for (op, name), points in groups.items()
     ]
 
-    intensities = [point[0] for points in groups.values() for point in points]
+    series = drawable(series, LEAST_LOGARITHMIC)
+    intensities = [point[0] for each in series for point in each.points] or [1]
     low, high = min(intensities) / 2, 2 * max(intensities)
     for label, gigabytes, teraflops, line in _roofs(results):
         span = [low, min(max(1e3 * teraflops / gigabytes, low), high), high]
         series.append(Series(label, LIMIT_COLOR, "", line, [(x, min(teraflops, x * gigabytes / 1e3)) for x in span]))
+    series = drawable(series, LEAST_LOGARITHMIC)
     panel = Panel(log_scale("TFLOPs", heights_of(series)), series)
     return Plot("Roofline", log_scale("FLOPs per byte", [low, high]), [panel], height=4.8)
 

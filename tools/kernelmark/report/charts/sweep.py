@@ -1,17 +1,20 @@
 """One sweep: time, rate and memory, with a line per implementation inside its p20-p80 band."""
 
 import itertools
+import math
 from collections.abc import Callable, Sequence
 
 from matplotlib.figure import Figure
 
 from kernelmark.report.charts.canvas import figure_of
 from kernelmark.report.charts.plot import (
+    LEAST_LOGARITHMIC,
     LIMIT_COLOR,
     Panel,
     Plot,
     Scale,
     Series,
+    drawable,
     heights_of,
     linear_scale,
     log_scale,
@@ -55,6 +58,7 @@ def sweep_plot(sweep: Sweep, colors: dict[str, str]) -> Plot:
         series = [_series(name, colors[name], "o", "-", line, joined=joined) for name, line in lines.items() if line]
         if label == _TIME:
             series += _limits(points, joined=joined)
+        series = drawable(series, least=0)
         drawn.append(Panel(_y_scale(label, heights_of(series), x), series))
     return Plot(short(sweep.title, 80), x, drawn)
 
@@ -110,14 +114,14 @@ def _positions(sweep: Sweep) -> tuple[dict[str, float], Scale]:
         return {word: index for index, word in enumerate(words)}, word_scale(words)
     position = {place: float(place) for place, _ in sweep.points}
     values = sorted(position.values())
-    if values[0] == 0 or values[-1] <= 16 * values[0]:
-        return position, linear_scale(sweep.axis, values, from_zero=False)
-    scale = log_scale(sweep.axis, values)
-    have_room = min(high / low for low, high in itertools.pairwise(values)) > (values[-1] / values[0]) ** 0.12
+    is_log = values[0] > 0 and values[-1] > 16 * values[0]
+    scale = log_scale(sweep.axis, values) if is_log else linear_scale(sweep.axis, values, from_zero=False)
+    spots = [math.log(value) for value in values] if is_log else values
+    have_room = min(high - low for low, high in itertools.pairwise(spots)) > 0.12 * (spots[-1] - spots[0])
     return position, scale._replace(ticks=numbered(values)) if have_room else scale
 
 
 def _y_scale(label: str, values: list[float], x: Scale) -> Scale:
-    may_be_log = label in (_TIME, _MEMORY) and min(values) > 0
+    may_be_log = label in (_TIME, _MEMORY) and min(values, default=0) >= LEAST_LOGARITHMIC
     is_log = may_be_log and max(values) > (4 if x.is_log else 20) * min(values)
     return log_scale(label, values) if is_log else linear_scale(label, values)

@@ -4,6 +4,7 @@
 
 const WIDTH = 1200;
 const MARGIN = { left: 68, right: 14, top: 10 };
+const MOST_NARROW_WORDS = 9; // More ticks than this need half the width.
 const DASHES = { "--": "6 4", ":": "1.5 3" };
 const MARKS = {
   o: "m-3 0a3 3 0 1 0 6 0a3 3 0 1 0-6 0",
@@ -85,14 +86,18 @@ function drawPlot(figure) {
 
   const { ticks, isWords } = placed(xScale);
   const longest = Math.max(0, ...ticks.flatMap(([, text]) => text.split("\n").map((line) => line.length)));
-  const bottom = MARGIN.top + (height * WIDTH) / 12;
-  const viewBox = `0 0 ${WIDTH} ${bottom + (isWords ? 34 + 5 * longest : 44)}`;
+  const panelHeight = (height * WIDTH) / 12;
+  const rowHeight = MARGIN.top + panelHeight + (isWords ? 34 + 5 * longest : 44);
+  const columns = isWords && ticks.length > MOST_NARROW_WORDS ? Math.min(panels.length, 2) : panels.length;
+  const viewBox = `0 0 ${WIDTH} ${rowHeight * Math.ceil(panels.length / columns)}`;
   const svg = addShape(figure, "svg", { viewBox, role: "img", "aria-label": title });
   const indent = isWords ? Math.max(0, 4.6 * longest - MARGIN.left) : 0; // For the first slanted word.
-  const width = (WIDTH - indent) / panels.length;
+  const width = (WIDTH - indent) / columns;
   panels.forEach(([yScale, series], index) => {
-    const x = placed(xScale, indent + index * width + MARGIN.left, indent + (index + 1) * width - MARGIN.right);
-    const y = placed(yScale, bottom, MARGIN.top);
+    const left = indent + (index % columns) * width;
+    const top = Math.floor(index / columns) * rowHeight + MARGIN.top;
+    const x = placed(xScale, left + MARGIN.left, left + width - MARGIN.right);
+    const y = placed(yScale, top + panelHeight, top);
     drawAxes(svg, x, y);
     for (const each of series) drawSeries(svg, each, x, y);
   });
