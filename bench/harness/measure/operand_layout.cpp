@@ -11,6 +11,11 @@ bool is_sampled(const Operand& operand) {
   return operand.kind == OperandKind::kTable || (!operand.is_written() && operand.touched_bytes() < operand.bytes());
 }
 
+/// Sets that share a copy and pick different parts of it may find the L2's share of it there: a 64th at most.
+std::int64_t copies_to_stay_cold(const Operand& sampled, std::int64_t l2_bytes, std::int64_t cold_sets) {
+  return sampled.touches_one_part ? cold_sets : (64 * l2_bytes + sampled.bytes() - 1) / sampled.bytes();
+}
+
 }  // namespace
 
 OperandLayout lay_out(const Problem& problem, const std::vector<std::int64_t>& workspace_bytes, Cache cache,
@@ -65,9 +70,7 @@ OperandLayout lay_out(const Problem& problem, const std::vector<std::int64_t>& w
   place_copies(layout.sets, [&](const Operand& operand) { return rotates(operand) && !is_sampled(operand); });
   for (const Operand& sampled : problem.operands) {
     if (!is_sampled(sampled)) continue;
-    // Sets that share a copy pick different parts of it, of which the L2 may still hold its share: a 64th at most.
-    const std::int64_t enough =
-        sampled.touches_one_part ? cold_sets : (64 * l2_bytes + sampled.bytes() - 1) / sampled.bytes();
+    const std::int64_t enough = copies_to_stay_cold(sampled, l2_bytes, cold_sets);
     place_copies(rotates(sampled) ? std::min(layout.sets, enough) : 1,
                  [&](const Operand& operand) { return &operand == &sampled; });
   }
