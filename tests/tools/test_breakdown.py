@@ -8,6 +8,7 @@ import pytest
 from command import kernelmark
 from kernelmark import reader
 from kernelmark.report.forward_pass import forward_passes
+from model_files import DEEPSEEK, config_file
 from programs import JSON, QUICK, run, strict_json
 from result_files import BREAKDOWN, HOSTILE, document, failed, made_up_run, row, save
 
@@ -65,6 +66,13 @@ def test_a_model_runs_as_it_is_stored_and_what_no_op_does_is_named():
     assert "no op takes such weights" in stored["not_covered"]["moe/experts (mxfp4 group:32)"]
     assert step_of("gpt_oss_20b", "--weights=plain", "--plan")["not_covered"] == {}
     assert step_of("gemma3_27b", "--plan")["not_covered"] == {"geglu/mlp": "no op does this"}
+
+
+def test_experts_that_are_timed_one_at_a_time_are_called_an_estimate(tmp_path):
+    by_tensor = {"quant_method": "fp8", "activation_scheme": "static"}
+    roles = step_of(config_file(tmp_path, DEEPSEEK | {"quantization_config": by_tensor}), "--plan")["roles"]
+    assert "gemm_fp8/expert_down (estimate)" in roles
+    assert "moe/experts" not in roles
 
 
 def test_results_give_times_and_the_largest_saving_first(results):

@@ -59,7 +59,7 @@ class Planner:
         return Step(title, roles, skipped)
 
     def _step(self, forward: ForwardPass, reasons: dict[str, str]) -> Step:
-        roles = [self._role(part.name, part.calls, part.rows[0]) for part in forward.parts]
+        roles = [self._role(part.label, part.calls, part.rows[0]) for part in forward.parts]
         return Step(
             forward.title, roles, {part: self._why(forward.model, part, reasons) for part in forward.not_covered}
         )

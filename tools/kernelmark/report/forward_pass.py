@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 from kernelmark.names import (
@@ -48,13 +48,17 @@ class Part:
     name: str  # "op/role"
     calls: float
     totals: dict[str, float | None]  # Microseconds, by column.
-    stand_in: str  # The implementation that counts as ours.
-    rows: list[Row]  # Of its case, those that failed too.
+    stand_in: str = ""  # The implementation that counts as ours.
+    rows: list[Row] = field(default_factory=list)  # Of its case, those that failed too.
 
     @property
     def is_estimate(self) -> bool:
         """Without a row of the whole layer, experts count one at a time; an engine groups them, and is far faster."""
         return _role_of(self.name) in ("expert", "expert_gate_up", "expert_down")
+
+    @property
+    def label(self) -> str:
+        return f"{self.name} (estimate)" if self.is_estimate else self.name
 
 
 @dataclass(frozen=True)
@@ -62,9 +66,9 @@ class ForwardPass:
     title: str
     parts: list[Part]  # Largest first.
     not_covered: list[str]
-    stored_as: str  # The variant of a quantized model's own pass, if this is another.
-    model: str
-    is_as_stored: bool
+    stored_as: str = ""  # The variant of a quantized model's own pass, if this is another.
+    model: str = ""
+    is_as_stored: bool = True
 
     def total(self, column: str) -> float | None:
         """None unless every part has a figure, so that the columns sum the same parts."""

@@ -45,7 +45,7 @@ def render(cards: list[Card], *, most_charts: int = MOST_CHARTS, gate: Compariso
                         "title": each.title,
                         "pass": each,
                         "savings": savings_of(
-                            card.current, ((part.name, part.calls, part.rows) for part in each.parts)
+                            card.current, ((part.label, part.calls, part.rows) for part in each.parts)
                         ),
                     }
                     for each in forward_pass.forward_passes(card.current)
