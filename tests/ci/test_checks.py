@@ -40,7 +40,10 @@ def test_a_joined_unit_gives_each_finding_at_its_own_line(need, tmp_path):
         ("bench/harness/plan/plan.cpp", ["tests/programs", "tests/released"]),
         ("bench/CMakeLists.txt", ["tests/package"]),
         ("tools/kernelmark/peers/torch/rope.py", ["tests/baselines", "tests/python/test_run.py"]),
-        ("tools/kernelmark/report/page.py", ["tests/tools/test_report.py", "tests/tools/test_report_page.py"]),
+        (
+            "tools/kernelmark/report/page.py",
+            ["tests/tools/test_report.py", "tests/tools/test_report_page.py", "tests/tools/test_breakdown.py"],
+        ),
         ("tests/tools/test_slurm.py", ["tests/tools/test_slurm.py"]),
         ("tests/tools/test_deleted.py", []),
     ],

@@ -90,6 +90,6 @@ def test_the_report_counts_the_layer_in_place_of_lone_experts(tmp_path, model):
     flags = (*model, "--tokens=64", "--scaling=block", "--weights=plain,fp8")
     assert "(estimate)" in passes_of(tmp_path, [GEMM, SWIGLU], *flags)
     section = passes_of(tmp_path, [FP8, MOE], *flags)
-    assert section.count("</i> moe/experts") == section.count("</i> moe_route/router") == 2
+    assert section.count("<td>moe/experts") == section.count("<td>moe_route/router") == 2
     assert "(estimate)" not in section
     assert "expert_" not in section

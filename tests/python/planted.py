@@ -179,3 +179,42 @@ def shares_a_table(q, k, v, page_table, lengths, scale, kv_heads, page, dim):
 
 def scales_a_little_off(q, k, v, page_table, lengths, scale, kv_heads, page, dim):
     return right_decode(q, k, v, page_table, lengths, 1.02 * scale, kv_heads, page, dim)
+
+
+def right_variants(q, k, v, scale, window, sinks, softcap, k_scale, v_scale):
+    """A decode step of one contiguous sequence and one KV head."""
+    keys, values = k[-window:].float() * k_scale, v[-window:].float() * v_scale
+    scores = softcap * torch.tanh(q.float().view(len(sinks), -1) @ keys.T * scale / softcap)
+    return (torch.cat((scores, sinks[:, None]), 1).softmax(1)[:, :-1] @ values).to(q.dtype)
+
+
+def one_key_too_many(q, k, v, scale, window, sinks, softcap, k_scale, v_scale):
+    return right_variants(q, k, v, scale, window + 1, sinks, softcap, k_scale, v_scale)
+
+
+def one_key_too_few(q, k, v, scale, window, sinks, softcap, k_scale, v_scale):
+    return right_variants(q, k, v, scale, window - 1, sinks, softcap, k_scale, v_scale)
+
+
+def counts_sinks_twice(q, k, v, scale, window, sinks, softcap, k_scale, v_scale):
+    return right_variants(q, k, v, scale, window, torch.logaddexp(sinks, sinks), softcap, k_scale, v_scale)
+
+
+def drops_the_sinks(q, k, v, scale, window, sinks, softcap, k_scale, v_scale):
+    return right_variants(q, k, v, scale, window, sinks - torch.inf, softcap, k_scale, v_scale)
+
+
+def drops_the_cap(q, k, v, scale, window, sinks, softcap, k_scale, v_scale):
+    return right_variants(q, k, v, scale, window, sinks, 1e9, k_scale, v_scale)
+
+
+def swaps_the_scales(q, k, v, scale, window, sinks, softcap, k_scale, v_scale):
+    return right_variants(q, k, v, scale, window, sinks, softcap, v_scale, k_scale)
+
+
+def knows_no_window(q, k, v, scale, sinks, softcap, k_scale, v_scale):
+    return right_variants(q, k, v, scale, len(k), sinks, softcap, k_scale, v_scale)
+
+
+def takes_values_from_the_end(q, k, scale, latent):
+    return ((q.float().view(-1, k.shape[1]) @ k.float().T * scale).softmax(1) @ k[:, -latent:].float()).to(q.dtype)

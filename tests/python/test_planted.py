@@ -41,7 +41,7 @@ def errors_of(rows):
 
 def test_no_fault_of_the_cpp_programs_is_missing():
     sources = "".join(path.read_text() for path in (ROOT / "tests/programs").glob("faulty_*.cpp"))
-    planted = set(re.findall(r'(?:faulty|product|quantizer)\("(\w+)"', sources)) - {"knobs"}
+    planted = set(re.findall(r'(?:faulty|product|quantizer)\("(\w+)"', sources)) - {"knobs", "plain"}
     assert len(planted) > 20
     assert planted <= set(re.findall(r"^def (\w+)", PLANTED.read_text(), re.MULTILINE))
 
@@ -71,6 +71,20 @@ def test_the_faults_of_attention(device):
     case = "--case=batch:3/context:200/q_heads:4/kv_heads:2/dim:64/page:16"
     errors = errors_of(rows_of("attention_decode", case, "--dtype=fp16", device, *only(*functions), code=1))
     assert [errors[name][:1] for name in functions] == ["y", "y", "y", ""]
+
+
+def test_the_faults_of_attentions_variants(device):
+    faults = ("one_key_too_many", "one_key_too_few", "counts_sinks_twice", "drops_the_sinks", "drops_the_cap")
+    faults += ("swaps_the_scales", "takes_values_from_the_end")
+    variants = "--case=batch:1/context:200/q_heads:4/kv_heads:1/dim:64/window:128/sinks:1/softcap:50/kv:fp8"
+    latent = "--case=batch:1/context:20/q_heads:4/latent:32/rope:16"
+    ops = "attention_decode,mla_decode"
+    errors = errors_of(rows_of(ops, variants, latent, device, *only(*faults, "right_variants"), code=1))
+    assert errors.pop("right_variants") == ""
+    assert [name for name, error in errors.items() if re.match(r"(in the pass .*: )?y\b", error)] == list(faults)
+
+    refusal = kernelmark("run", "attention_decode", variants, device, *impls(PLANTED, "knows_no_window"), code=2).stderr
+    assert "attention_decode(q, k, v, k_scale, v_scale, sinks, window, softcap, scale)" in refusal
 
 
 def test_one_buffer_for_every_set_is_refused(device):
