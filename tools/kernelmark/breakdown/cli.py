@@ -2,6 +2,7 @@
 
 import argparse
 import json
+import re
 import tempfile
 from collections.abc import Sequence
 from pathlib import Path
@@ -10,6 +11,7 @@ from kernelmark import files, places
 from kernelmark.breakdown import tables, timings
 from kernelmark.breakdown.steps import Planner, Step
 from kernelmark.compare.sources import programs_in
+from kernelmark.names import MAX_DECODE_TOKENS
 from kernelmark.tool import Exit, ToolError, add_version, user_path
 
 _EPILOG = """Any other flag goes to the programs, such as --cache=warm, --pdl, --device=1 or --tuning=FILE.
@@ -101,6 +103,8 @@ def _refuse_misuse(options: argparse.Namespace, other_flags: list[str]) -> None:
     for name in ("ep", "weights"):
         if "," in (getattr(options, name) or "") or ".." in (getattr(options, name) or ""):
             raise ToolError(f"--{name}: a breakdown takes one value")
+    if re.fullmatch(r"\d{1,3}", options.tokens or "") and int(options.tokens) <= MAX_DECODE_TOKENS:
+        raise ToolError(f"--tokens: a prefill has over {MAX_DECODE_TOKENS}; for a decode step, use --batch")
     if (options.plan or options.results) and (options.impl or options.peer or options.save):
         raise ToolError("--impl, --peer and --save are for a run, and --plan and --results run nothing")
 
