@@ -9,10 +9,12 @@
 #include "baselines/attention/sequences.cuh"
 #include "bench/harness/random.h"
 #include "bench/model/input_error.h"
+#include "kernels/common/sizes.h"
 
 namespace kernelmark::bench {
 namespace {
 
+using kernelmark::detail::ceil_div;
 using Indices = std::vector<std::int32_t>;
 
 /// The scores' deviation is then 2: a few keys in a hundred carry a row, and leaving some out shows.
@@ -73,7 +75,7 @@ struct Totals {
       const baselines::KeyRange live = sequences.live_at(length);
       q_starts.push_back(static_cast<std::int32_t>(q_starts.back() + queries));
       keys += live.count();
-      pages += (live.end + page - 1) / page - live.first / page;
+      pages += ceil_div(live.end, page) - live.first / page;
       // FlashAttention's count for a plain prefill is half the square, and its rates are quoted so everywhere.
       pairs += is_whole_prefill && a.window == 0 ? static_cast<double>(length * length) / 2
                                                  : static_cast<double>(pairs_of(length) - pairs_of(length - queries));
@@ -90,7 +92,7 @@ struct Totals {
 /// fixed shuffle, after a page 0 that every other entry names.
 Indices ragged_page_table(const AttentionArgs& a, const Indices& lengths) {
   const std::int64_t page = a.cache.page_size;
-  const auto pages_of = [&](std::int64_t length) { return (length + page - 1) / page; };
+  const auto pages_of = [&](std::int64_t length) { return ceil_div(length, page); };
   const std::int64_t pool =
       std::transform_reduce(lengths.begin(), lengths.end(), std::int64_t{0}, std::plus(), pages_of);
   Indices table(a.batch * a.cache.page_table_stride);
@@ -155,7 +157,7 @@ AttentionArgs attention_sizes(const Case& c, AttentionPhase phase) {
                             .head_stride = page * dim,
                             .slot_stride = dim,
                             .page_size = page,
-                            .page_table_stride = (context + page - 1) / page,
+                            .page_table_stride = ceil_div(context, page),
                             .is_fp8 = c.find("kv") != nullptr},
                   .y_stride = c.size("q_heads") * v_dim,
                   .v_dim = v_dim == dim ? 0 : v_dim,

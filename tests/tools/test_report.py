@@ -6,6 +6,8 @@ import re
 import pytest
 
 from kernelmark import reader
+from kernelmark.breakdown.savings import savings_of
+from kernelmark.report import page
 from kernelmark.report.cards import cards_of
 from kernelmark.report.charts.canvas import colors_for
 from kernelmark.report.charts.sweep import sweep_chart
@@ -95,16 +97,18 @@ def test_a_forward_pass_sums_time_by_calls_and_names_its_gaps(read):
 
 
 def test_where_the_library_has_no_kernel_the_fastest_row_stands_in(read):
-    (whole,) = forward_passes(
-        read(
-            row("gemm/m/o/bf16/tokens:4/m:4/kernelmark", 10, calls=2, speedup=1.2),
-            row("batched_gemm/m/q_absorb/bf16/tokens:4/m:4/cublaslt", 5, calls=2, speedup=1),
-            row("batched_gemm/m/q_absorb/bf16/tokens:4/m:4/mine", 4, calls=2, speedup=1.25),
-            pass_membership={},
-        )
+    results = read(
+        row("gemm/m/o/bf16/tokens:4/m:4/kernelmark", 10, calls=2, speedup=1.2),
+        row("batched_gemm/m/q_absorb/bf16/tokens:4/m:4/cublaslt", 5, calls=2, speedup=1),
+        row("batched_gemm/m/q_absorb/bf16/tokens:4/m:4/mine", 4, calls=2, speedup=1.25),
+        pass_membership={},
     )
-    assert [part.stand_in for part in whole.parts] == ["", "mine"]
-    assert (whole.total("reference"), whole.total("ours")) == (34, 28)
+    (whole,) = forward_passes(results)
+    savings = savings_of(results, [(part.name, part.calls, part.rows) for part in whole.parts])
+    assert [line.note for line in savings.lines] == ["", "mine"]
+    assert (savings.total("reference"), savings.total("time")) == (34, 28)
+    bars = re.findall(r'<span>(\w+)</span><i style="width: (.*?)%', page.render(cards_of([results])))
+    assert bars == [("reference", "100.0"), ("time", "82.4")]
 
 
 def test_attention_joins_a_forward_pass_and_fp8_makes_one_of_its_own(read):
@@ -192,8 +196,8 @@ def test_no_cell_is_a_formula_and_no_plot_leaves_its_folder(tmp_path):
 def test_counters_that_no_scale_can_hold_are_left_out_of_the_charts(odd, tmp_path):
     usual = dict.fromkeys(["GB/s", "TFLOPs", "sol", "calls", "p20_us", "memory_MB"], 2)
     rows = [row(f"spin/m/r/bf16/tokens:{x}/kernelmark", 5, **usual | {counter: odd}) for x, counter in enumerate(usual)]
-    page = run(REPORT, save(tmp_path / "a.json", document(*rows, pin_bytes_per_second=odd)), "-o", "-").stdout
-    plots = [strict_json(text) for text in re.findall(r"data-plot='([^']*)'", page)]
+    shown = run(REPORT, save(tmp_path / "a.json", document(*rows, pin_bytes_per_second=odd)), "-o", "-").stdout
+    plots = [strict_json(text) for text in re.findall(r"data-plot='([^']*)'", shown)]
     assert [plot[0] for plot in plots] == ["spin by tokens: m r bf16", "Roofline"]
 
 

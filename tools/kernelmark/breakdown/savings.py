@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
+from functools import cached_property
 
 from kernelmark.names import OLDER_BESIDE_FP8, OURS, Origin
 from kernelmark.results import Results, Row
@@ -47,7 +48,11 @@ class Savings:
         return None if None in values else sum(values)
 
     def share(self, line: Line) -> float:
-        return line.time / (sum(each.time for each in self.lines) or 1)
+        return line.time / self._whole_time
+
+    @cached_property
+    def _whole_time(self) -> float:
+        return self.total("time") or 1
 
 
 def savings_of(results: Results, roles: Iterable[tuple[str, float, list[Row]]]) -> Savings:

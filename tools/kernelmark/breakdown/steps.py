@@ -50,8 +50,8 @@ class Planner:
 
     def step_of_suite(self, title: str) -> Step:
         """Every case that has `calls`."""
-        firsts = {case_of(row.name): row for row in reversed(self._plans.rows.values()) if row.counter("calls")}
-        roles = [self._role(_short(case), row.counter("calls") or 0, row) for case, row in reversed(firsts.items())]
+        called = {case_of(row.name): row for row in self._plans.rows.values() if row.counter("calls")}
+        roles = [self._role(_short(case), row.counter("calls") or 0, row) for case, row in called.items()]
         planned = set().union(*self._cases.values())
         skipped = {
             _short(case_of(name)): why for name, why in self._plans.skipped.items() if case_of(name) not in planned

@@ -70,6 +70,8 @@ class ForwardPass:
     model: str = ""
     is_as_stored: bool = True
 
+    # Scripts written against release 0.1 use these two. The page sums breakdown/savings.py's lines.
+
     def total(self, column: str) -> float | None:
         """None unless every part has a figure, so that the columns sum the same parts."""
         values = [value for part in self.parts if (value := part.totals[column]) is not None]
@@ -152,12 +154,7 @@ def _assemble(
         del by_part[name]
         present.remove(name)
 
-    is_about_ours = any(map(_ours_among, by_part.values()))
-    parts = {
-        name: _part(results, name, rows, stands_in=is_about_ours)
-        for name, rows in by_part.items()
-        if _is_one_case(rows)
-    }
+    parts = {name: _part(results, name, rows) for name, rows in by_part.items() if _is_one_case(rows)}
     for name, instead in replaced.items():
         if _role_of(name) in quantized and instead in parts and _is_one_case(plain.get(name, [])):
             whole = _part(results, name, plain[name])
@@ -218,24 +215,20 @@ def _is_one_case(rows: list[Row]) -> bool:
     return len({case_of(row.name) for row in rows}) == 1
 
 
-def _ours_among(rows: list[Row]) -> Row | None:
-    return next((row for row in rows if row.case and row.case.implementation == OURS), None)
-
-
-def _part(results: Results, name: str, rows: list[Row], *, stands_in: bool = False) -> Part:
-    """With `stands_in`, the fastest row does so where the library has none, so that the column "ours" has a sum."""
-    beside = results.rows_beside(rows[0])
-    ours, stand_in = _ours_among(beside), ""
-    if ours is None and (stands_in or all(map(_predates_our_kernel, rows))):
+def _part(results: Results, name: str, rows: list[Row]) -> Part:
+    ours = next((row for row in rows if row.case and row.case.implementation == OURS), None)
+    stand_in = ""
+    if ours is None and all(map(_predates_our_kernel, rows)):
         timed = {row.case.implementation: row for row in rows if row.case and row.time}
         stand_in = min(sorted(timed.keys() - OLDER_BESIDE_FP8), key=lambda each: timed[each].time or 0, default="")
         ours = timed.get(stand_in)
-    row = ours if ours and ours.time else rows[0]
+    row = ours or rows[0]
     calls = row.counter("calls") or 0
     times = (results.reference_time(row), ours.time if ours else None, row.floor)
     totals = {column: time and time * calls for column, time in zip(COLUMNS, times, strict=True)}
-    return Part(name, calls, totals, stand_in, beside)
+    return Part(name, calls, totals, stand_in, results.rows_beside(row))
 
 
 def _predates_our_kernel(row: Row) -> bool:
+    """The fastest of such rows stands in, so that the column "ours" has a sum."""
     return "pass_membership" not in row.run.context and row.case is not None and row.case.op in OLDER_PASS_MEMBERSHIP

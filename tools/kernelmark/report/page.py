@@ -28,7 +28,7 @@ def render(cards: list[Card], *, most_charts: int = MOST_CHARTS, gate: Compariso
         lstrip_blocks=True,
     )
     environment.filters.update(us=text.microseconds, percent=text.percent, number=_number, plot_data=_plot_data)
-    environment.globals.update(counted=text.counted, margin=summary.MARGIN - 1, columns=forward_pass.COLUMNS)
+    environment.globals.update(counted=text.counted, margin=summary.MARGIN - 1)
     environment.policies["json.dumps_kwargs"] = {"separators": (",", ":")}
     script = "".join((_TEMPLATES / name).read_text(encoding="utf-8") for name in ("plot.js", "page.js"))
     return environment.get_template("page.html").render(
