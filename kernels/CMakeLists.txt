@@ -1,12 +1,18 @@
 kernelmark_add_library(kernels
   attention/attention.cpp
   attention/decode_config.cpp
-  attention/launch_sm80.cu
-  attention/launch_sm90.cu
+  attention/launch_decode.cu
+  attention/launch_sm80_decode_16_bit.cu
+  attention/launch_sm80_decode_fp8.cu
+  attention/launch_sm80_prefill.cu
+  attention/launch_sm90_mla.cu
+  attention/launch_sm90_prefill.cu
+  attention/merge_attention.cu
   common/device_traits.cu
   common/row_config.cpp
   common/row_layout.cpp
   common/tensor_map.cpp
+  gemm/batched_gemm.cu
   gemm/choose_config.cpp
   gemm/choose_decode.cpp
   gemm/choose_hopper.cpp

@@ -1,4 +1,4 @@
-// FlashAttention's online softmax: the running maximum, sum and output of a warp's 16 queries.
+// FlashAttention's online softmax: the running maximum and sum of a warp's 16 queries.
 //
 // Scores and outputs lie as MMAs leave them: of each 8 columns, a lane has two in row lane / 4 and the same two in the
 // row 8 below. That is also how an MMA takes its first operand, so the weights never leave their registers.
@@ -8,6 +8,7 @@
 #include <cmath>
 #include <cstdint>
 
+#include "kernels/attention/params.h"
 #include "kernels/common/access.cuh"
 #include "kernels/common/summary.cuh"
 
@@ -17,13 +18,11 @@ namespace kernelmark::detail {
 __device__ constexpr int half_of(int i) { return i / 2 % 2; }
 __device__ constexpr int column_of(int i) { return i / 4 * 8 + i % 2; }
 
-/// Hides all but the first `upper` keys from the lane's upper row, and all but `lower` from the other. Even NaN.
+/// Multiplies a lane's upper and lower row by a factor each.
 template <int kCount>
-__device__ __forceinline__ void mask_scores(float (&scores)[kCount], int upper, int lower) {
-  const int first = threadIdx.x % 4 * 2;
-  const int seen[] = {upper - first, lower - first};
+__device__ __forceinline__ void rescale(float (&sums)[kCount], float2 factor) {
 #pragma unroll
-  for (int i = 0; i < kCount; ++i) scores[i] = column_of(i) < seen[half_of(i)] ? scores[i] : -INFINITY;
+  for (int i = 0; i < kCount; ++i) sums[i] *= half_of(i) == 0 ? factor.x : factor.y;
 }
 
 /// 16 columns, as an MMA's first operand.
@@ -32,14 +31,12 @@ __device__ __forceinline__ uint4 to_operand(const float* sums) {
   return {Word<T>::pack(sums), Word<T>::pack(sums + 2), Word<T>::pack(sums + 4), Word<T>::pack(sums + 6)};
 }
 
-template <int kDim>
 struct OnlineSoftmax {
   /// Weights are 2^(scaled score - shift). It follows the largest score, and is never -inf, so no difference is NaN.
   float shift[2] = {-FLT_MAX, -FLT_MAX};
   float sum[2] = {};  ///< Of this lane's weights.
-  float out[kDim / 2] = {};
 
-  /// Turns scores into weights. Returns what `out` must be multiplied by before their values are added to it.
+  /// Turns scores into weights. Returns what the output must be multiplied by before their values are added to it.
   template <int kCount>
   [[nodiscard]] __device__ float2 weigh(float (&scores)[kCount], float scale_log2) {
     const float2 factor = raise_shift(scores, scale_log2, {true, true});
@@ -51,11 +48,12 @@ struct OnlineSoftmax {
     return factor;
   }
 
-  /// Makes the MMA's operands of the weights, for rows that already have a shift. A softmax is the same under any
-  /// shift, so a row keeps its own until a weight comes near the end of fp16's range. Most steps then need no maximum
-  /// and no rescaling of `out`. A row's bits depend on no other row.
-  template <class T, int kCount>
-  __device__ void weigh_lazily(const float (&scores)[kCount], uint4 (&weights)[kCount / 8], float scale_log2) {
+  /// Makes the MMA's operands of the weights. A softmax is the same under any shift, so a row keeps its own until a
+  /// weight comes near the end of fp16's range. Most steps then need no maximum and no rescaling; the others call
+  /// `rescale_output(factors)`. A row's bits depend on no other row.
+  template <class T, int kCount, class Rescale>
+  __device__ void weigh_lazily(const float (&scores)[kCount], uint4 (&weights)[kCount / 8], float scale_log2,
+                               const Rescale& rescale_output) {
     constexpr float kLargestSum = 0x1p15F;
     float added[2];
     const auto exponentiate = [&] {
@@ -72,30 +70,23 @@ struct OnlineSoftmax {
     };
     exponentiate();
     if (__any_sync(kWholeWarp, fmaxf(added[0], added[1]) > kLargestSum)) [[unlikely]] {
-      rescale(raise_shift(scores, scale_log2,
-                          {max_of_lanes<4>(added[0]) > kLargestSum, max_of_lanes<4>(added[1]) > kLargestSum}));
+      rescale_output(raise_shift(scores, scale_log2,
+                                 {max_of_lanes<4>(added[0]) > kLargestSum, max_of_lanes<4>(added[1]) > kLargestSum}));
       exponentiate();
     }
     sum[0] += added[0];
     sum[1] += added[1];
   }
 
-  __device__ void rescale(float2 factor) {
-#pragma unroll
-    for (int i = 0; i < kDim / 2; ++i) out[i] *= half_of(i) == 0 ? factor.x : factor.y;
-  }
-
-  /// Makes `out` the result, for queries that have seen a key.
-  __device__ void normalise() {
-    rescale({ptx::reciprocal(merge_lanes<4>(sum[0])), ptx::reciprocal(merge_lanes<4>(sum[1]))});
-  }
+  /// Of the lane's upper or lower row. All lanes take part.
+  [[nodiscard]] __device__ SoftmaxState state(int half) const { return {shift[half], merge_lanes<4>(sum[half])}; }
 
  private:
   [[nodiscard]] __device__ float weight(float score, float scale_log2, int half) const {
     return ptx::exp2(fmaf(score, scale_log2, -shift[half]));
   }
 
-  /// Raises the shift of the `wanted` rows to their largest score, and rescales `sum`. Returns the factors for `out`.
+  /// Raises the shift of the `wanted` rows to their largest score, and rescales `sum`. Returns the output's factors.
   template <int kCount>
   __device__ float2 raise_shift(const float (&scores)[kCount], float scale_log2, const bool (&wanted)[2]) {
     // Two chains for each row.

@@ -4,27 +4,15 @@
 
 #include <cfloat>
 
-#include "kernels/attention/params.h"
-#include "kernels/common/edges.cuh"
-#include "kernels/common/ptx.cuh"
+#include "kernels/attention/decode_params.h"
+#include "kernels/attention/variants.cuh"
 
 namespace kernelmark::detail {
 
-/// Of one query over a range of keys. Its log-sum-exp (LSE), to base 2, is max + log2(sum).
-struct alignas(8) SoftmaxState {
-  float max;  ///< Of the scaled scores.
-  float sum;  ///< Of 2^(scaled score - max).
-};
-
-struct DecodeParams {
-  AttentionParams attention;
-  Divisor kv_heads;
-  Divisor blocks_per_group;  ///< More than one only for groups of more than 16.
-  int splits;
-  bool by_length;
-  Divisor items_per_block;  ///< What each block of a cluster finishes. An item is four columns of a head.
-  float4* outs;             ///< [batch, q_heads, splits, dim / 4]
-  SoftmaxState* softmaxes;  ///< [batch, q_heads, splits]
+/// One query head of one of a sequence's queries.
+struct QueryRow {
+  int query;
+  int head;
 };
 
 /// Partial attention state of one query over a range of keys: running max, sum of exponentials, and four output
@@ -34,35 +22,86 @@ struct PartialState {
   float4 out;
 };
 
-/// Merges `state_of(0)` to `state_of(count - 1)` in that order, with all their loads in flight at once.
-template <int kMaxCount, class StateOf>
-__device__ __forceinline__ PartialState merge_states(int count, const StateOf& state_of) {
-  PartialState states[kMaxCount];
-  PartialState all{{-FLT_MAX, 0.0F}, {}};
+/// Merges `count` partial states of one query, in a fixed order. It always reads `kMost`, the last one again and again:
+/// that is quicker than a branch round each.
+template <int kMost>
+class Merger {
+ public:
+  template <class SoftmaxOf>
+  __device__ Merger(int count, const SoftmaxOf& softmax_of) : last_(count - 1) {
+    SoftmaxState states[kMost];
 #pragma unroll
-  for (int i = 0; i < kMaxCount; ++i) states[i] = i < count ? state_of(i) : all;
+    for (int i = 0; i < kMost; ++i) {
+      states[i] = softmax_of(min(i, last_));
+      softmax.max = fmaxf(softmax.max, states[i].max);
+    }
 #pragma unroll
-  for (int i = 0; i < kMaxCount; ++i) all.softmax.max = fmaxf(all.softmax.max, states[i].softmax.max);
-#pragma unroll
-  for (int i = 0; i < kMaxCount; ++i) {
-    const auto& [softmax, out] = states[i];
-    const float factor = ptx::exp2(softmax.max - all.softmax.max);
-    all.softmax.sum += softmax.sum * factor;
-    all.out = {all.out.x + out.x * factor, all.out.y + out.y * factor, all.out.z + out.z * factor,
-               all.out.w + out.w * factor};
+    for (int i = 0; i < kMost; ++i) {
+      factors_[i] = i <= last_ ? ptx::exp2(states[i].max - softmax.max) : 0;
+      softmax.sum += states[i].sum * factors_[i];
+    }
   }
-  return all;
+
+  /// Merges four of the query's columns.
+  template <class OutOf>
+  __device__ float4 operator()(const OutOf& out_of) const {
+    float4 all{};
+#pragma unroll
+    for (int i = 0; i < kMost; ++i) {
+      const float4 out = out_of(min(i, last_));
+      all = {all.x + out.x * factors_[i], all.y + out.y * factors_[i], all.z + out.z * factors_[i],
+             all.w + out.w * factors_[i]};
+    }
+    return all;
+  }
+
+  SoftmaxState softmax{-FLT_MAX, 0};
+
+ private:
+  int last_;
+  float factors_[kMost];
+};
+
+/// Merges `states[0]`, `states[stride]` and so on.
+template <int kMost>
+__device__ __forceinline__ PartialState merge_states(const PartialState* states, int stride, int count) {
+  const Merger<kMost> merge(count, [&](int i) { return states[i * stride].softmax; });
+  return {merge.softmax, merge([&](int i) { return states[i * stride].out; })};
 }
 
-/// Writes four columns of y from a query's state over all its keys. A query without keys gets zeros.
-template <class T>
-__device__ __forceinline__ void store_result(const AttentionParams& p, int sequence, int col, const PartialState& all) {
-  const float factor = all.softmax.sum == 0 ? 0.0F : ptx::reciprocal(all.softmax.sum);
-  T* y = row_of(static_cast<T*>(p.y), sequence, p.y_stride) + col;
-  y[0] = T{all.out.x * factor};
-  y[1] = T{all.out.y * factor};
-  y[2] = T{all.out.z * factor};
-  y[3] = T{all.out.w * factor};
+/// Where a row's partial state lies among all rows of the workspace.
+__device__ __forceinline__ unsigned partial_row(const DecodeParams& d, int slot, QueryRow row) {
+  return slot * d.partials.rows + row.query * d.attention.q_heads + row.head;
 }
+
+template <class T>
+__device__ __forceinline__ T* result_of(const AttentionParams& p, int sequence, QueryRow row) {
+  return row_of(static_cast<T*>(p.y), sequence * p.queries + row.query, p.y_stride) + row.head * p.v.dim;
+}
+
+/// A row of y, for a query whose state is over all its keys.
+template <class T>
+class ResultRow {
+ public:
+  __device__ ResultRow(const AttentionParams& p, int sequence, QueryRow row, SoftmaxState softmax, bool writes_lse)
+      : y_(result_of<T>(p, sequence, row)),
+        factor_(finish_query(p, softmax, sequence * p.queries + row.query, row.head, writes_lse)),
+        aligned_(p.aligned) {}
+
+  __device__ void operator()(int item, float4 out) const {
+    const float four[] = {out.x * factor_, out.y * factor_, out.z * factor_, out.w * factor_};
+    if (aligned_) {
+      reinterpret_cast<uint2*>(y_)[item] = {Word<T>::pack(four), Word<T>::pack(four + 2)};
+    } else {
+#pragma unroll
+      for (int i = 0; i < 4; ++i) y_[4 * item + i] = T{four[i]};
+    }
+  }
+
+ private:
+  T* y_;
+  float factor_;
+  bool aligned_;
+};
 
 }  // namespace kernelmark::detail

@@ -25,9 +25,29 @@ __device__ __forceinline__ int ending_with_the_shortest(const AttentionParams& p
   return first + __ffs(__ballot_sync(kWholeWarp, first + ahead == slot)) - 1;
 }
 
-/// In a prefill.
-__device__ __forceinline__ int first_query_of(const AttentionParams& p, int sequence) {
-  return p.q_starts != nullptr ? ptx::load_now(p.q_starts + sequence) : sequence * p.context;
+/// The first key that any of a sequence's last `queries` tokens sees.
+__device__ __forceinline__ int first_live_key(const AttentionParams& p, int length, int queries) {
+  const int seen = length - queries + 1;
+  return seen > p.window ? seen - p.window : 0;
+}
+
+/// Where the tiles of keys start, so that none straddles two pages.
+__device__ __forceinline__ int first_tile_at(const AttentionParams& p, int first_live) {
+  return p.page_table != nullptr ? first_live & -kTileKeys : first_live;
+}
+
+struct PrefillSequence {
+  int length;
+  int queries;
+  int first_row;  ///< In q.
+};
+
+__device__ __forceinline__ PrefillSequence prefill_sequence(const AttentionParams& p, int sequence) {
+  const int length = length_of(p, sequence);
+  if (p.q_starts == nullptr) return {length, p.queries, sequence * p.queries};
+  const int first_row = ptx::load_now(p.q_starts + sequence);
+  if (p.all_are_queries) return {length, length, first_row};
+  return {length, min(ptx::load_now(p.q_starts + sequence + 1) - first_row, p.queries), first_row};
 }
 
 /// Anything, for a token past the sequence's length.
@@ -35,13 +55,6 @@ __device__ __forceinline__ int page_of(const AttentionParams& p, int sequence, i
   if (p.page_table == nullptr) return sequence;
   return ptx::load_now(row_of(p.page_table, sequence, p.page_table_stride) +
                        p.page_size.quotient(min(token, p.context - 1)));
-}
-
-/// Asks the L2 for one sector of a sequence's page table.
-__device__ __forceinline__ void prefetch_pages(const AttentionParams& p, int sequence, unsigned sector) {
-  constexpr unsigned kPagesPerSector = 8;
-  if (p.page_table != nullptr && sector * kPagesPerSector < p.page_table_stride)
-    ptx::prefetch_to_l2(row_of(p.page_table, sequence, p.page_table_stride) + sector * kPagesPerSector);
 }
 
 __device__ __forceinline__ std::uint32_t slot_of(const AttentionParams& p, int token) {

@@ -1,127 +1,122 @@
-// What a warp does in the kernels that every card has: it copies tiles of 16 keys and their values to shared memory,
-// and lets its 16 queries attend to tiles there.
+// What a warp does in the kernels that every card has: its 16 queries attend to tiles of keys in shared memory.
 #pragma once
 
 #include <cstdint>
 
-#include "kernels/attention/online_softmax.cuh"
-#include "kernels/attention/sequence.cuh"
-#include "kernels/common/ptx_mma.cuh"
+#include "kernels/attention/sm80_warp_queries.cuh"
+#include "kernels/attention/variants.cuh"
 
 namespace kernelmark::detail {
 
-/// Vectors are permuted so that the eight rows of one ldmatrix meet different banks.
-template <int kDim>
-struct KvTile {
-  static constexpr int kVectors = kDim / 8;
+template <class Slice>
+class WarpAttention {
+  using T = typename Slice::T;
+  using Keys = typename Slice::Keys;
+  using Values = typename Slice::Values;
+  static constexpr int kDim = Slice::kDim;
+  static constexpr int kSteps = kDim / Slice::kStepCols;
 
-  uint4 k[kTileKeys][kVectors];
-  uint4 v[kTileKeys][kVectors];
-
-  static __device__ int place(int row, int vector) { return vector ^ (row % 8); }
-};
-
-/// Lane i finds token i of a tile, and tells the lanes that copy it. Looking up its page is a step of its own, which
-/// can be taken early.
-template <class T, int kDim, bool kAligned, bool kReadOnce>
-class TileLoader {
  public:
-  __device__ TileLoader(const AttentionParams& p, int sequence, int kv_head)
-      : p_(p),
-        sequence_(sequence),
-        k_(static_cast<const T*>(p.k) + kv_head * p.head_stride + vector() * 8),
-        v_(static_cast<const T*>(p.v) + kv_head * p.head_stride + vector() * 8) {}
-
-  [[nodiscard]] __device__ int look_up(int first_token) const {
-    return page_of(p_, sequence_, first_token + threadIdx.x % kTileKeys);
+  /// `k_scale` counts only for an FP8 cache.
+  __device__ WarpAttention(const StagedQueries<Slice>& staged, int count, float k_scale) : queries_(staged, count) {
+    queries_.scale = {queries_.scale.x * k_scale, queries_.scale.y * k_scale};
+    // The two registers of an MMA's second operand are then neighbours, for keys and for values.
+    const unsigned lane = threadIdx.x % kWarpSize;
+    const unsigned key = lane % 8 + lane / 16 * 8;
+    key_ = ptx::pinned((Slice::kLatent ? 0 : Values::kBytes) + Values::offset(key, lane / 8 % 2));
+    rope_ = Values::kBytes + Keys::offset(key, lane / 8 % 2);
+    value_ = ptx::pinned(Values::offset(lane % 16, lane / 16));
   }
 
-  /// Tokens from `length` on arrive as zeros: what lies there may be NaN, which a weight of 0 would not cancel.
-  __device__ void copy(KvTile<kDim>& tile, int first_token, int page, int length) const {
-    const int token = first_token + threadIdx.x % kTileKeys;
-    const std::int64_t found =
-        token < length ? page * p_.page_stride + std::uint64_t{slot_of(p_, token)} * p_.slot_stride : 0;
+  /// S = Q K^T over this slice.
+  template <int kCount>
+  __device__ void score(std::uint32_t tiles, float (&scores)[kCount]) const {
+    // Each MMA of a chain waits for the one before, so a lone tile has two chains for each sum.
+    constexpr int kChains = kCount == 8 && kDim == SplitDecode::kSliceCols ? 2 : 1;
+    float sums[kChains][kCount] = {};
 #pragma unroll
-    for (int first_row = 0; first_row < kTileKeys; first_row += kWarpSize / kVectors) {
-      const int row = first_row + threadIdx.x % kWarpSize / kVectors;
-      const std::int64_t offset = __shfl_sync(kWholeWarp, found, row);
-      const int place = KvTile<kDim>::place(row, vector());
-      copy_vector(tile.k[row][place], k_ + offset, row < length - first_token);
-      copy_vector(tile.v[row][place], v_ + offset, row < length - first_token);
+    for (int step = 0; step < kSteps + Slice::kLatent; ++step) {
+#pragma unroll
+      for (int i = 0; i < kCount / 8; ++i) {
+        const std::uint32_t keys = step < kSteps ? Values::moved(tiles + key_, 0, 2 * step) : tiles + rope_;
+        add_scores(sums[step % kChains] + 8 * i, step, ptx::ldmatrix(keys + i * Slice::kTileBytes));
+      }
+    }
+#pragma unroll
+    for (int i = 0; i < kCount; ++i) scores[i] = kChains == 1 ? sums[0][i] : sums[0][i] + sums[kChains - 1][i];
+    if constexpr (Slice::kFp8) rescale(scores, queries_.scale);
+  }
+
+  /// The softmax's step, and O += P V.
+  template <int kCount>
+  __device__ void accumulate(std::uint32_t tiles, const float (&scores)[kCount], float scale_log2) {
+    uint4 weights[kCount / 8];
+    softmax.weigh_lazily<typename Slice::Operand>(scores, weights, scale_log2,
+                                                  [&](float2 factor) { rescale(out_, factor); });
+#pragma unroll
+    for (int i = 0; i < kCount / 8; ++i) {
+#pragma unroll
+      for (int step = 0; step < kSteps; ++step) {
+        const uint4 v = ptx::ldmatrix_trans(Values::moved(tiles + value_, 0, 2 * step) + i * Slice::kTileBytes);
+        if constexpr (Slice::kFp8) {
+          add_fp8_values(out_ + 16 * step, weights[i], v.x, v.y);
+          add_fp8_values(out_ + 16 * step + 8, weights[i], v.z, v.w);
+        } else {
+          ptx::mma<T>(out_ + 8 * step, weights[i], v.x, v.y);
+          ptx::mma<T>(out_ + 8 * step + 4, weights[i], v.z, v.w);
+        }
+      }
     }
   }
 
+  /// Calls `visit(col, sums)` for each two neighbouring columns that this lane has of its upper or lower row.
+  template <class Visit>
+  __device__ void for_each_pair(int half, const Visit& visit) const {
+#pragma unroll
+    for (int col = 0; col < kDim; col += 16) {
+      const float* sums = out_ + col / 2 + 2 * half;
+      if constexpr (Slice::kFp8) {
+        visit(col + threadIdx.x % 4 * 4, float2{sums[0], sums[4]});
+        visit(col + threadIdx.x % 4 * 4 + 2, float2{sums[1], sums[5]});
+      } else {
+        visit(col + threadIdx.x % 4 * 2, float2{sums[0], sums[1]});
+        visit(col + threadIdx.x % 4 * 2 + 8, float2{sums[4], sums[5]});
+      }
+    }
+  }
+
+  OnlineSoftmax softmax;
+
  private:
-  static constexpr int kVectors = KvTile<kDim>::kVectors;
-
-  static __device__ int vector() { return threadIdx.x % kVectors; }
-
-  static __device__ void copy_vector(uint4& target, const T* source, bool exists) {
-    if constexpr (!kAligned) {
-      target = gather_vector(source, exists ? 8 : 0);
-    } else if constexpr (kReadOnce) {
-      ptx::cp_async_evict_first(ptx::shared_address(&target), source, exists);
+  __device__ void add_scores(float* sums, int step, const uint4& k) const {
+    if constexpr (Slice::kFp8) {
+      mma_fp8(sums, queries_.fragments[2 * step], k.x);
+      mma_fp8(sums + 4, queries_.fragments[2 * step], k.z);
+      mma_fp8(sums, queries_.fragments[2 * step + 1], k.y);
+      mma_fp8(sums + 4, queries_.fragments[2 * step + 1], k.w);
     } else {
-      ptx::cp_async(ptx::shared_address(&target), source, exists);
+      ptx::mma<T>(sums, queries_.fragments[step], k.x, k.y);
+      ptx::mma<T>(sums + 4, queries_.fragments[step], k.z, k.w);
     }
   }
 
-  const AttentionParams& p_;
-  int sequence_;
-  const T* k_;
-  const T* v_;
-};
-
-template <class T, int kDim, bool kAligned>
-class WarpAttention : public OnlineSoftmax<kDim> {
- public:
-  /// Queries from `count` on are zeros.
-  __device__ void load_queries(const T* first, std::uint32_t stride, int count) {
-    const int lane = threadIdx.x % kWarpSize;
-    const auto word = [&](int row, int col) {
-      const T* address = row_of(first, lane / 4 + row, stride) + lane % 4 * 2 + col;
-      const bool exists = lane / 4 + row < count;
-      if constexpr (!kAligned) return gather_word(address, exists ? 2 : 0);
-      return exists ? *reinterpret_cast<const std::uint32_t*>(address) : 0U;
-    };
-#pragma unroll
-    for (int col = 0; col < kDim; col += 16)
-      queries_[col / 16] = {word(0, col), word(8, col), word(0, col + 8), word(8, col + 8)};
+  static __device__ void mma_fp8(float* sums, const uint4& a, std::uint32_t four) {
+    const uint2 wide = widen_four(four);
+    ptx::mma<__half>(sums, a, wide.x, wide.y);
   }
 
-  /// `mask(scores)` may hide some keys.
-  template <int kTiles, class Mask>
-  __device__ void attend(const KvTile<kDim>* tiles, float scale_log2, const Mask& mask) {
-    const int row = threadIdx.x % 16;
-    const auto place = [&](int step) { return KvTile<kDim>::place(row, 2 * step + threadIdx.x % kWarpSize / 16); };
-
-    float scores[8 * kTiles] = {};
-#pragma unroll
-    for (int step = 0; step < kDim / 16; ++step) {
-#pragma unroll
-      for (int i = 0; i < kTiles; ++i) {
-        const uint4 k = ptx::ldmatrix(ptx::shared_address(&tiles[i].k[row][place(step)]));
-        ptx::mma<T>(scores + 8 * i, queries_[step], k.x, k.z);
-        ptx::mma<T>(scores + 8 * i + 4, queries_[step], k.y, k.w);
-      }
-    }
-    mask(scores);
-    this->rescale(this->weigh(scores, scale_log2));
-
-#pragma unroll
-    for (int i = 0; i < kTiles; ++i) {
-      const uint4 weights = to_operand<T>(scores + 8 * i);
-#pragma unroll
-      for (int step = 0; step < kDim / 16; ++step) {
-        const uint4 v = ptx::ldmatrix_trans(ptx::shared_address(&tiles[i].v[row][place(step)]));
-        ptx::mma<T>(this->out + 8 * step, weights, v.x, v.y);
-        ptx::mma<T>(this->out + 8 * step + 4, weights, v.z, v.w);
-      }
-    }
+  /// Each word holds two columns of two keys. The even columns go to the first four sums, and the odd to the next.
+  static __device__ void add_fp8_values(float* sums, const uint4& weights, std::uint32_t early, std::uint32_t late) {
+    mma_fp8(sums, weights, __byte_perm(early, late, 0x6420));
+    mma_fp8(sums + 4, weights, __byte_perm(early, late, 0x7531));
   }
 
- private:
-  uint4 queries_[kDim / 16];
+  WarpQueries<Slice> queries_;
+  // This lane's rows for ldmatrix, within a tile.
+  std::uint32_t key_;
+  std::uint32_t rope_;
+  std::uint32_t value_;
+  float out_[kDim / 2] = {};
 };
 
 }  // namespace kernelmark::detail

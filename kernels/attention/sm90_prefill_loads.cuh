@@ -3,6 +3,8 @@
 #pragma once
 
 #include "kernels/attention/sm90_prefill_scheduler.cuh"
+#include "kernels/attention/sm90_swizzled_tile.cuh"
+#include "kernels/attention/variants.cuh"
 #include "kernels/common/ptx_tma.cuh"
 #include "kernels/common/sm90_pipeline.cuh"
 
@@ -10,37 +12,41 @@ namespace kernelmark::detail {
 
 struct PrefillParams {
   AttentionParams attention;
-  int box_keys;  ///< In one box of `k` or `v`: a step's, or so few that a box lies within a page.
+  int box_keys;
   int section_heads;
+  unsigned plain_span;  ///< See PrefillConsumer::is_plain().
   CUtensorMap q;
   CUtensorMap k;
   CUtensorMap v;
 };
 
-using PrefillPipeline = Pipeline<Scope::kCta>;
-
-inline constexpr int kPrefillConsumerWarps = kPrefillSide / kWarpQueries;
-inline constexpr int kPanelCols = 64;
-
-/// 128 rows, in panels of 128 bytes that are swizzled as the TMA leaves them.
-template <int kDim>
-struct alignas(1024) SwizzledTile {
-  static constexpr int kPanels = kDim / kPanelCols;
-  static constexpr int kPanelBytes = kPrefillSide * 128;
-
-  uint4 panels[kPanels][kPrefillSide][8];
-
-  __device__ uint4& at(int row, int vector) { return panels[vector / 8][row][(vector ^ row) % 8]; }
+/// The head sizes that a kernel is compiled for, and what its registers and shared memory then have room for.
+/// Without variants it has whole sequences and no window, cap, sinks or LSE: even asking for those costs up to 6%.
+template <int kKeyDim, int kValueDim, bool kAnyVariant = true>
+struct PrefillShape {
+  static constexpr bool kVariants = kAnyVariant;
+  static constexpr int kDim = kKeyDim;
+  static constexpr int kVDim = kValueDim;
+  static constexpr int kStepKeys = kVDim > 128 ? 64 : 128;
+  static constexpr int kStages = kDim == 64 ? 4 : 2;
+  /// Of Q. wgmma reads the others from shared memory.
+  static constexpr int kRegisterCols = kVDim > 128 ? 64 : std::min(kDim, 128);
+  static constexpr int kStoreCols = kDim <= 128 ? kVDim : 64;  ///< Of y, that leave at a time.
+  static_assert(kVariants || kStepKeys == kPrefillQueries, "only then is the first step alone masked");
 };
 
-template <int kDim>
-struct PrefillShared {
-  static constexpr int kStages = 256 / kDim;
+using PrefillPipeline = Pipeline<Scope::kCta>;
 
-  SwizzledTile<kDim> q;
-  SwizzledTile<kDim> k[kStages];
-  SwizzledTile<kDim> v[kStages];
-  SwizzledTile<kDim> y;
+inline constexpr int kPrefillConsumerWarps = kPrefillQueries / kWarpQueries;
+
+template <class Shape>
+struct PrefillShared {
+  static constexpr int kStages = Shape::kStages;
+
+  SwizzledTile<kPrefillQueries, Shape::kDim> q;
+  SwizzledTile<Shape::kStepKeys, Shape::kDim> k[kStages];
+  SwizzledTile<Shape::kStepKeys, Shape::kVDim> v[kStages];
+  SwizzledTile<kPrefillQueries, Shape::kStoreCols> y;
   QueryTile tile;  ///< Travels with `q`.
   StageBarriers q_barriers;
   StageBarriers k_barriers[kStages];
@@ -65,49 +71,53 @@ struct PrefillShared {
   }
 };
 
-template <int kDim>
-__device__ __forceinline__ void load_queries(const PrefillParams& p, PrefillShared<kDim>& shared) {
-  PrefillScheduler scheduler(p.attention, p.section_heads);
+template <class Shape>
+__device__ __forceinline__ void load_queries(const PrefillParams& p, PrefillShared<Shape>& shared) {
+  PrefillScheduler<Shape::kVariants> scheduler(p.attention, p.section_heads);
   for (PrefillPipeline pipeline = shared.q_pipeline();; pipeline.advance()) {
     const QueryTile tile = scheduler.next();
     pipeline.producer_acquire();
     if (ptx::elect_one()) {
       shared.tile = tile;
-      ptx::mbarrier_arrive_expect_tx(pipeline.full_barrier(), tile.level >= 0 ? sizeof(shared.q) : 0);
+      ptx::mbarrier_arrive_expect_tx(pipeline.full_barrier(), tile.exists() ? sizeof(shared.q) : 0);
 #pragma unroll
-      for (int col = 0; col < kDim && tile.level >= 0; col += kPanelCols) {
-        ptx::tma_load(ptx::shared_address(shared.q.panels[col / kPanelCols]), p.q, tile.head * kDim + col,
-                      tile.first_row + tile.level * kPrefillSide, pipeline.full_barrier());
+      for (int col = 0; col < Shape::kDim && tile.exists(); col += kPanelCols) {
+        ptx::tma_load(ptx::shared_address(shared.q.panels[col / kPanelCols]), p.q, col, tile.first_row, tile.head, 0,
+                      pipeline.full_barrier());
       }
+      if (Shape::kVariants) prefetch_finish(p.attention, tile.head);
     }
-    if (tile.level < 0) return;
+    if (!tile.exists()) return;
   }
 }
 
-/// Keys or values, from the diagonal back to the start. Each lane sees to one box of a step.
+/// Keys or values, from the diagonal back to the start of the window. Each lane sees to one box of a step.
 ///
-/// What lies past a sequence's end may be NaN. Such keys are masked, but a weight of 0 would not cancel such a value.
-/// So these values land on a barrier of their own, and are cleared before the consumers hear of them.
-template <bool kValues, int kDim>
-__device__ __forceinline__ void load_cache(const PrefillParams& p, PrefillShared<kDim>& shared) {
-  using Tile = SwizzledTile<kDim>;
+/// What lies past a sequence's end, or before all its windows, may be NaN. Such keys are masked, but a weight of 0
+/// would not cancel such a value. So these values land on a barrier of their own, and are cleared before the consumers
+/// hear of them.
+template <bool kValues, class Shape, class Tile>
+__device__ __forceinline__ void load_cache(const PrefillParams& p, PrefillShared<Shape>& shared, Tile* stages) {
+  constexpr int kStepKeys = Shape::kStepKeys;
   const AttentionParams& a = p.attention;
   PrefillPipeline pipeline = kValues ? shared.v_pipeline() : shared.k_pipeline();
   const int lane = threadIdx.x % kWarpSize;
   const int own_row = lane * p.box_keys;
-  PrefillScheduler scheduler(a, p.section_heads);
+  PrefillScheduler<Shape::kVariants> scheduler(a, p.section_heads);
   unsigned ragged_steps = 0;
 
-  for (QueryTile tile = scheduler.next(); tile.level >= 0; tile = scheduler.next()) {
+  for (QueryTile tile = scheduler.next(); tile.exists(); tile = scheduler.next()) {
     const int kv_head = a.group.quotient(tile.head);
-    for (int first = tile.level * kPrefillSide; first >= 0; first -= kPrefillSide, pipeline.advance()) {
-      const int keys = min(tile.length - first, kPrefillSide);
-      const bool loads = own_row < keys;
+    const int last = tile.last_step<Shape>(a);
+    for (int first = tile.first_step<Shape>(); first >= last; first -= kStepKeys, pipeline.advance()) {
+      const int expired = Shape::kVariants ? tile.first_live_key - first : 0;
+      const int keys = min(tile.length() - first, kStepKeys);
+      const bool loads = own_row < keys && own_row + p.box_keys > expired;
       const int page = page_of(a, tile.sequence, first + (loads ? own_row : 0));
-      const int bytes = __popc(__ballot_sync(kWholeWarp, loads)) * p.box_keys * kDim * 2;
-      const bool clears = kValues && keys < kPrefillSide;
+      const int bytes = __popc(__ballot_sync(kWholeWarp, loads)) * p.box_keys * Tile::kPanels * Tile::kRowBytes;
+      const bool clears = kValues && (keys < kStepKeys || expired > 0);
       const std::uint32_t landing = clears ? ptx::shared_address(&shared.ragged_values) : pipeline.full_barrier();
-      Tile& stage = (kValues ? shared.v : shared.k)[pipeline.stage()];
+      Tile& stage = stages[pipeline.stage()];
 
       pipeline.producer_acquire();
       if (lane == 0) ptx::mbarrier_arrive_expect_tx(landing, bytes);
@@ -120,10 +130,8 @@ __device__ __forceinline__ void load_cache(const PrefillParams& p, PrefillShared
       if (!clears) continue;
 
       ptx::mbarrier_wait(landing, ragged_steps++ % 2);
-      for (int row = keys + lane / 8; row < kPrefillSide; row += kWarpSize / 8) {
-#pragma unroll
-        for (int panel = 0; panel < Tile::kPanels; ++panel) stage.panels[panel][row][lane % 8] = {};
-      }
+      stage.template clear_rows<kWarpSize>(0, expired, lane);
+      stage.template clear_rows<kWarpSize>(keys, kStepKeys, lane);
       ptx::fence_proxy_async();
       __syncwarp();
       if (lane == 0) ptx::mbarrier_arrive(pipeline.full_barrier());

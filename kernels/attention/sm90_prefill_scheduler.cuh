@@ -13,18 +13,36 @@
 
 namespace kernelmark::detail {
 
-/// Queries in a tile, and keys in a step.
-inline constexpr int kPrefillSide = 128;
+inline constexpr int kPrefillQueries = 128;
 
 struct QueryTile {
   int sequence;
   int head;
-  int level;  ///< Negative after the last tile.
-  int length;
-  int first_row;  ///< Of the sequence in q.
+  int queries_left;    ///< In the sequence, from the tile's first on.
+  int first_token;     ///< That its first query is. Negative where there are more queries than keys.
+  int first_row;       ///< In q.
+  int first_live_key;  ///< Of the whole sequence.
+
+  /// False after the last tile.
+  [[nodiscard]] __device__ bool exists() const { return queries_left > 0; }
+  [[nodiscard]] __device__ int length() const { return first_token + queries_left; }
+
+  // The first key of a step. They go from the diagonal back, and there is always one.
+
+  template <class Shape>
+  [[nodiscard]] __device__ int first_step() const {
+    if constexpr (!Shape::kVariants) return first_token;
+    return max(first_token + min(queries_left, kPrefillQueries) - 1, 0) & -Shape::kStepKeys;
+  }
+
+  template <class Shape>
+  [[nodiscard]] __device__ int last_step(const AttentionParams& p) const {
+    return Shape::kVariants ? detail::first_live_key(p, first_token + 1, 1) & -Shape::kStepKeys : 0;
+  }
 };
 
 /// For a whole warp. Each lane knows one of 32 sequences.
+template <bool kVariants>
 class PrefillScheduler {
  public:
   __device__ PrefillScheduler(const AttentionParams& p, int section_heads)
@@ -39,26 +57,33 @@ class PrefillScheduler {
       const int first_head = (sections_left_ - 1) * section_heads_;
       const unsigned heads = min(section_heads_, p_.q_heads - first_head);
       const int level = sections_left_ % 2 == 1 ? top_level() - levels_done_ : levels_done_;
-      const bool reaches = length_ > level * kPrefillSide;
+      const bool reaches = own_.queries > level * kPrefillQueries;
       const unsigned reaching = __ballot_sync(kWholeWarp, reaches);
       if (number - passed_ < __popc(reaching) * heads) {
         const unsigned head = number - passed_ - __popc(reaching & ((1U << threadIdx.x % kWarpSize) - 1)) * heads;
         const int lane = __ffs(__ballot_sync(kWholeWarp, reaches && head < heads)) - 1;
         const auto found = [&](int own) { return __shfl_sync(kWholeWarp, own, lane); };
-        return {first_sequence_ + lane, first_head + found(head), level, found(length_), found(first_row_)};
+        const int length = found(own_.length);
+        const int queries = kVariants ? found(own_.queries) : length;
+        const int queries_left = queries - level * kPrefillQueries;
+        return {.sequence = first_sequence_ + lane,
+                .head = first_head + found(head),
+                .queries_left = queries_left,
+                .first_token = kVariants ? length - queries_left : level * kPrefillQueries,
+                .first_row = found(own_.first_row) + level * kPrefillQueries,
+                .first_live_key = kVariants ? first_live_key(p_, length, queries) : 0};
       }
       passed_ += __popc(reaching) * heads;
     }
-    return {.level = -1};
+    return {};
   }
 
  private:
-  [[nodiscard]] __device__ int top_level() const { return (p_.context - 1) / kPrefillSide; }
+  [[nodiscard]] __device__ int top_level() const { return (p_.queries - 1) / kPrefillQueries; }
 
   __device__ void load_sequences() {
     const int sequence = first_sequence_ + threadIdx.x % kWarpSize;
-    length_ = sequence < p_.batch ? length_of(p_, sequence) : 0;
-    first_row_ = sequence < p_.batch ? first_query_of(p_, sequence) : 0;
+    own_ = sequence < p_.batch ? prefill_sequence(p_, sequence) : PrefillSequence{};
   }
 
   __device__ void step() {
@@ -78,8 +103,7 @@ class PrefillScheduler {
   int sections_left_;
   int levels_done_ = 0;
   int first_sequence_ = 0;
-  int length_ = 0;
-  int first_row_ = 0;
+  PrefillSequence own_{};
   unsigned passed_ = 0;  // Tiles before those of these sequences at this level.
   unsigned round_ = 0;
 };

@@ -34,4 +34,14 @@ __host__ __device__ inline std::uint32_t widen(std::uint16_t pair) {
 #endif
 }
 
+#ifdef __CUDACC__
+/// The same of two pairs. Split by a `mov`, the upper one needs no shift.
+__device__ __forceinline__ uint2 widen_four(std::uint32_t four) {
+  std::uint16_t low = 0;
+  std::uint16_t high = 0;
+  asm("mov.b32 {%0, %1}, %2;" : "=h"(low), "=h"(high) : "r"(four));
+  return {widen(low), widen(high)};
+}
+#endif
+
 }  // namespace kernelmark::detail

@@ -16,6 +16,7 @@ struct Grid {
   int layers = 1;   ///< Blocks along z.
   int shared_bytes = 0;
   bool pdl = false;
+  int rows = 1;  ///< Clusters along y.
 };
 
 /// The limit belongs to the kernel and not to a launch, so one thread must never lower it under another.
@@ -49,12 +50,13 @@ cudaError_t launch(void (*kernel)(Params), const Grid& grid, const std::type_ide
     attributes[count].id = cudaLaunchAttributeProgrammaticStreamSerialization;
     attributes[count++].val.programmaticStreamSerializationAllowed = 1;
   }
-  const cudaLaunchConfig_t config{.gridDim = dim3(static_cast<unsigned>(grid.blocks), grid.split, grid.layers),
-                                  .blockDim = grid.threads,
-                                  .dynamicSmemBytes = static_cast<std::size_t>(grid.shared_bytes),
-                                  .stream = stream,
-                                  .attrs = attributes,
-                                  .numAttrs = count};
+  const cudaLaunchConfig_t config{
+      .gridDim = dim3(static_cast<unsigned>(grid.blocks), grid.split * grid.rows, grid.layers),
+      .blockDim = grid.threads,
+      .dynamicSmemBytes = static_cast<std::size_t>(grid.shared_bytes),
+      .stream = stream,
+      .attrs = attributes,
+      .numAttrs = count};
   return cudaLaunchKernelEx(&config, kernel, params);
 }
 

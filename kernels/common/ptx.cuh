@@ -89,10 +89,17 @@ __device__ __forceinline__ float reciprocal(float x) {
   return x;
 }
 
+/// Good to 2^-11 of the result, and exact at the infinities.
+__device__ __forceinline__ float tanh(float x) {
+  asm("tanh.approx.f32 %0, %0;" : "+f"(x));
+  return x;
+}
+
 /// Stops the compiler from sinking the computation of `value` to its first use.
 __device__ __forceinline__ void compute_now(float& value) { asm volatile("" : "+f"(value)); }
 __device__ __forceinline__ void compute_now(int& value) { asm volatile("" : "+r"(value)); }
 __device__ __forceinline__ void compute_now(const char*& value) { asm volatile("" : "+l"(value)); }
+__device__ __forceinline__ void compute_now(uint4& v) { asm volatile("" : "+r"(v.x), "+r"(v.y), "+r"(v.z), "+r"(v.w)); }
 
 /// `value`, as something that ptxas must keep in a register and cannot work out afresh. It sees through an
 /// empty asm, but cannot know that the grid has one layer.

@@ -57,6 +57,12 @@ __device__ __forceinline__ uint4 ldmatrix_trans(std::uint32_t shared_row) {
   return out;
 }
 
+/// Transposes an 8 x 8 matrix of 16-bit elements, of which each lane has two neighbours.
+__device__ __forceinline__ std::uint32_t movmatrix_trans(std::uint32_t pair) {
+  asm volatile("movmatrix.sync.aligned.m8n8.trans.b16 %0, %0;" : "+r"(pair));
+  return pair;
+}
+
 /// Copies 16 bytes to shared memory, or zeros unless `wanted`.
 __device__ __forceinline__ void cp_async(std::uint32_t shared, const void* global, bool wanted) {
   asm volatile("cp.async.cg.shared.global [%0], [%1], 16, %2;" ::"r"(shared), "l"(global), "r"(wanted ? 16 : 0)
@@ -70,7 +76,8 @@ __device__ __forceinline__ void cp_async_if(bool row_exists, std::uint32_t share
                : "memory");
 }
 
-/// The same for data that no one reads again, which is the first to leave the L2.
+/// The same for data that no one reads again, which is the first to leave the L2. `shared` must have no warp-uniform
+/// term that is known only at run time: ptxas 13.0 then emits an illegal instruction.
 __device__ __forceinline__ void cp_async_evict_first(std::uint32_t shared, const void* global, bool wanted) {
   std::uint64_t policy = 0;
   asm("createpolicy.fractional.L2::evict_first.b64 %0;" : "=l"(policy));
@@ -85,6 +92,12 @@ __device__ __forceinline__ void cp_async_word(std::uint32_t shared, const void* 
 
 __device__ __forceinline__ void cp_async_word_if(bool wanted, std::uint32_t shared, const void* global) {
   asm volatile("{ .reg .pred p; setp.ne.u32 p, %2, 0; @p cp.async.ca.shared.global [%0], [%1], 4; }" ::"r"(shared),
+               "l"(global), "r"(int{wanted})
+               : "memory");
+}
+
+__device__ __forceinline__ void cp_async_8_if(bool wanted, std::uint32_t shared, const void* global) {
+  asm volatile("{ .reg .pred p; setp.ne.u32 p, %2, 0; @p cp.async.ca.shared.global [%0], [%1], 8; }" ::"r"(shared),
                "l"(global), "r"(int{wanted})
                : "memory");
 }

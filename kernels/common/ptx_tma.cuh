@@ -34,6 +34,15 @@ __device__ __forceinline__ void tma_load_evict_first(std::uint32_t shared, const
       : "memory");
 }
 
+/// A plain range, which starts and ends on multiples of 16 bytes.
+__device__ __forceinline__ void bulk_load(std::uint32_t shared, const void* global, std::uint32_t bytes,
+                                          std::uint32_t barrier) {
+  KERNELMARK_SM90_ASM(
+      "cp.async.bulk.shared::cluster.global.mbarrier::complete_tx::bytes [%0], [%1], %2, [%3];" ::"r"(shared),
+      "l"(global), "r"(bytes), "r"(barrier)
+      : "memory");
+}
+
 /// From one matrix of a stack of stacks.
 __device__ __forceinline__ void tma_load(std::uint32_t shared, const CUtensorMap& map, int col, int row, int inner,
                                          int outer, std::uint32_t barrier) {
@@ -52,6 +61,22 @@ __device__ __forceinline__ void tma_load_multicast(std::uint32_t shared, const C
       " [%0], [%1, {%2, %3}], [%4], %5;" ::"r"(shared),
       "l"(&map), "r"(col), "r"(row), "r"(barrier), "h"(static_cast<std::uint16_t>(0b11 << even_rank))
       : "memory");
+}
+
+/// The same from a stack of stacks, to the blocks 0 and 1.
+__device__ __forceinline__ void tma_load_multicast(std::uint32_t shared, const CUtensorMap& map, int col, int row,
+                                                   int inner, int outer, std::uint32_t barrier) {
+  KERNELMARK_SM90_ASM(
+      "cp.async.bulk.tensor.4d.shared::cluster.global.mbarrier::complete_tx::bytes.multicast::cluster"
+      " [%0], [%1, {%2, %3, %4, %5}], [%6], %7;" ::"r"(shared),
+      "l"(&map), "r"(col), "r"(row), "r"(inner), "r"(outer), "r"(barrier), "h"(std::uint16_t{0b11})
+      : "memory");
+}
+
+__device__ __forceinline__ void tma_prefetch_to_l2(const CUtensorMap& map, int col, int row, int inner, int outer) {
+  KERNELMARK_SM90_ASM("cp.async.bulk.prefetch.tensor.4d.L2.global [%0, {%1, %2, %3, %4}];" ::"l"(&map), "r"(col),
+                      "r"(row), "r"(inner), "r"(outer)
+                      : "memory");
 }
 
 /// What lies outside the matrix is dropped. Each store is a group of its own.

@@ -120,13 +120,15 @@ __device__ __forceinline__ void wgmma(float (&d)[kN / 2], MatrixDescriptor a_mat
 /// The same with `a` in registers, as mma() takes it. If `kTransposed`, b is [16, kN].
 template <class T, int kN, bool kTransposed>
 __device__ __forceinline__ void wgmma(float (&d)[kN / 2], uint4 a, MatrixDescriptor b_matrix, int accumulate) {
-  static_assert(kN == 64 || kN == 128);
+  static_assert(kN == 64 || kN == 128 || kN == 256 || (kN == 32 && !kTransposed));
   [[maybe_unused]] std::uint64_t b = b_matrix.bits();
   // clang-format off
   if constexpr (kTransposed) {
     KERNELMARK_WGMMA_FROM_REGISTERS_IF(64, "%35, %36, %37", "1") KERNELMARK_WGMMA_FROM_REGISTERS_IF(128, "%67, %68, %69", "1")
+    KERNELMARK_WGMMA_FROM_REGISTERS_IF(256, "%131, %132, %133", "1")
   } else {
     KERNELMARK_WGMMA_FROM_REGISTERS_IF(64, "%35, %36, %37", "0") KERNELMARK_WGMMA_FROM_REGISTERS_IF(128, "%67, %68, %69", "0")
+    KERNELMARK_WGMMA_FROM_REGISTERS_IF(32, "%19, %20, %21", "0") KERNELMARK_WGMMA_FROM_REGISTERS_IF(256, "%131, %132, %133", "0")
   }
   // clang-format on
 }

@@ -6,6 +6,7 @@ namespace kernelmark::detail {
 
 inline constexpr int kVectorBytes = 16;
 inline constexpr int kWarpSize = 32;
+inline constexpr int kWarpgroupThreads = 4 * kWarpSize;
 inline constexpr unsigned kWholeWarp = 0xffffffffU;
 inline constexpr int kMaxBlockThreads = 1024;
 inline constexpr int kMaxCluster = 8;  ///< Blocks, on every card that has clusters.

@@ -34,6 +34,7 @@ class Pipeline {
   }
 
   [[nodiscard]] __device__ int stage() const { return stage_; }
+  [[nodiscard]] __device__ std::uint32_t phase() const { return phase_; }
   [[nodiscard]] __device__ std::uint32_t full_barrier() const { return full(stage_); }
 
   /// Waits until the stage is free. Every stage is at first.

@@ -2,8 +2,7 @@
 //
 // Grid: a block for each 128 x 128 outputs, rasterized in bands so that the blocks in flight share operands in the L2.
 // Warps: two rows of them, each with 64 rows of the tile. All of them copy and all multiply.
-// Shared memory: three stages of [rows of x, then rows of w][128 bytes of K], filled by cp.async. A row's 16-byte
-// vectors are swizzled, so that the eight rows of one ldmatrix meet different banks.
+// Shared memory: three stages of [rows of x, then rows of w][128 bytes of K], filled by cp.async.
 //
 // The mainloop is software-pipelined twice over: two k-blocks are in flight while a third is multiplied, and each MMA
 // step runs while the next one's fragments load, across the barrier too.
@@ -14,16 +13,10 @@
 #include "kernels/gemm/config.h"
 #include "kernels/gemm/epilogue/direct_store.cuh"
 #include "kernels/gemm/epilogue/tile_scale_and_bias.cuh"
+#include "kernels/gemm/mainloop/sm80_swizzle.cuh"
 #include "kernels/gemm/scales.cuh"
 
 namespace kernelmark::detail {
-
-inline constexpr int kTiledRowVectors = TiledConfig::kRowBytes / kVectorBytes;
-
-/// From the start of a stage.
-__device__ __forceinline__ std::uint32_t swizzled_offset(int row, int vector) {
-  return row * TiledConfig::kRowBytes + (vector ^ (row % 8)) * kVectorBytes;
-}
 
 /// One thread's copies of an operand's tile: the same vector of K in every `kThreads / 8`th row. Rows and K past their
 /// ends become zeros.

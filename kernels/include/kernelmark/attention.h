@@ -1,17 +1,20 @@
-// Multi-head and grouped-query attention over a contiguous or paged cache, in fp16 and bf16, at head sizes 64 and 128.
+// Multi-head, grouped-query and latent attention over a contiguous or paged cache, in fp16 and bf16.
 //
-// Scores and sums are fp32, and the softmax's weights are rounded to the dtype. It gives the same bits for the same
+// Scores and sums are fp32, and the softmax's weights are rounded to 16 bits. It gives the same bits for the same
 // arguments on the same card, allocates nothing, never synchronises and can be captured in a graph.
 //
+// Head sizes are multiples of 16, up to 256. A decode step of MLA may have a latent of 512 and a rope part of 64.
+//
 // Strides count elements. Every pointer is to the device, the lengths and the page table too. Any element-aligned
-// pointer is served; the fast paths need all rows to start on multiples of 16 bytes, and Hopper's prefill pages of a
-// multiple of 8 tokens. With no queries nothing is launched. Any other dtype or head size, a size that is negative or
-// past 2^30, a short stride, a null or misaligned pointer, a scale that is not positive and finite, and too small a
-// workspace give cudaErrorInvalidValue.
+// pointer is served; the fast paths need all rows to start on multiples of 16 bytes, and Hopper's own kernels a 16-bit
+// cache with pages of a multiple of 8 tokens. With no queries nothing is launched. Any other dtype or head size, a size
+// that is negative or past 2^30, a short stride, a null or misaligned pointer, a scale that is not positive and finite,
+// and too small a workspace give cudaErrorInvalidValue.
 #pragma once
 
 #include <cuda_runtime_api.h>
 
+#include <array>
 #include <cstddef>
 #include <cstdint>
 #include <optional>
@@ -78,16 +81,43 @@ struct AttentionArgs {
   std::int64_t window = 0;       ///< A query sees only this many keys, its own included. Expired ones may hold NaN.
   float softcap = 0;             ///< Before the mask, a scaled score s becomes softcap tanh(s / softcap).
   const float* sinks = nullptr;  ///< [q_heads]. Each adds exp(sink) to its head's softmax sum, with no scale or cap.
+  /// [q_rows, q_heads]. Receives the natural log of each softmax's sum (LSE), with its sink: -inf if that is empty.
+  float* lse = nullptr;
 
   [[nodiscard]] constexpr std::int64_t value_dim() const { return v_dim > 0 ? v_dim : dim; }
 };
 
 /// Scaled scores must stay below 10^8 in magnitude: past that, fp32 cannot tell how far one is from the largest.
-/// The variants, `v_strides` and an FP8 cache have no kernel, and give cudaErrorNotSupported.
 cudaError_t attention(const AttentionArgs& args, cudaStream_t stream);
+
+/// Whether attention() serves the dtype and the sizes in `args`, on any card.
+bool attention_serves(const AttentionArgs& args);
 
 /// For `options.workspace`, on any card. It may hold anything, and must start on a multiple of 16 bytes. Only the sizes
 /// in `args` count; a prefill needs none.
 std::size_t attention_workspace_bytes(const AttentionArgs& args);
+
+/// The result of the same queries over some of the keys.
+struct AttentionPart {
+  const void* y = nullptr;  ///< [rows, heads * dim]. Not read where its LSE is -inf.
+  std::int64_t y_stride = 0;
+  const float* lse = nullptr;  ///< [rows, heads]
+};
+
+/// The result over the keys of both parts, as in cascade attention or context parallelism. Give sinks to one part only.
+/// Two empty parts give zeros, and an LSE of -inf.
+struct MergeAttentionArgs {
+  DType dtype = DType::kBf16;
+  std::int64_t rows = 0;
+  std::int64_t heads = 0;
+  std::int64_t dim = 0;
+  std::array<AttentionPart, 2> parts{};
+  void* y = nullptr;  ///< May be a part's.
+  std::int64_t y_stride = 0;
+  float* lse = nullptr;  ///< May be a part's, or null.
+  LaunchOptions options{};
+};
+
+cudaError_t merge_attention(const MergeAttentionArgs& args, cudaStream_t stream);
 
 }  // namespace kernelmark
