@@ -45,6 +45,14 @@ kernelmark_add_library(kernels
   sparse_gemv/choose_config.cpp
   sparse_gemv/knobs.cpp
   sparse_gemv/sparse_gemv.cu
-  swiglu/swiglu.cu)
+  swiglu/swiglu.cu
+  w4a16/choose_config.cpp
+  w4a16/knobs.cpp
+  w4a16/launch_grouped_mma.cu
+  w4a16/launch_grouped_wgmma.cu
+  w4a16/launch_mma.cu
+  w4a16/launch_wgmma.cu
+  w4a16/repack.cu
+  w4a16/w4a16.cpp)
 target_link_libraries(kernelmark_kernels PUBLIC CUDA::cudart_static)
 target_compile_options(kernelmark_kernels PRIVATE $<$<COMPILE_LANGUAGE:CUDA>:-Xptxas=--warn-on-spills>)

@@ -1,6 +1,7 @@
-// The MoE layer. A few tokens take two GEMVs. More take four launches: sort (and quantize), gate_up with the rows
-// gathered and the activation in its epilogue, down with the routing weight in its epilogue, and the sum over slots.
-// On Hopper each launch after the first is a dependent one, and loads its first weights while the last one drains.
+// The MoE layer. A few tokens take two GEMVs. More, and any with 4-bit weights, take four launches: sort (and
+// quantize), gate_up with the rows gathered and the activation in its epilogue, down with the routing weight in its
+// epilogue, and the sum over slots. On Hopper each launch after the first is a dependent one, and loads its first
+// weights while the last one drains.
 #include "kernelmark/moe.h"
 
 #include <algorithm>
@@ -42,8 +43,9 @@ bool is_valid_layer(const MoeArgs& a, const MoeWorkspace& w) {
          a.activation <= Activation::kClamped && tokens.valid() && tokens.in_vectors() &&
          are_sizes({a.x_stride, a.y_stride}) && is_array(a.ids) && is_array(a.weights) &&
          (!is_fp8_layer(a) || (a.hidden % kScaleBlock == 0 && a.inter % kScaleBlock == 0)) &&
-         a.options.workspace != nullptr && lies_on(a.options.workspace, MoeWorkspace::kAlignment) &&
-         a.options.workspace_bytes >= w.bytes() && is_valid(gate_up_args(a, w)) && is_valid(down_args(a, w));
+         (!is_4_bits(a.format) || a.inter % 16 == 0) && a.options.workspace != nullptr &&
+         lies_on(a.options.workspace, MoeWorkspace::kAlignment) && a.options.workspace_bytes >= w.bytes() &&
+         is_valid(gate_up_args(a, w)) && is_valid(down_args(a, w));
 }
 
 /// The GEMVs read an expert's weights again for each further slot that picks it. The sort and two more launches take
@@ -51,7 +53,7 @@ bool is_valid_layer(const MoeArgs& a, const MoeWorkspace& w) {
 bool suits_gemvs(const MoeArgs& a) {
   constexpr std::int64_t kQuad = 32;  // Elements that four lanes load, which must lie within one row.
   constexpr double kBreakEvenBytes = 24e6;
-  if (a.hidden % kQuad != 0 || a.inter % kQuad != 0) return false;
+  if (is_4_bits(a.format) || a.hidden % kQuad != 0 || a.inter % kQuad != 0) return false;
   if (a.tokens == 1) return true;
   const std::int64_t all_experts = std::max(a.experts, a.all_experts);
   if (2 * a.tokens * a.top > std::min(all_experts, kMaxExperts)) return false;

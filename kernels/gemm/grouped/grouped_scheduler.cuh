@@ -8,6 +8,8 @@
 // Shared memory: two prefix sums over the groups, of their rows and of their row tiles.
 #pragma once
 
+#include <algorithm>
+
 #include "kernels/common/ptx.cuh"
 #include "kernels/gemm/grouped/problem.h"
 #include "kernels/gemm/tile_scheduler.cuh"
@@ -21,6 +23,9 @@ struct GroupedSchedulerParams {
   int k_blocks;
   int table_offset;  ///< In the block's dynamic shared memory.
   bool waits;        ///< For the preceding kernel, before it reads the counts.
+  /// For kernels that the SMs limit as much as DRAM does, and that have several blocks on each: a thin last wave is
+  /// quick.
+  bool uses_every_block = false;
 
   /// For tiles of `tile_n` rows of w.
   GroupedSchedulerParams(const GroupedProblem& p, int tile_n, int table_offset)
@@ -32,8 +37,6 @@ struct GroupedSchedulerParams {
         waits(p.gemm.options.pdl && !p.counts_are_settled) {}
 
   GroupedSchedulerParams() = default;
-
-  static int table_bytes(const Groups& groups) { return 2 * (groups.size + 1) * static_cast<int>(sizeof(int)); }
 
   /// Whatever the counts are.
   [[nodiscard]] std::int64_t most_tiles(int tile_m) const {
@@ -54,9 +57,11 @@ class GroupedScheduler {
     int* const tiles = first_tiles(p);
     if (p.waits) ptx::griddepcontrol_wait();
     const int room = groups.capacity > 0 ? groups.capacity : groups.rows;
-    for (int g = threadIdx.x; g < groups.size; g += blockDim.x) rows[g + 1] = max(0, min(groups.counts[g], room));
+    const int thread = (threadIdx.z * blockDim.y + threadIdx.y) * blockDim.x + threadIdx.x;
+    for (int g = thread; g < groups.size; g += blockDim.x * blockDim.y * blockDim.z)
+      rows[g + 1] = max(0, min(groups.counts[g], room));
     __syncthreads();
-    if (threadIdx.x < kWarpSize) {
+    if (thread < kWarpSize) {
       prefix_sum(rows, groups.size, groups.rows, [&](int g) { return rows[g + 1]; });
       prefix_sum(tiles, groups.size, groups.rows, [&](int g) { return (rows[g + 1] - rows[g] + kM - 1U) / kM; });
     }
@@ -66,7 +71,7 @@ class GroupedScheduler {
   __device__ GroupedScheduler(const Params& p, const GemmParams& /*gemm*/, MulticastPair /*pair*/)
       : p_(p), tiles_(first_tiles(p)[p.groups.size] * p.col_tiles) {
     const unsigned waves = max(1U, (tiles_ + gridDim.x - 1) / gridDim.x);
-    blocks_ = (tiles_ + waves - 1) / waves;
+    blocks_ = p.uses_every_block && waves > 1 ? gridDim.x : (tiles_ + waves - 1) / waves;
     index_ = blockIdx.x * blocks_ / gridDim.x;
     if (index_ == (blockIdx.x + 1) * blocks_ / gridDim.x) index_ = tiles_;
     find_tile();
@@ -81,7 +86,7 @@ class GroupedScheduler {
   }
 
  private:
-  static constexpr unsigned kRowStep = 16;
+  static constexpr unsigned kRowStep = std::min(kM, 16);
 
   static __device__ int* first_rows(const Params& p) {
     extern __shared__ int scheduler_table[];

@@ -17,7 +17,7 @@ cudaError_t launch_grouped_sm80(const GroupedProblem& g, int sm_count, cudaStrea
   if (most_tiles > INT32_MAX) return cudaErrorInvalidValue;
   const Grid grid{.blocks = std::min<std::int64_t>(most_tiles, Params::kBlocksPerSm * sm_count),
                   .threads = Params::kWarps * kWarpSize,
-                  .shared_bytes = GroupedSchedulerParams::table_bytes(g.groups),
+                  .shared_bytes = g.groups.table_bytes(),
                   .pdl = g.gemm.options.pdl};
   const auto launch_for = [&]<class T>() {
     return launch(g.gating ? gemm_grouped_portable<T, true> : gemm_grouped_portable<T, false>, grid, p, stream);

@@ -32,7 +32,7 @@ cudaError_t launch_grouped_tile(const GroupedProblem& g, const typename Store::P
                                 cudaStream_t stream) {
   using Scheduler = GroupedScheduler<Mainloop::kM>;
   constexpr int kStoreBytes = Mainloop::kConsumerWarps * Store::kBytesPerWarp;
-  const int more_bytes = kStoreBytes + GroupedSchedulerParams::table_bytes(g.groups);
+  const int more_bytes = kStoreBytes + g.groups.table_bytes();
   const GroupedLoads loads{.x_rows = g.x_rows,
                            .w_half_offset = static_cast<int>(g.gating ? g.gemm.n / 2 : Mainloop::kN / 2),
                            .w_is_read_once = Mainloop::kM < kManyRowsTile};

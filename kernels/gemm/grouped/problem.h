@@ -16,6 +16,9 @@ struct Groups {
   int size;
   int capacity;
   int rows;  ///< Of all groups together, at most.
+
+  /// Of shared memory, for the tile scheduler's two prefix sums.
+  [[nodiscard]] int table_bytes() const { return 2 * (size + 1) * static_cast<int>(sizeof(int)); }
 };
 
 /// The columns of w's two halves are gate and up, and y gets their activation: half as many columns.
@@ -35,6 +38,7 @@ struct GroupedProblem {
   std::optional<Gating> gating{};
   /// Under PDL: the preceding kernel has itself waited for the counts, so only x must be waited for.
   bool counts_are_settled = false;
+  std::optional<W4Shape> w4{};  ///< Of each matrix, if they are in 4 bits.
 
   [[nodiscard]] std::int64_t y_cols() const { return gating ? gemm.n / 2 : gemm.n; }
 };
@@ -48,6 +52,7 @@ bool is_valid(const GroupedGemmArgs& args);
 cudaError_t launch_grouped(const GroupedProblem& problem, const DeviceTraits& device, cudaStream_t stream);
 
 // Each in a source file of its own.
+cudaError_t launch_grouped_w4(const GroupedProblem& problem, const DeviceTraits& device, cudaStream_t stream);
 cudaError_t launch_grouped_sm80(const GroupedProblem& problem, int sm_count, cudaStream_t stream);
 cudaError_t launch_grouped_16_bit(const GroupedProblem& problem, int sm_count, cudaStream_t stream);
 cudaError_t launch_grouped_fp8(const GroupedProblem& problem, int sm_count, cudaStream_t stream);

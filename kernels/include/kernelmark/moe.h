@@ -16,6 +16,7 @@
 #include "kernelmark/dtype.h"
 #include "kernelmark/fp8.h"
 #include "kernelmark/launch_options.h"
+#include "kernelmark/w4a16.h"
 
 namespace kernelmark {
 
@@ -56,15 +57,30 @@ cudaError_t moe_route(const MoeRouteArgs& args, cudaStream_t stream);
 enum class WeightFormat : std::int32_t {
   kPlain,  ///< In the op's dtype.
   kFp8,    ///< e4m3, with an fp32 scale for each block of 128 x 128.
+  // In 4 bits: each expert's matrix as repack_w4() leaves it, packed_w4_bytes() after the last. See w4a16.h.
+  kGptq,  ///< With either convention of zeros.
+  kAwq,
+  kMxfp4,
 };
+
+constexpr bool is_4_bits(WeightFormat format) {
+  return format >= WeightFormat::kGptq && format <= WeightFormat::kMxfp4;
+}
 
 /// One [n, k] matrix for each expert, one after another.
 struct ExpertMatrices {
   const void* data = nullptr;
-  std::int64_t stride = 0;       ///< Between rows.
+  std::int64_t stride = 0;       ///< Between rows. Not for 4 bits.
   const float* scale = nullptr;  ///< kFp8: [experts, scale_blocks(n), scale_blocks(k)], dense.
   const void* bias = nullptr;    ///< [experts, n] of the op's dtype, or none.
+  std::int64_t group = 128;      ///< kGptq and kAwq: as in W4Shape.
 };
+
+/// Of one expert's matrix in a format of 4 bits.
+constexpr W4Shape w4_shape(DType dtype, WeightFormat format, std::int64_t n, std::int64_t k, std::int64_t group) {
+  if (format == WeightFormat::kMxfp4) return {dtype, W4Format::kMxfp4, n, k, kMxfp4Group};
+  return {dtype, format == WeightFormat::kAwq ? W4Format::kAwq : W4Format::kGptq, n, k, group};
+}
 
 /// y = x w[e]^T + bias[e] on the rows of each expert e, in one launch. Rows that no expert has are left as they are.
 struct GroupedGemmArgs {
@@ -99,7 +115,8 @@ enum class Activation : std::int32_t {
 ///
 /// The activation's result, and each expert's weighted result, may be rounded to `dtype`. With kFp8, x and the
 /// activation's result are quantized in blocks of 1 x 128 as quantize does it, and `hidden` and `inter` must be
-/// multiples of 128. The workspace needs moe_workspace_bytes(), an alignment of 256, and no particular contents.
+/// multiples of 128. In 4 bits, `inter` must be a multiple of 16. The workspace needs moe_workspace_bytes(), an
+/// alignment of 256, and no particular contents.
 struct MoeArgs {
   DType dtype = DType::kBf16;
   WeightFormat format = WeightFormat::kPlain;
