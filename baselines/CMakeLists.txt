@@ -1,6 +1,7 @@
 kernelmark_bundle(thrust_baselines moe/per_expert.cu moe/thrust.cu
                   quantize/thrust.cu rmsnorm/thrust.cu rope/thrust.cu softmax/thrust.cu swiglu/thrust.cu)
 kernelmark_add_library(baselines
+  attention/lse.cu
   attention/unfused.cu
   matmul/cublaslt.cpp
   matmul/host.cu
@@ -9,5 +10,6 @@ kernelmark_add_library(baselines
   softmax/cub.cu
   sparse_gemv/masked.cu
   stream/stream.cu
+  w4a16/host.cpp
   ${thrust_baselines})
 target_link_libraries(kernelmark_baselines PUBLIC kernelmark::kernels PRIVATE CUDA::cublasLt fmt::fmt)

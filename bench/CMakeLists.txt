@@ -9,8 +9,12 @@ kernelmark_bundle(fp8_checks fp8/gemm_check.cu ops/quantize.cu)
 kernelmark_add_library(fp8_ops ops/gemm_fp8.cpp ${fp8_checks})
 target_link_libraries(kernelmark_fp8_ops PUBLIC kernelmark::product)
 
+kernelmark_bundle(w4a16_sources w4a16/check.cu w4a16/own_operands.cu)
+kernelmark_add_library(w4a16_checks ${w4a16_sources})
+target_link_libraries(kernelmark_w4a16_checks PUBLIC kernelmark::product)
+
 kernelmark_add_library(moe_checks moe/checks.cu)
-target_link_libraries(kernelmark_moe_checks PUBLIC kernelmark::product)
+target_link_libraries(kernelmark_moe_checks PUBLIC kernelmark::w4a16_checks)
 
 kernelmark_bundle(attention_ops ops/attention.cu ops/batched_gemm.cu)
 
@@ -25,10 +29,11 @@ kernelmark_add_family(swiglu ops/swiglu.cu)
 kernelmark_add_family(sparse_gemv ops/sparse_gemv.cu)
 kernelmark_add_family(fp8 ops/fp8.cpp kernelmark::fp8_ops)
 kernelmark_add_family(moe ops/moe.cpp kernelmark::moe_checks)
+kernelmark_add_family(w4a16 ops/w4a16.cpp kernelmark::w4a16_checks)
 
 # The specs are written in the harness's types, and the harness reads any suite through the specs.
 kernelmark_add_specs(attention/check_passes.cpp attention/model_shapes.cpp attention/problem.cpp compatibility.cpp
-                     moe/routing.cpp)
+                     moe/routing.cpp w4a16/axes.cpp w4a16/tensors.cpp)
 target_link_libraries(kernelmark_specs PRIVATE kernelmark::harness)
 target_link_libraries(kernelmark_harness PRIVATE kernelmark::specs)
 

@@ -10,14 +10,8 @@
 namespace kernelmark::bench {
 namespace {
 
-/// gemm's, with the calls of the layers that have them in FP8. The router and lm_head usually have none.
 std::vector<LayerShape> gemm_shapes(const Model& model, std::int64_t tokens) {
-  std::vector<LayerShape> shapes;
-  for (Projection projection : projections(with_weights(model, "fp8"))) {
-    projection.layers = projection.quantized_layers;
-    shapes.push_back(projection_shape(model, projection, tokens));
-  }
-  return shapes;
+  return quantized_projection_shapes(with_weights(model, "fp8"), tokens);
 }
 
 std::vector<LayerShape> quantize_shapes(const Model& model, std::int64_t tokens) {

@@ -19,11 +19,25 @@ std::vector<LayerShape> projection_shapes(const Model& model, std::int64_t token
   return shapes;
 }
 
+std::vector<LayerShape> quantized_projection_shapes(const Model& model, std::int64_t tokens) {
+  std::vector<LayerShape> shapes;
+  for (Projection projection : projections(model)) {
+    projection.layers = projection.quantized_layers;
+    shapes.push_back(projection_shape(model, projection, tokens));
+  }
+  return shapes;
+}
+
 Problem product_problem(const Case& c) { return matmul_problem(c.size("m"), c.size("n"), c.size("k"), c.dtype); }
 
+CheckPass heavy_edges(const Operand& x) {
+  return {"edges",
+          "the first and the last column of x are sqrt(k)",
+          {with_edges(x, std::sqrt(static_cast<float>(x.cols)))}};
+}
+
 CheckPasses product_passes(const Case& c, const Problem& problem) {
-  const float edge = std::sqrt(static_cast<float>(c.size("k")));
-  CheckPasses passes = {{"edges", "the first and the last column of x are sqrt(k)", {with_edges(problem["x"], edge)}}};
+  CheckPasses passes = {heavy_edges(problem["x"])};
   add_beyond_fp16(passes, c.dtype, {problem["x"], problem["w"]});
   return passes;
 }

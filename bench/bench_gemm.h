@@ -9,8 +9,14 @@ namespace kernelmark::bench {
 LayerShape projection_shape(const Model& model, const Projection& projection, std::int64_t tokens);
 std::vector<LayerShape> projection_shapes(const Model& model, std::int64_t tokens);
 
+/// The same, with the calls of the layers that have them quantized. The router and lm_head usually have none.
+std::vector<LayerShape> quantized_projection_shapes(const Model& model, std::int64_t tokens);
+
 /// Of a case with the axes m, n and k.
 Problem product_problem(const Case& c);
+
+/// On which a GEMM that drops either end of k is wrong.
+CheckPass heavy_edges(const Operand& x);
 
 /// For any op that sums x times w along an axis k.
 CheckPasses product_passes(const Case& c, const Problem& problem);

@@ -6,6 +6,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <iterator>
 
 #include "bench/bench_gemm.h"
 #include "bench/family.h"
@@ -13,6 +14,7 @@
 #include "bench/model/input_error.h"
 #include "bench/model/weights.h"
 #include "bench/moe/routing.h"
+#include "bench/w4a16/axes.h"
 
 namespace kernelmark::bench {
 namespace {
@@ -30,8 +32,10 @@ std::vector<Axis> routed_axes(std::vector<Axis> more) {
 }
 
 Axis weights_axis() {
+  std::vector<std::string> words = {"plain", "fp8"};
+  words.insert(words.end(), kW4Layouts.begin(), kW4Layouts.end());
   return {.name = "weights",
-          .words = {"plain", "fp8"},
+          .words = words,
           .sweep = {0},
           .unnamed = "plain",
           .help = "How weights are stored, in place of what a model says"};
@@ -47,7 +51,15 @@ Axis ep_axis() {
           .help = "Ranks of expert parallelism, of which one is run"};
 }
 
-bool has_fp8_weights(const Case& c) { return c.find("weights") != nullptr; }
+bool has_fp8_weights(const Case& c) { return weight_format(c) == WeightFormat::kFp8; }
+
+/// The word for a model's weights among those of the axis. Empty in 16 bits, and where no op takes them.
+std::string stored_weights(const Model& model) { return is_in_fp8_blocks(model) ? "fp8" : w4_layout_of(model); }
+
+std::vector<Feature> weight_features(const Case& c) {
+  if (!is_4_bits(weight_format(c))) return {};
+  return {{"group", "4-bit weights"}};
+}
 
 Shape routed_shape(const Model& model, std::int64_t tokens, const Shape& more) {
   Shape shape = {{"tokens", tokens}, {"experts", model.experts->count}, {"top", model.experts->per_token}};
@@ -63,9 +75,9 @@ std::vector<LayerShape> moe_shapes(const Model& model, std::int64_t tokens) {
     Shape shape = routed_shape(model, tokens, {{"hidden", model.hidden}, {"inter", model.experts->width / model.tp}});
     if (model.experts->clamped || model.activation == "gelu")
       shape.emplace_back("act", model.experts->clamped ? "clamped" : "geglu");
-    if (is_in_fp8_blocks(model) && op.quantized_calls > 0) {
+    if (!stored_weights(model).empty() && op.quantized_calls > 0) {
       shapes.push_back({op.role, shape, op.quantized_calls});
-      shapes.back().shape.emplace_back("weights", "fp8");
+      shapes.back().shape.emplace_back("weights", stored_weights(model));
     }
     shapes.push_back({op.role, shape, op.calls});
   }
@@ -73,7 +85,7 @@ std::vector<LayerShape> moe_shapes(const Model& model, std::int64_t tokens) {
 }
 
 std::vector<LayerGap> moe_gaps(const Model& model) {
-  if (!model.experts || !model.quantization || is_in_fp8_blocks(model)) return gaps_with<ExpertsShape>(model);
+  if (!model.experts || !model.quantization || !stored_weights(model).empty()) return gaps_with<ExpertsShape>(model);
   return {
       {"experts", fmt::format("weights in {} are not covered, so only 16-bit ones run", model.quantization->name())}};
 }
@@ -103,6 +115,11 @@ void keep_experts_whole(Case& c) {
   *std::ranges::find(c.shape, axis, &AxisValue::axis) = {axis, (is_gate_up ? 2 : 1) * c.model->experts->width};
 }
 
+void fit_to_model(Case& c) {
+  keep_experts_whole(c);
+  take_group_from_model(c, std::max(c.model->hidden, c.model->experts->width));
+}
+
 Refusal not_served(const Case& c, const char* first_axis, const char* second_axis) {
   if (Refusal refusal = only_16_bits(c)) return refusal;
   if (c.size("experts") % c.size_or("ep", 1) != 0)
@@ -116,7 +133,8 @@ Refusal not_served(const Case& c, const char* first_axis, const char* second_axi
     }
     if (c.size(axis) % 8 != 0) return fmt::format("{} must be a multiple of 8", axis);
   }
-  return {};
+  if (is_4_bits(weight_format(c))) return does_not_fit_4_bits(c, first_axis, second_axis);
+  return c.find("group") != nullptr ? Refusal("only 4-bit weights have a group") : Refusal();
 }
 
 Refusal too_many_choices(const Case& c) {
@@ -124,6 +142,14 @@ Refusal too_many_choices(const Case& c) {
     return {};
   return fmt::format("at most {} experts, {} groups and the top {} are covered", kMaxExperts, kMaxExpertGroups,
                      kMaxTop);
+}
+
+Refusal layer_not_served(const Case& c) {
+  if (Refusal refusal = too_many_choices(c)) return refusal;
+  if (Refusal refusal = not_served(c, "hidden", "inter")) return refusal;
+  if (!is_4_bits(weight_format(c))) return {};
+  if (c.size("inter") % 16 != 0) return "with 4-bit weights, inter must be a multiple of 16";
+  return does_not_fit_4_bits(c, "inter", "hidden");
 }
 
 // Operands.
@@ -147,6 +173,8 @@ void add_expert_matrices(Problem& problem, const Case& c, const std::string& nam
     add(name + "_scale", DType::kFp32, scale_blocks(n), scale_blocks(k),
         {0.25F * size / kLargest, 1.75F * size / kLargest});
     problem.factors = DType::kE4m3;
+  } else if (is_4_bits(weight_format(c))) {
+    std::ranges::move(expert_tensors(c, name, n, k).operands(size), std::back_inserter(problem.operands));
   } else {
     add(name, c.dtype, n, k, {-size, size});
   }
@@ -231,6 +259,13 @@ CheckPasses moe_passes(const Case& c, const Problem& problem) {
                          "the first and the last column of x are sqrt(hidden)",
                          {with_edges(x, std::sqrt(static_cast<float>(x.cols)))}}};
   add_beyond_fp16(passes, c.dtype, {x});
+  // Such gates would make the clamped activation a step, which one rounded weight can tip.
+  if (c.dtype != DType::kFp16 && rounds_weights(weight_format(c))) {
+    passes.back().input += ", and gate_up_scale over it";
+    passes.back().changes.push_back(scaled(problem["gate_up_scale"], 1 / kBeyondFp16));
+  }
+  if (is_4_bits(weight_format(c)))
+    expert_tensors(c, "down", c.size("hidden"), c.size("inter")).add_large_scales(passes, problem);
   return passes;
 }
 
@@ -239,7 +274,10 @@ CheckPasses grouped_gemm_passes(const Case& c, const Problem& problem) {
   std::vector<std::int32_t> counts(problem["counts"].cols);
   counts.front() = 1;
   counts.back() += static_cast<std::int32_t>(problem["x"].rows) - 1;
-  CheckPasses passes = has_fp8_weights(c) ? fp8_product_passes(c, problem) : product_passes(c, problem);
+  CheckPasses passes = has_fp8_weights(c) ? fp8_product_passes(c, problem)
+                       : is_4_bits(weight_format(c))
+                           ? expert_tensors(c, "w", c.size("n"), c.size("k")).product_passes(problem)
+                           : product_passes(c, problem);
   passes.push_back({"hot experts", "the last expert has all rows but one", {{.operand = "counts", .given = counts}}});
   return passes;
 }
@@ -255,11 +293,19 @@ CheckPasses route_passes(const Case& c, const Problem& problem) {
 
 }  // namespace
 
+W4Tensors expert_tensors(const Case& c, const std::string& name, std::int64_t n, std::int64_t k) {
+  const RoutingLoad load(c);
+  W4Tensors tensors = W4Tensors::of_experts(w4_shape(c.dtype, weight_format(c), n, k, group_of(c)), name);
+  tensors.matrices = load.local_experts();
+  tensors.matrices_read = load.active_experts();
+  return tensors;
+}
+
 MoeArgs moe_sizes(const Case& c) {
   const RoutingLoad load(c);
   const std::string act = c.find("act") != nullptr ? c.word("act") : "";
   return {.dtype = c.dtype,
-          .format = has_fp8_weights(c) ? WeightFormat::kFp8 : WeightFormat::kPlain,
+          .format = weight_format(c),
           .activation = act == "geglu"     ? Activation::kGeglu
                         : act == "clamped" ? Activation::kClamped
                                            : Activation::kSwiglu,
@@ -275,7 +321,7 @@ MoeArgs moe_sizes(const Case& c) {
 GroupedGemmArgs grouped_gemm_sizes(const Case& c) {
   const RoutingLoad load(c);
   return {.dtype = c.dtype,
-          .format = has_fp8_weights(c) ? WeightFormat::kFp8 : WeightFormat::kPlain,
+          .format = weight_format(c),
           .experts = load.local_experts(),
           .m = load.rows(),
           .n = c.size("n"),
@@ -298,6 +344,8 @@ MoeRouteArgs moe_route_sizes(const Case& c) {
 
 OpSpec moe_spec() {
   const Axis act{.name = "act", .words = {"swiglu", "geglu", "clamped"}, .optional = true, .unnamed = "swiglu"};
+  std::map<std::string, std::string> passes = {{"weights:fp8", "FP8 scaling:block"}};
+  for (const std::string layout : kW4Layouts) passes["weights:" + layout] = Quantization{layout}.pass_name();
   return {
       .name = "moe",
       .axes = routed_axes({{.name = "hidden", .max = kWidest},
@@ -305,32 +353,36 @@ OpSpec moe_spec() {
                            weights_axis(),
                            act,
                            skew_axis(),
-                           ep_axis()}),
+                           ep_axis(),
+                           group_axis()}),
       .roles = {"experts"},
       .model_shapes = moe_shapes,
       .problem = moe_problem,
-      .decline =
-          [](const Case& c) { return too_many_choices(c) ? too_many_choices(c) : not_served(c, "hidden", "inter"); },
-      .pass = {.not_with = {"skew"},
-               .covers_roles = {"expert_gate_up", "expert", "expert_down"},
-               .variants = {{"weights:fp8", "FP8 scaling:block"}}},
+      .decline = layer_not_served,
+      .pass = {.not_with = {"skew"}, .covers_roles = {"expert_gate_up", "expert", "expert_down"}, .variants = passes},
       .check_passes = moe_passes,
       .strided = {"x", "gate_up", "down", "y"},
-      .fit_to_model = keep_experts_whole,
-      .model_gaps = moe_gaps};
+      .fit_to_model = fit_to_model,
+      .model_gaps = moe_gaps,
+      .features = weight_features};
 }
 
 OpSpec grouped_gemm_spec() {
   return {.name = "grouped_gemm",
-          .axes = routed_axes(
-              {{.name = "n", .max = kWidest}, {.name = "k", .max = kWidest}, weights_axis(), skew_axis(), ep_axis()}),
+          .axes = routed_axes({{.name = "n", .max = kWidest},
+                               {.name = "k", .max = kWidest},
+                               weights_axis(),
+                               skew_axis(),
+                               ep_axis(),
+                               group_axis()}),
           .roles = {"expert_gate_up", "expert_down"},
           .model_shapes = grouped_gemm_shapes,
           .problem = grouped_gemm_problem,
           .decline = [](const Case& c) { return too_many_choices(c) ? too_many_choices(c) : not_served(c, "n", "k"); },
           .check_passes = grouped_gemm_passes,
           .strided = {"x", "w", "y"},
-          .fit_to_model = keep_experts_whole};
+          .fit_to_model = fit_to_model,
+          .features = weight_features};
 }
 
 OpSpec moe_route_spec() {

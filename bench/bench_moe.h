@@ -1,6 +1,7 @@
 #pragma once
 
 #include "bench/harness/op.h"
+#include "bench/w4a16/tensors.h"
 #include "kernelmark/moe.h"
 
 namespace kernelmark::bench {
@@ -9,6 +10,9 @@ namespace kernelmark::bench {
 MoeArgs moe_sizes(const Case& c);
 GroupedGemmArgs grouped_gemm_sizes(const Case& c);
 MoeRouteArgs moe_route_sizes(const Case& c);
+
+/// Of a case with 4-bit weights: those called `name`, of which each expert has [n, k].
+W4Tensors expert_tensors(const Case& c, const std::string& name, std::int64_t n, std::int64_t k);
 
 OpSpec moe_spec();
 OpSpec grouped_gemm_spec();

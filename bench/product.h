@@ -23,4 +23,21 @@ Implementation<GemmArgs> cublaslt_default();
 /// For --device=cpu.
 Implementation<GemmArgs> product_loop();
 
+/// One of those as a baseline of another op, whose arguments `convert` turns into gemm's.
+template <class Args, class Convert>
+Implementation<Args> adapted_baseline(const Implementation<GemmArgs>& plain, Convert convert) {
+  Implementation<Args> out{.name = plain.name,
+                           .workspace = plain.workspace,
+                           .decline = plain.decline,
+                           .decline_on_gpu = plain.decline_on_gpu};
+  if (plain.run_on_host) {
+    out.run_on_host = [run = plain.run_on_host, convert](const Args& args) { run(convert(args)); };
+  } else {
+    out.variants = [variants = plain.variants, convert](const Args& args) {
+      return baselines::adapted<Args>(variants(convert(args)), convert);
+    };
+  }
+  return out;
+}
+
 }  // namespace kernelmark::bench

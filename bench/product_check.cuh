@@ -16,8 +16,8 @@ inline void multiply(const baselines::Product& product, Executor executor) {
 
 /// States y: in float64 for as many runs of 32 columns as take about `budget` multiplications, and for the rest by
 /// `in_fp32`, which sums and stores the whole product in fp32.
-template <class View>
-void expect_product_of(const baselines::ProductReference<View>& reference, const baselines::Product& shape,
+template <class View, class WView>
+void expect_product_of(const baselines::ProductReference<View, WView>& reference, const baselines::Product& shape,
                        double budget, const std::function<void(float* y)>& in_fp32, Checker& check) {
   const std::int64_t n = shape.n;
   const double work = static_cast<double>(shape.m * n) * static_cast<double>(shape.k);

@@ -5,6 +5,7 @@ add_executable(unit_tests
   baselines/fp8_test.cpp
   baselines/reference_test.cpp
   baselines/stream_test.cpp
+  baselines/w4_layouts_test.cpp
   bench/harness/comparison_test.cpp
   bench/harness/contents_test.cpp
   bench/harness/context_test.cpp
@@ -21,7 +22,10 @@ add_executable(unit_tests
   bench/tune/files_test.cpp
   bench/tune/search_test.cpp
   kernels/attention_edges_test.cpp
+  kernels/attention_merge_test.cpp
   kernels/attention_test.cpp
+  kernels/attention_variants_test.cpp
+  kernels/batched_gemm_test.cpp
   kernels/gemm_config_test.cpp
   kernels/gemm_fp8_test.cpp
   kernels/gemm_test.cpp
@@ -36,6 +40,7 @@ add_executable(unit_tests
   kernels/softmax_test.cpp
   kernels/sparse_gemv_test.cpp
   kernels/swiglu_test.cpp
+  kernels/w4a16_test.cpp
   support/late_copy.cu
   support/trial.cpp)
 kernelmark_configure(unit_tests)
@@ -57,7 +62,7 @@ add_executable(released_family released/0.1/family.cpp)
 kernelmark_configure(released_family)
 target_link_libraries(released_family PRIVATE kernelmark::harness)
 
-foreach(family attention fp8)
+foreach(family attention fp8 w4a16)
   add_executable(faulty_${family} programs/faulty_${family}.cpp)
   kernelmark_configure(faulty_${family})
   target_link_libraries(faulty_${family} PRIVATE kernelmark::${family})

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "baselines/common/variant.h"
+#include "kernelmark/batched_gemm.h"
 #include "kernelmark/fp8.h"
 #include "kernelmark/gemm.h"
 
@@ -48,6 +49,7 @@ struct Product {
 Product as_product(const GemmArgs& args, std::optional<DType> y_dtype = {},
                    WeightLayout w_layout = WeightLayout::kNByK);
 Product as_product(const GemmFp8Args& args);
+Product as_product(const BatchedGemmArgs& args);
 
 /// The algorithms that cuBLASLt's heuristic offers for this shape and workspace, its favourite first. Each serves any
 /// operands of the shape. Throws if cuBLASLt fails; empty if it has none.

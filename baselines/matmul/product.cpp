@@ -27,6 +27,18 @@ Product as_product(const GemmFp8Args& a) {
           .w_scale_stride = a.w_scale_stride};
 }
 
+Product as_product(const BatchedGemmArgs& a) {
+  return {.m = a.m,
+          .n = a.n,
+          .k = a.k,
+          .x = {a.dtype, a.x, a.x_stride, a.k},
+          .w = {a.dtype, a.w, a.w_stride, a.n * a.w_stride},
+          .y = {a.dtype, a.y, a.y_stride, a.n},
+          .options = a.options,
+          .batch = static_cast<std::int32_t>(a.heads),
+          .alignment = 16};
+}
+
 std::vector<Variant<GemmArgs>> cublaslt_variants(const GemmArgs& args, std::optional<DType> y_dtype,
                                                  WeightLayout w_layout) {
   return cublaslt_offers(args, [=](const GemmArgs& a) { return as_product(a, y_dtype, w_layout); });

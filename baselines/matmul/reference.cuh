@@ -9,10 +9,10 @@
 namespace kernelmark::baselines {
 
 /// The matrix product in float64. A View gives the value at a row and a column.
-template <class View>
+template <class View, class WView = View>
 class ProductReference {
  public:
-  ProductReference(const View& x, const View& w, std::int64_t k) : x_(x), w_(w), k_(k) {}
+  ProductReference(const View& x, const WView& w, std::int64_t k) : x_(x), w_(w), k_(k) {}
 
   __host__ __device__ double output(std::int64_t row, std::int64_t col) const { return dot(x_, row, w_, col); }
 
@@ -29,15 +29,16 @@ class ProductReference {
   }
 
  private:
-  __host__ __device__ double dot(const View& a, std::int64_t a_row, const View& b, std::int64_t b_row,
-                                 std::int64_t first = 0, std::int64_t end = INT64_MAX) const {
+  template <class A, class B>
+  __host__ __device__ double dot(const A& a, std::int64_t a_row, const B& b, std::int64_t b_row, std::int64_t first = 0,
+                                 std::int64_t end = INT64_MAX) const {
     double sum = 0;
     for (std::int64_t i = first; i < end && i < k_; ++i) sum += a(a_row, i) * b(b_row, i);
     return sum;
   }
 
   View x_;
-  View w_;
+  WView w_;
   std::int64_t k_;
 };
 

@@ -7,6 +7,7 @@
 #include <numbers>
 
 #include "baselines/common/fp8.cuh"
+#include "baselines/w4a16/reference.cuh"
 #include "kernelmark/moe.h"
 
 namespace kernelmark::baselines {
@@ -35,18 +36,15 @@ struct Dot {
 /// The experts' [n, k] matrices.
 class ExpertReference {
  public:
-  ExpertReference(DType dtype, WeightFormat format, const ExpertMatrices& w, std::int64_t n, std::int64_t k)
-      : dtype_(dtype), is_fp8_(format == WeightFormat::kFp8), w_(w), n_(n), k_(k) {}
+  /// 4-bit weights are read from `checkpoint`, whose tensors hold one expert after another.
+  ExpertReference(DType dtype, WeightFormat format, const ExpertMatrices& w, std::int64_t n, std::int64_t k,
+                  const W4Checkpoint& checkpoint = {})
+      : dtype_(dtype), is_fp8_(format == WeightFormat::kFp8), w_(w), n_(n), k_(k), checkpoint_(checkpoint) {}
 
   /// Of `x` with one row of one expert, plus its bias.
   __host__ __device__ __attribute__((noinline)) Dot dot(const double* x, std::int64_t expert, std::int64_t row) const {
-    const std::int64_t start = (expert * n_ + row) * w_.stride;
-    const std::int64_t first_scale = (expert * scale_blocks(n_) + row / kScaleBlock) * scale_blocks(k_);
-    Dot sum{};
-    for (std::int64_t k = 0; k < k_; k += kChunk) {
-      const Dot part = is_fp8_ ? chunk<std::uint8_t>(x + k, start + k) : chunk<std::uint16_t>(x + k, start + k);
-      sum.add(part, is_fp8_ ? w_.scale[first_scale + k / kScaleBlock] : 1);
-    }
+    Dot sum = checkpoint_.qweight != nullptr ? in_4_bits(x, W4View(checkpoint_, expert), row)
+                                             : in_8_or_16_bits(x, expert, row);
     if (w_.bias != nullptr) sum.add({1, 1}, load(dtype_, w_.bias, expert * n_ + row));
     return sum;
   }
@@ -54,6 +52,27 @@ class ExpertReference {
  private:
   /// A thread reads a row of its own, so on a GPU one load of each element would be eight times as slow.
   static constexpr int kChunk = 8;
+
+  __host__ __device__ Dot in_4_bits(const double* x, const W4View& w, std::int64_t row) const {
+    Dot sum{};
+    for (std::int64_t first = 0; first < k_; first += kChunk) {
+      Dot part{};
+      for (int i = 0; i < kChunk; ++i) part.add({1, 1}, x[first + i] * w.level(row, first + i));
+      sum.add(part, w.scale(row, first));
+    }
+    return sum;
+  }
+
+  __host__ __device__ Dot in_8_or_16_bits(const double* x, std::int64_t expert, std::int64_t row) const {
+    const std::int64_t start = (expert * n_ + row) * w_.stride;
+    const std::int64_t first_scale = (expert * scale_blocks(n_) + row / kScaleBlock) * scale_blocks(k_);
+    Dot sum{};
+    for (std::int64_t k = 0; k < k_; k += kChunk) {
+      const Dot part = is_fp8_ ? chunk<std::uint8_t>(x + k, start + k) : chunk<std::uint16_t>(x + k, start + k);
+      sum.add(part, is_fp8_ ? w_.scale[first_scale + k / kScaleBlock] : 1);
+    }
+    return sum;
+  }
 
   template <class Bits>
   __host__ __device__ Dot chunk(const double* x, std::int64_t index) const {
@@ -77,6 +96,7 @@ class ExpertReference {
   ExpertMatrices w_;
   std::int64_t n_;
   std::int64_t k_;
+  W4Checkpoint checkpoint_;
 };
 
 /// Counted from this rank's first; negative for another rank's.

@@ -90,6 +90,7 @@ std::optional<Problem> AnyOp::padded_operands_for(const Case& c, bool on_gpu) co
   Problem all = all_operands_for(c, on_gpu);
   std::int64_t padding = 0;
   for (Operand& operand : all.operands) {
+    if (operand.repack) continue;
     const bool as_matrix = operand.rows > 1 && std::ranges::count(strided, kEveryMatrix) > 0;
     if (as_matrix || std::ranges::count(strided, operand.name) > 0) operand.padding = padding += kStep;
   }

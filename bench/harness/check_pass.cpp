@@ -26,7 +26,7 @@ void add_pass(CheckPasses& passes, const std::string& name, const std::string& i
 }
 
 bool is_uniform_float(const Operand& operand) {
-  return operand.dtype != DType::kInt32 && !is_fp8(operand.dtype) && !operand.generator;
+  return operand.dtype != DType::kInt32 && size_of(operand.dtype) > 1 && !operand.generator;
 }
 
 }  // namespace

@@ -26,6 +26,10 @@ struct Axis {
   std::vector<std::int64_t> sweep{};
   std::string unnamed{};  ///< A value that names and shapes leave out.
   std::string help{};     ///< If not empty, a swept axis gets a flag and a suite key, and --help says this of it.
+  /// In place of `unnamed`, where that depends on the shape's other axes.
+  std::function<std::string(const Shape&)> unnamed_in{};
+  /// In place of `sweep`, for a model's shapes: the one value that they run at by default.
+  std::function<std::string(const Model&)> model_value{};
 };
 
 /// A shape that a model runs.
@@ -72,6 +76,11 @@ struct PassMembership {
   std::map<std::string, std::string> variants{};
   /// Each setting of these axes makes passes of its own, which share the rows of the ops that have none of them.
   std::vector<std::string> splits_by{};
+
+  /// Whether `variant` is the one that runs weights which are stored so.
+  [[nodiscard]] bool is_variant_for(const Quantization& stored) const {
+    return !variant.empty() && stored.pass_name().starts_with(variant + " ");
+  }
 };
 
 struct OpSpec {

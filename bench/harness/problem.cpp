@@ -51,4 +51,8 @@ std::int64_t Problem::memory_bytes() const {
   return total;
 }
 
+void* OperandSet::find(std::string_view name) const {
+  return std::ranges::count(problem->operands, name, &Operand::name) > 0 ? (*this)[name] : nullptr;
+}
+
 }  // namespace kernelmark::bench

@@ -14,6 +14,7 @@
 #include <variant>
 #include <vector>
 
+#include "baselines/common/executor.h"
 #include "kernelmark/dtype.h"
 #include "kernelmark/launch_options.h"
 
@@ -34,6 +35,7 @@ struct Values {
     kSplit,    ///< See bench/compatibility.h.
     kAngles,   ///< Likewise.
     kShuffle,  ///< For int32: each index below the number of elements, once.
+    kBits,     ///< For int32: every bit is random, as in packed weights.
   };
 
   float low = -1;
@@ -55,6 +57,11 @@ struct Generator {
   std::function<void(std::uint64_t key, std::span<float> elements)> fill;
 };
 
+struct OperandSet;
+
+/// Writes an implementation's own operand from the op's weights in the same set, on the executor's stream or the host.
+using Repack = std::function<void(const OperandSet& set, void* out, baselines::Executor executor)>;
+
 /// A row-major matrix.
 struct Operand {
   std::string name;
@@ -72,6 +79,9 @@ struct Operand {
   std::int64_t padding = 0;
   /// The `touched_elements` are the same ones in every operand set, so sets that shared a copy would find it in the L2.
   bool touches_one_part = false;
+  /// In place of `values`, for an own operand of kind kWeight. It runs untimed, for each set, whenever the op's weights
+  /// change.
+  Repack repack{};
 
   [[nodiscard]] std::int64_t stride() const { return cols + padding; }
   [[nodiscard]] bool is_read() const { return kind != OperandKind::kOutput; }
@@ -118,6 +128,12 @@ struct OperandSet {
   [[nodiscard]] const Operand& operand(std::string_view name) const { return problem->operands[index_of(name)]; }
   [[nodiscard]] std::int64_t stride(std::string_view name) const { return operand(name).stride(); }
   void* operator[](std::string_view name) const { return pointers[index_of(name)]; }
+
+  /// Null for an operand that the case lacks.
+  [[nodiscard]] void* find(std::string_view name) const;
+
+  /// The same set, in which no implementation's own operand hides the op's.
+  [[nodiscard]] OperandSet of_op() const { return {problem, pointers, options, std::nullopt, stream}; }
 };
 
 }  // namespace kernelmark::bench

@@ -75,9 +75,16 @@ struct Quantization {
   std::string scaling{};   ///< Of fp8: tensor, row or block.
   std::int64_t group = 0;  ///< The 4-bit weights that share a scale; 0 for a whole row.
   bool lm_head = false;
+  bool act_order = false;  ///< GPTQ's g_idx assigns the weights of a row to groups out of order.
 
   /// Such as "FP8 scaling:block" or "awq group:128".
   [[nodiscard]] std::string name() const;
+
+  /// The layout that ops take its 4-bit weights in: gptq, awq or mxfp4. Empty for other weights, and with `act_order`.
+  [[nodiscard]] std::string w4_layout() const;
+
+  /// Of the forward pass that runs its weights, such as "W4A16 weights:awq".
+  [[nodiscard]] std::string pass_name() const;
 
   bool operator==(const Quantization&) const = default;
 };

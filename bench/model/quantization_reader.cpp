@@ -33,7 +33,12 @@ Quantization read_scheme(const Node& scheme) {
   const std::string type =
       weights.require("type").parse(name_part) + std::to_string(weights.require("num_bits").parse(parse_size));
   const bool quantizes_input = scheme.find("input_activations") != nullptr;
-  if (type == "int4" && !quantizes_input) return {.format = type, .group = group_of(weights)};
+  if (type == "int4" && !quantizes_input) {
+    const std::string order = word_of(weights.find("actorder"));
+    return {.format = type,
+            .group = group_of(weights),
+            .act_order = order == "group" || order == "dynamic" || order == "true"};
+  }
   if (type != "float8" || !quantizes_input) return {type + (quantizes_input ? "" : " weights")};
   const std::string strategy = word_of(weights.find("strategy"));
   if (strategy == "block") return fp8_in_blocks(weights.require("block_structure"));
@@ -55,7 +60,13 @@ Quantization read_format(const Node& config) {
   if (method == "mxfp4") return {.format = method, .group = 32};
   if (method == "gptq" || method == "awq") {
     const std::int64_t bits = config.find("bits") != nullptr ? config.require("bits").parse(parse_size) : 4;
-    return {.format = bits == 4 ? method : fmt::format("{} in {} bits", method, bits), .group = group_of(config)};
+    // With static groups, or one for a whole row, the order of quantizing leaves no trace in g_idx.
+    const auto says = [&](const char* key) {
+      return config.find(key) != nullptr && config.require(key).parse(parse_bool);
+    };
+    return {.format = bits == 4 ? method : fmt::format("{} in {} bits", method, bits),
+            .group = group_of(config),
+            .act_order = says("desc_act") && !says("static_groups") && group_of(config) > 0};
   }
   return {method.empty() ? "quantized" : config.require("quant_method").parse(name_part)};
 }

@@ -100,6 +100,8 @@ std::string to_string(DType dtype) {
       return "e4m3";
     case DType::kE5m2:
       return "e5m2";
+    case DType::kUint8:
+      return "uint8";
   }
   return "?";
 }

@@ -19,7 +19,17 @@ double product(std::int64_t a, std::int64_t b, std::int64_t c = 1) {
 
 std::string Quantization::name() const {
   if (!scaling.empty()) return "FP8 scaling:" + scaling;
-  return group > 0 ? fmt::format("{} group:{}", format, group) : format;
+  return (group > 0 ? fmt::format("{} group:{}", format, group) : format) + (act_order ? " act-order" : "");
+}
+
+std::string Quantization::w4_layout() const {
+  if (act_order) return "";
+  // compressed-tensors packs int4 along k, and engines serve it with their GPTQ kernels.
+  return format == "int4" ? "gptq" : format == "gptq" || format == "awq" || format == "mxfp4" ? format : "";
+}
+
+std::string Quantization::pass_name() const {
+  return w4_layout().empty() ? name() : fmt::format("{} weights:{}", kW4Pass, w4_layout());
 }
 
 WeightCounts count_weights(Model model) {
@@ -60,9 +70,17 @@ CacheBytes cache_bytes(const Model& m) {
 
 bool is_in_fp8_blocks(const Model& model) { return model.quantization && model.quantization->scaling == "block"; }
 
+std::string w4_layout_of(const Model& model) { return model.quantization ? model.quantization->w4_layout() : ""; }
+
+bool is_stored_as(const Model& model, const std::string& format) {
+  if (!model.quantization) return format == "plain";
+  return (format == "fp8" ? model.quantization->format : model.quantization->w4_layout()) == format;
+}
+
 Model with_weights(Model model, const std::string& format) {
-  if (model.quantization && model.quantization->format == format) return model;
-  model.quantization = format == "fp8" ? std::optional(Quantization{format, "block"}) : std::nullopt;
+  if (is_stored_as(model, format)) return model;
+  model.quantization = format == "fp8" ? Quantization{format, "block"} : Quantization{format, "", usual_group(format)};
+  if (format == "plain") model.quantization.reset();
   for (Layer& layer : model.layer_list) layer.unquantized.clear();
   return model;
 }

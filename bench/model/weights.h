@@ -29,7 +29,20 @@ CacheBytes cache_bytes(const Model& model);
 
 bool is_in_fp8_blocks(const Model& model);
 
-/// `model` as if its checkpoint were "plain" or "fp8". One that is not FP8 already gets DeepSeek's blocks.
+/// Empty unless ops take its weights in 4 bits.
+std::string w4_layout_of(const Model& model);
+
+/// The passes of such weights are "W4A16 weights:gptq" and so on.
+inline constexpr const char* kW4Pass = "W4A16";
+
+/// Whether its checkpoint is "plain", "fp8", or in that layout of 4 bits.
+bool is_stored_as(const Model& model, const std::string& format);
+
+/// Of "gptq", "awq" or "mxfp4".
+inline std::int64_t usual_group(const std::string& layout) { return layout == "mxfp4" ? 32 : 128; }
+
+/// `model` as if it were stored in such a format. One that is not so already gets DeepSeek's FP8
+/// blocks, or the usual group.
 Model with_weights(Model model, const std::string& format);
 
 /// Says which shards cut the blocks that share an FP8 scale. Nothing if none does. Expert parallelism does not

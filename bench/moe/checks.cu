@@ -5,6 +5,8 @@
 #include "baselines/quantize/reference.cuh"
 #include "bench/fp8/scaling.h"
 #include "bench/harness/expect.cuh"
+#include "bench/w4a16/axes.h"
+#include "bench/w4a16/tensors.h"
 
 namespace kernelmark::bench {
 namespace {
@@ -29,6 +31,14 @@ const double* layer_input(const MoeArgs& a, Checker& check) {
   });
 }
 
+template <class Args>
+ExpertReference reference_of(const Args& a, const std::string& name, const ExpertMatrices& w, std::int64_t n,
+                             std::int64_t k, const Checker& check) {
+  if (!is_4_bits(a.format)) return {a.dtype, a.format, w, n, k};
+  const W4Tensors tensors = W4Tensors::of_experts(w4_shape(a.dtype, a.format, n, k, w.group), name);
+  return {a.dtype, a.format, w, n, k, tensors.checkpoint(check.operands())};
+}
+
 struct TokenIds {
   std::int32_t ids[kMaxTop];
 };
@@ -36,8 +46,8 @@ struct TokenIds {
 }  // namespace
 
 void expect_moe(const MoeArgs& a, Checker& check) {
-  const ExpertReference gate_up(a.dtype, a.format, a.gate_up, 2 * a.inter, a.hidden);
-  const ExpertReference down(a.dtype, a.format, a.down, a.hidden, a.inter);
+  const ExpertReference gate_up = reference_of(a, "gate_up", a.gate_up, 2 * a.inter, a.hidden, check);
+  const ExpertReference down = reference_of(a, "down", a.down, a.hidden, a.inter, check);
   const double* x = layer_input(a, check);
   const double* h = tabulate(check, a.tokens * a.top * a.inter, [=] __host__ __device__(std::int64_t i) {
     const std::int64_t slot = i / a.inter;
@@ -51,7 +61,9 @@ void expect_moe(const MoeArgs& a, Checker& check) {
   // Each term is rounded on its way, to FP8 or a few times to the dtype. Those errors are independent, so they are held
   // to a multiple of the terms' norm: the sum of their magnitudes would let a lost expert pass.
   constexpr double kDeviations = 4;
-  check.allow_term_error(a.format == WeightFormat::kFp8 ? unit_roundoff(DType::kE4m3) : 2 * unit_roundoff(a.dtype));
+  const int roundings = rounds_weights(a.format) ? 3 : 2;
+  check.allow_term_error(a.format == WeightFormat::kFp8 ? unit_roundoff(DType::kE4m3)
+                                                        : roundings * unit_roundoff(a.dtype));
   expect(check, "y", a.top * a.inter, [=] __host__ __device__(std::int64_t token, std::int64_t col) {
     Dot sum{};
     for (std::int64_t slot = token * a.top; slot < (token + 1) * a.top; ++slot) {
@@ -63,7 +75,7 @@ void expect_moe(const MoeArgs& a, Checker& check) {
 }
 
 void expect_grouped_gemm(const GroupedGemmArgs& a, Checker& check) {
-  const ExpertReference w(a.dtype, a.format, a.w, a.n, a.k);
+  const ExpertReference w = reference_of(a, "w", a.w, a.n, a.k, check);
   const bool fp8 = a.format == WeightFormat::kFp8;
   const double* x = tabulate(check, a.m * a.k, [=] __host__ __device__(std::int64_t i) {
     const double value = baselines::load_any(fp8 ? DType::kE4m3 : a.dtype, a.x, i / a.k * a.x_stride + i % a.k);
@@ -72,6 +84,7 @@ void expect_grouped_gemm(const GroupedGemmArgs& a, Checker& check) {
   const std::int64_t* experts = tabulate<std::int64_t>(
       check, a.m, [=] __host__ __device__(std::int64_t row) { return baselines::expert_of_row(a, row); });
   if (fp8) check.allow_term_error(kFp8TermError);
+  if (rounds_weights(a.format)) check.allow_term_error(unit_roundoff(a.dtype));
   expect(check, "y", a.k, [=] __host__ __device__(std::int64_t row, std::int64_t col) {
     const Dot sum = w.dot(x + row * a.k, experts[row], col);
     return Expected{sum.value, sqrt(static_cast<double>(a.k) * sum.squares)};

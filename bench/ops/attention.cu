@@ -108,15 +108,7 @@ void run_unfused_on_host(const AttentionArgs& args) {
 }
 
 template <AttentionPhase kPhase>
-Implementation<AttentionArgs> ours() {
-  return {.name = "kernelmark", .launch = attention, .workspace = [](const Case& c) {
-            return attention_workspace_bytes(attention_sizes(c, kPhase));
-          }};
-}
-
-/// Adds the baselines to `implementations`.
-template <AttentionPhase kPhase>
-Op<AttentionArgs> make_op(const OpSpec& spec, std::vector<Implementation<AttentionArgs>> implementations) {
+Op<AttentionArgs> make_op(const OpSpec& spec) {
   const auto workspace = [](const Case& c) {
     const float some_sink = 0;
     AttentionArgs sizes = attention_sizes(c, kPhase);
@@ -127,32 +119,41 @@ Op<AttentionArgs> make_op(const OpSpec& spec, std::vector<Implementation<Attenti
     std::erase_if(c.shape, [](const AxisValue& given) { return given.axis == "ragged"; });
     return attention_problem(c, kPhase);
   };
-  implementations.push_back(
-      {.name = "cublaslt", .workspace = workspace, .prepare = prepare_unfused, .features = {kEveryFeature}});
-  implementations.push_back({.name = "loop",
-                             .run_on_host = run_unfused_on_host,
-                             .workspace = workspace,
-                             .decline = too_slow_for_a_loop(padded_problem),
-                             .features = {kEveryFeature}});
-  return {spec, {make_args<kPhase>, expect_attention, {"cublaslt", "loop"}, std::move(implementations)}};
+  const auto unserved_head = [](const Case& c) -> Refusal {
+    if (attention_serves(attention_sizes(c, kPhase))) return {};
+    return "heads may have up to 256 columns, or a latent of up to 512 and a rope part of up to 64";
+  };
+  return {spec,
+          {make_args<kPhase>,
+           expect_attention,
+           {"cublaslt", "loop"},
+           {{.name = "kernelmark",
+             .launch = attention,
+             .workspace = [](const Case& c) { return attention_workspace_bytes(attention_sizes(c, kPhase)); },
+             .decline = unserved_head,
+             .features = {kEveryFeature}},
+            {.name = "cublaslt", .workspace = workspace, .prepare = prepare_unfused, .features = {kEveryFeature}},
+            {.name = "loop",
+             .run_on_host = run_unfused_on_host,
+             .workspace = workspace,
+             .decline = too_slow_for_a_loop(padded_problem),
+             .features = {kEveryFeature}}}}};
 }
 
 }  // namespace
 
 Op<AttentionArgs>& attention_decode_op() {
-  static Op<AttentionArgs> op =
-      make_op<AttentionPhase::kDecode>(attention_decode_spec(), {ours<AttentionPhase::kDecode>()});
+  static Op<AttentionArgs> op = make_op<AttentionPhase::kDecode>(attention_decode_spec());
   return op;
 }
 
 Op<AttentionArgs>& attention_prefill_op() {
-  static Op<AttentionArgs> op =
-      make_op<AttentionPhase::kPrefill>(attention_prefill_spec(), {ours<AttentionPhase::kPrefill>()});
+  static Op<AttentionArgs> op = make_op<AttentionPhase::kPrefill>(attention_prefill_spec());
   return op;
 }
 
 Op<AttentionArgs>& mla_decode_op() {
-  static Op<AttentionArgs> op = make_op<AttentionPhase::kDecode>(mla_decode_spec(), {});
+  static Op<AttentionArgs> op = make_op<AttentionPhase::kDecode>(mla_decode_spec());
   return op;
 }
 

@@ -9,20 +9,6 @@
 namespace kernelmark::bench {
 namespace {
 
-using baselines::Product;
-
-Product as_batched_product(const BatchedGemmArgs& a) {
-  return {.m = a.m,
-          .n = a.n,
-          .k = a.k,
-          .x = {a.dtype, a.x, a.x_stride, a.k},
-          .w = {a.dtype, a.w, a.w_stride, a.n * a.w_stride},
-          .y = {a.dtype, a.y, a.y_stride, a.n},
-          .options = a.options,
-          .batch = static_cast<std::int32_t>(a.heads),
-          .alignment = 16};
-}
-
 /// All in float64: a model's k is 512 at most, and its m a decode step's.
 void expect_batched_gemm(const BatchedGemmArgs& a, Checker& check) {
   const baselines::MatrixView x{a.dtype, a.x, a.x_stride};
@@ -55,19 +41,25 @@ BatchedGemmArgs batched_gemm_args(const Case& c, const OperandSet& set) {
 }
 
 Op<BatchedGemmArgs> make_batched_gemm_op(const OpSpec& spec) {
-  return {spec,
-          {.make_args = batched_gemm_args,
-           .expect = expect_batched_gemm,
-           .references = {"cublaslt", "loop"},
-           .implementations = {
-               {.name = "cublaslt",
-                .variants = [](const BatchedGemmArgs& a) { return baselines::cublaslt_offers(a, as_batched_product); },
-                .workspace = [](const Case&) { return baselines::kCublasLtWorkspace; },
-                .decline_on_gpu =
-                    [](const Case& c) { return unsupported_by_cublaslt(as_batched_product(batched_gemm_sizes(c))); }},
-               {.name = "loop",
-                .run_on_host = [](const BatchedGemmArgs& a) { baselines::multiply_on_host(as_batched_product(a)); },
-                .decline = too_slow_for_a_loop(spec.problem)}}}};
+  return {
+      spec,
+      {.make_args = batched_gemm_args,
+       .expect = expect_batched_gemm,
+       .references = {"cublaslt", "loop"},
+       .implementations = {
+           {.name = "kernelmark", .launch = batched_gemm},
+           {.name = "cublaslt",
+            .variants =
+                [](const BatchedGemmArgs& a) {
+                  return baselines::cublaslt_offers(
+                      a, [](const BatchedGemmArgs& each) { return baselines::as_product(each); });
+                },
+            .workspace = [](const Case&) { return baselines::kCublasLtWorkspace; },
+            .decline_on_gpu =
+                [](const Case& c) { return unsupported_by_cublaslt(baselines::as_product(batched_gemm_sizes(c))); }},
+           {.name = "loop",
+            .run_on_host = [](const BatchedGemmArgs& a) { baselines::multiply_on_host(baselines::as_product(a)); },
+            .decline = too_slow_for_a_loop(spec.problem)}}}};
 }
 
 }  // namespace

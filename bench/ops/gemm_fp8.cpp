@@ -85,20 +85,12 @@ GemmArgs unscaled(const GemmFp8Args& a) {
 }
 
 Implementation<GemmFp8Args> in_bf16(const Implementation<GemmArgs>& plain) {
-  Implementation<GemmFp8Args> out{
-      .name = plain.name + "_bf16",
-      .workspace = plain.workspace,
-      .decline = plain.decline,
-      .expect = [](const GemmFp8Args& args, Checker& check) { expect_gemm_beside_fp8(unscaled(args), check); },
-      .own_operands = [](const Case& c) { return product_problem(in_bf16(c)).operands; }};
-  if (plain.run_on_host) {
-    out.run_on_host = [run = plain.run_on_host](const GemmFp8Args& args) { run(unscaled(args)); };
-  } else {
-    out.variants = [variants = plain.variants](const GemmFp8Args& args) {
-      return baselines::adapted<GemmFp8Args>(variants(unscaled(args)), &unscaled);
-    };
+  auto out = adapted_baseline<GemmFp8Args>(plain, unscaled);
+  out.name += "_bf16";
+  out.expect = [](const GemmFp8Args& args, Checker& check) { expect_gemm_beside_fp8(unscaled(args), check); };
+  out.own_operands = [](const Case& c) { return product_problem(in_bf16(c)).operands; };
+  if (plain.decline_on_gpu)
     out.decline_on_gpu = [decline = plain.decline_on_gpu](const Case& c) { return decline(in_bf16(c)); };
-  }
   return out;
 }
 

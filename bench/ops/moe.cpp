@@ -1,4 +1,6 @@
 // The implementations of bench_moe. bench/moe/checks.cu has the checks.
+#include <algorithm>
+#include <iterator>
 #include <memory>
 
 #include "baselines/moe/per_expert.h"
@@ -8,20 +10,17 @@
 #include "bench/harness/device/cuda_check.h"
 #include "bench/moe/checks.h"
 #include "bench/product.h"
+#include "bench/w4a16/axes.h"
+#include "bench/w4a16/own_operands.h"
 
 namespace kernelmark::bench {
 namespace {
 
 using baselines::PerExpertGemms;
 
-/// Null for an operand that the case lacks.
-void* pointer_if_any(const OperandSet& set, const std::string& name) {
-  return std::ranges::count(set.problem->operands, name, &Operand::name) > 0 ? set[name] : nullptr;
-}
-
-ExpertMatrices matrices(const OperandSet& set, const std::string& name) {
-  return {set[name], set.stride(name), static_cast<const float*>(pointer_if_any(set, name + "_scale")),
-          pointer_if_any(set, name + "_bias")};
+ExpertMatrices matrices(const Case& c, const OperandSet& set, const std::string& name) {
+  const void* scale = weight_format(c) == WeightFormat::kFp8 ? set[name + "_scale"] : nullptr;
+  return {set[name], set.stride(name), static_cast<const float*>(scale), set.find(name + "_bias"), group_of(c)};
 }
 
 MoeArgs moe_args(const Case& c, const OperandSet& set) {
@@ -30,8 +29,8 @@ MoeArgs moe_args(const Case& c, const OperandSet& set) {
   a.x_stride = set.stride("x");
   a.ids = static_cast<const std::int32_t*>(set["ids"]);
   a.weights = static_cast<const float*>(set["weights"]);
-  a.gate_up = matrices(set, "gate_up");
-  a.down = matrices(set, "down");
+  a.gate_up = matrices(c, set, "gate_up");
+  a.down = matrices(c, set, "down");
   a.y = set["y"];
   a.y_stride = set.stride("y");
   a.options = set.options;
@@ -43,8 +42,8 @@ GroupedGemmArgs grouped_gemm_args(const Case& c, const OperandSet& set) {
   a.counts = static_cast<const std::int32_t*>(set["counts"]);
   a.x = set["x"];
   a.x_stride = set.stride("x");
-  a.x_scale = static_cast<const float*>(pointer_if_any(set, "x_scale"));
-  a.w = matrices(set, "w");
+  a.x_scale = static_cast<const float*>(set.find("x_scale"));
+  a.w = matrices(c, set, "w");
   a.y = set["y"];
   a.y_stride = set.stride("y");
   a.options = set.options;
@@ -55,7 +54,7 @@ MoeRouteArgs route_args(const Case& c, const OperandSet& set) {
   MoeRouteArgs a = moe_route_sizes(c);
   a.logits = set["logits"];
   a.logits_stride = set.stride("logits");
-  a.bias = static_cast<const float*>(pointer_if_any(set, "bias"));
+  a.bias = static_cast<const float*>(set.find("bias"));
   a.ids = static_cast<std::int32_t*>(set["ids"]);
   a.weights = static_cast<float*>(set["weights"]);
   a.options = set.options;
@@ -63,7 +62,7 @@ MoeRouteArgs route_args(const Case& c, const OperandSet& set) {
 }
 
 Refusal lacks_block_scales(const Case& c) {
-  if (c.find("weights") == nullptr) return {};
+  if (weight_format(c) != WeightFormat::kFp8) return {};
   constexpr std::int64_t kSide = kScaleBlock;
   return unsupported_by_cublaslt(baselines::as_product(GemmFp8Args{.dtype = c.dtype,
                                                                    .scaling = Scaling::kBlock,
@@ -75,14 +74,31 @@ Refusal lacks_block_scales(const Case& c) {
                                                                    .y_stride = kSide}));
 }
 
-/// Ours, and a GEMM for each expert by cuBLASLt and by loops.
+/// For 4-bit weights, what `convert` makes of each of the case's.
+auto in_place_of_4_bits(std::vector<Operand> (*convert)(const W4Tensors&)) {
+  return [convert](const Case& c) -> std::vector<Operand> {
+    if (!is_4_bits(weight_format(c))) return {};
+    if (c.find("hidden") == nullptr) return convert(expert_tensors(c, "w", c.size("n"), c.size("k")));
+    std::vector<Operand> both = convert(expert_tensors(c, "gate_up", 2 * c.size("inter"), c.size("hidden")));
+    std::ranges::move(convert(expert_tensors(c, "down", c.size("hidden"), c.size("inter"))), std::back_inserter(both));
+    return both;
+  };
+}
+
+template <class Args>
+Args without_4_bits(Args args) {
+  if (is_4_bits(args.format)) args.format = WeightFormat::kPlain;
+  return args;
+}
+
+/// Ours, and a GEMM for each expert by cuBLASLt and by loops, which take 4-bit weights in 16 bits.
 template <class Args>
 std::vector<Implementation<Args>> beside_per_expert(Implementation<Args> ours, Args (*sizes)(const Case&),
                                                     const OpSpec& spec) {
   const auto workspace = [sizes](const Case& c) { return PerExpertGemms::workspace_bytes(sizes(c)); };
   const auto prepare = [](const Args& /*sample*/) -> Launch<Args> {
     return [gemms = std::make_shared<PerExpertGemms>()](const Args& args, cudaStream_t stream) {
-      return (*gemms)(args, Executor::gpu(stream));
+      return (*gemms)(without_4_bits(args), Executor::gpu(stream));
     };
   };
   // The check's passes fill every expert's weights, in use or not.
@@ -90,20 +106,29 @@ std::vector<Implementation<Args>> beside_per_expert(Implementation<Args> ours, A
     return problem(c).memory_bytes() > 1 << 27 ? Refusal("too large for a plain loop")
                                                : too_slow_for_a_loop(problem)(c);
   };
+  ours.own_operands = in_place_of_4_bits(repacked);
+  ours.features = {kEveryFeature};
   return {std::move(ours),
           {.name = "cublaslt",
            .workspace = workspace,
            .decline_on_gpu = lacks_block_scales,
            .prepare = prepare,
-           .prepares_from_values = true},
+           .own_operands = in_place_of_4_bits(dequantized),
+           .prepares_from_values = true,
+           .features = {kEveryFeature}},
           {.name = "loop",
-           .run_on_host = [](const Args& args) { KERNELMARK_CUDA(PerExpertGemms()(args, Executor::host())); },
+           .run_on_host =
+               [](const Args& args) { KERNELMARK_CUDA(PerExpertGemms()(without_4_bits(args), Executor::host())); },
            .workspace = workspace,
-           .decline = too_large}};
+           .decline = too_large,
+           .own_operands = in_place_of_4_bits(dequantized),
+           .features = {kEveryFeature}}};
 }
 
 /// Only the floor needs them: the kernels convert in software where they must.
-Refusal lacks_fp8_tensor_cores(const Case& c) { return c.find("weights") != nullptr ? card_lacks_fp8(c) : Refusal(); }
+Refusal lacks_fp8_tensor_cores(const Case& c) {
+  return weight_format(c) == WeightFormat::kFp8 ? card_lacks_fp8(c) : Refusal();
+}
 
 }  // namespace
 

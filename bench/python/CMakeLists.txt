@@ -26,7 +26,7 @@ nanobind_add_module(_core NB_SUPPRESS_WARNINGS NOMINSIZE
   module.cpp
   op.cpp
   operands.cpp
-  run.cpp
+  run.cpp w4a16.cpp
   ${CMAKE_CURRENT_BINARY_DIR}/families.cpp)
 kernelmark_configure(_core)
 list(TRANSFORM families PREPEND kernelmark:: OUTPUT_VARIABLE libraries)

@@ -1,4 +1,5 @@
 // The kernel library for kernelmark.ops, which has checked the shapes. On the host, the plain baselines stand in.
+#include "baselines/attention/lse.h"
 #include "baselines/attention/unfused.h"
 #include "baselines/matmul/matmul.h"
 #include "baselines/moe/per_expert.h"
@@ -9,52 +10,12 @@
 #include "baselines/softmax/softmax.h"
 #include "baselines/sparse_gemv/sparse_gemv.h"
 #include "baselines/swiglu/thrust.h"
-#include "bench/harness/device/cuda_check.h"
-#include "bench/python/bindings.h"
+#include "bench/python/kernel_launch.h"
 
 namespace kernelmark::python {
 namespace {
 
 using namespace baselines;
-using Size = std::int64_t;
-
-/// The GPU's number or -1, its stream, and a function from bytes to the address of a workspace.
-using Target = std::tuple<int, std::uintptr_t, nb::callable>;
-
-/// An address, and the strides of every dimension.
-using Tensor = std::pair<std::uintptr_t, std::vector<Size>>;
-using OptionalTensor = std::optional<Tensor>;
-
-template <class T = void>
-T* data(const OptionalTensor& tensor) {
-  return tensor ? reinterpret_cast<T*>(tensor->first) : nullptr;  // NOLINT(performance-no-int-to-ptr)
-}
-
-Size stride(const OptionalTensor& tensor, std::size_t dimension = 0) {
-  return tensor ? tensor->second.at(dimension) : 0;
-}
-
-struct WorkspaceBytes {
-  std::size_t on_gpu = 0;
-  Size on_host = 0;
-};
-
-template <class Args, class OnHost>
-void launch(const Target& target, Args args, cudaError_t (*kernel)(const Args&, cudaStream_t), const OnHost& on_host,
-            WorkspaceBytes bytes = {}) {
-  const auto& [device, stream, allocate] = target;
-  args.options.workspace_bytes = device < 0 ? bytes.on_host : bytes.on_gpu;
-  if (args.options.workspace_bytes > 0)
-    args.options.workspace = data(Tensor{nb::cast<std::uintptr_t>(allocate(args.options.workspace_bytes)), {}});
-  cudaError_t status = cudaSuccess;
-  if (device < 0) {
-    status = on_host(args, Executor::host());
-  } else if (status = cudaSetDevice(device); status == cudaSuccess) {
-    status = kernel(args, data<CUstream_st>(Tensor{stream, {}}));
-  }
-  if (status == cudaErrorInvalidValue) throw nb::value_error("the kernel does not take these arguments");
-  if (status != cudaSuccess) throw std::runtime_error(bench::describe(status));
-}
 
 constexpr auto kProductOnHost = [](const auto& args, Executor /*host*/) {
   multiply_on_host(as_product(args));
@@ -134,6 +95,10 @@ void bind_gemms(nb::module_& module) {
                            .w_scale_stride = scaling == Scaling::kBlock ? stride(w_scale) : 0};
     launch(on, args, gemm_fp8, kProductOnHost);
   });
+  module.def("batched_gemm", [](const Target& on, DType dtype, Size heads, Size m, Size n, Size k, T x, T w, T y) {
+    launch(on, BatchedGemmArgs{dtype, heads, m, n, k, data(x), stride(x), data(w), stride(w), data(y), stride(y)},
+           batched_gemm, kProductOnHost);
+  });
   module.def("sparse_gemv", [](const Target& on, DType dtype, Size n, Size k, T x, T w, T y, float threshold) {
     launch(on, SparseGemvArgs{dtype, n, k, data(x), data(w), stride(w), data(y), threshold}, sparse_gemv,
            [](const SparseGemvArgs& args, Executor /*host*/) {
@@ -168,28 +133,51 @@ void bind_attention_ops(nb::module_& m) {
     launch(on, args, rope, thrust_rope);
   });
   m.def("attention", [](const Target& on, DType dtype, bool prefill, Size batch, Size context, Size q_rows,
-                        Size q_heads, Size kv_heads, Size dim, Size page_size, float scale, T q, T k, T v,
-                        Optional page_table, Optional lengths, Optional q_starts, T y) {
-    const AttentionArgs args{.dtype = dtype,
-                             .prefill = prefill,
-                             .batch = batch,
-                             .context = context,
-                             .q_heads = q_heads,
-                             .kv_heads = kv_heads,
-                             .dim = dim,
-                             .scale = scale,
-                             .q_rows = q_rows,
-                             .q = data(q),
-                             .q_stride = stride(q),
-                             .cache = {data(k), data(v), stride(k, 0), stride(k, 1), stride(k, 2), page_size,
-                                       data<std::int32_t>(page_table), stride(page_table)},
-                             .lengths = data<std::int32_t>(lengths),
-                             .q_starts = data<std::int32_t>(q_starts),
-                             .y = data(y),
-                             .y_stride = stride(y)};
+                        Size q_heads, Size kv_heads, Size dim, Size v_dim, Size page_size, Size queries, Size window,
+                        float scale, float softcap, T q, T k, T v, Optional page_table, Optional lengths,
+                        Optional q_starts, Optional sinks, Optional k_scale, Optional v_scale, T y, Optional lse) {
+    const AttentionArgs args{
+        .dtype = dtype,
+        .prefill = prefill,
+        .batch = batch,
+        .context = context,
+        .q_heads = q_heads,
+        .kv_heads = kv_heads,
+        .dim = dim,
+        .scale = scale,
+        .q_rows = q_rows,
+        .q = data(q),
+        .q_stride = stride(q),
+        .cache = {data(k), data(v), stride(k, 0), stride(k, 1), stride(k, 2), page_size, data<std::int32_t>(page_table),
+                  stride(page_table), CacheStrides{stride(v, 0), stride(v, 1), stride(v, 2)}, k_scale.has_value(),
+                  data<float>(k_scale), data<float>(v_scale)},
+        .lengths = data<std::int32_t>(lengths),
+        .q_starts = data<std::int32_t>(q_starts),
+        .y = data(y),
+        .y_stride = stride(y),
+        .v_dim = v_dim,
+        .queries = queries,
+        .window = window,
+        .softcap = softcap,
+        .sinks = data<float>(sinks),
+        .lse = data<float>(lse)};
     UnfusedAttention unfused(dtype);
-    launch(on, args, attention, [&](const AttentionArgs& a, Executor host) { return unfused(a, host); },
-           {attention_workspace_bytes(args), unfused.workspace_bytes(args)});
+    const auto on_host = [&](const AttentionArgs& a, Executor host) {
+      lse_on_host(a);
+      return unfused(a, host);
+    };
+    launch(on, args, attention, on_host, {attention_workspace_bytes(args), unfused.workspace_bytes(args)});
+  });
+  m.def("merge_attention", [](const Target& on, DType dtype, Size rows, Size heads, Size dim, T y_a, T lse_a, T y_b,
+                              T lse_b, T y, T lse) {
+    const auto part = [](T own, T own_lse) { return AttentionPart{data(own), stride(own), data<float>(own_lse)}; };
+    launch(on,
+           MergeAttentionArgs{
+               dtype, rows, heads, dim, {part(y_a, lse_a), part(y_b, lse_b)}, data(y), stride(y), data<float>(lse)},
+           merge_attention, [](const MergeAttentionArgs& args, Executor /*host*/) {
+             merge_attention_on_host(args);
+             return cudaSuccess;
+           });
   });
 }
 
@@ -273,7 +261,8 @@ void bind_kernels(nb::module_& module) {
       .value("fp32", DType::kFp32)
       .value("int32", DType::kInt32)
       .value("e4m3", DType::kE4m3)
-      .value("e5m2", DType::kE5m2);
+      .value("e5m2", DType::kE5m2)
+      .value("uint8", DType::kUint8);
   nb::enum_<Scaling>(module, "Scaling")
       .value("tensor", Scaling::kTensor)
       .value("row", Scaling::kRow)
@@ -290,6 +279,7 @@ void bind_kernels(nb::module_& module) {
   bind_gemms(module);
   bind_attention_ops(module);
   bind_moe_ops(module);
+  bind_w4a16_ops(module);
 }
 
 }  // namespace kernelmark::python

@@ -69,10 +69,24 @@ cases:
       - batch:1/context:4096/q_heads:32/kv_heads:8/dim:128
       - batch:1/context:32768/q_heads:32/kv_heads:8/dim:128
       - batch:32/context:4096/q_heads:32/kv_heads:8/dim:128
+      - batch:32/context:32768/q_heads:32/kv_heads:8/dim:128/page:16/window:1024
+      - batch:32/context:4096/q_heads:32/kv_heads:8/dim:128/kv:fp8
+      - batch:32/context:4096/q_heads:16/kv_heads:8/dim:256/page:16/softcap:50
+      - batch:256/context:1024/q_heads:64/kv_heads:8/dim:64/page:16/window:128/sinks:1
+      - batch:64/context:131072/q_heads:32/kv_heads:8/dim:128/page:16/ragged:7
+  - ops: mla_decode
+    shapes:
+      - batch:1/context:4096,32768/q_heads:16,128/latent:512/rope:64
+      - batch:32,128/context:4096/q_heads:16,128/latent:512/rope:64
+  - ops: batched_gemm
+    shapes: [heads:16/m:32/n:512/k:128, heads:16/m:32/n:128/k:512]
   - ops: attention_prefill
     shapes:
       - batch:1/context:4096/q_heads:32/kv_heads:8/dim:128
       - batch:1/context:16384/q_heads:32/kv_heads:8/dim:128
+      - batch:1/context:8192/q_heads:16/kv_heads:16/dim:192/v_dim:128
+      - batch:1/context:8192/q_heads:16/kv_heads:8/dim:256
+      - batch:1/context:16384/q_heads:32/kv_heads:8/dim:128/window:1024
   - ops: moe
     shapes:
       - tokens:1,16,128,1024,4096/experts:128/top:8/hidden:2048/inter:768
@@ -81,3 +95,12 @@ cases:
     shapes:
       - tokens:1,128/experts:256/top:8/scoring:sigmoid/groups:8/keep:4
       - tokens:1,128/experts:256/top:8/scoring:softmax
+  - ops: moe
+    shapes: ["tokens:1,16,32,64,128,1024/experts:128/top:4/hidden:2880/inter:2880/weights:mxfp4/act:clamped"]
+  - ops: gemm_w4a16
+    shapes:
+      - m:1,8,16,4096/n:4096/k:4096
+      - m:1/n:6144/k:4096
+      - m:1,8,16,64,256,4096/n:28672/k:4096
+      - m:1,8,16,64,4096/n:4096/k:14336
+      - m:1/n:28672/k:4096/weights:awq,mxfp4

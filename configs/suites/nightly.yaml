@@ -25,13 +25,20 @@ sweeps:
   - {models: [llama3_8b], tokens: [1, 4096], ops: quantize, roles: qkv}
   - {models: [llama3_8b], tokens: [1, 16, 4096], ops: gemm_fp8, roles: qkv, scaling: [block]}
   - {models: [deepseek_v3], tokens: 128, ops: gemm_fp8, roles: router, scaling: [tensor]}
+  - {models: [llama3_8b], tokens: [1, 16, 256], ops: gemm_w4a16, roles: down}
+  - {models: [llama3_8b], tokens: 4, ops: gemm_w4a16, roles: gate_up, weights: mxfp4}
   - {models: [llama3_8b, qwen2.5_0.5b], tokens: [1, 32, 2048], ops: [attention_decode, attention_prefill]}
+  - {models: [deepseek_v3], tokens: [1, 32, 2048], tp: 8, ops: [mla_decode, batched_gemm, attention_prefill]}
+  - {models: [gpt_oss_20b], tokens: [32, 2048], ops: [attention_decode, attention_prefill], roles: windowed}
   - {models: [qwen3_30b_a3b], tokens: [1, 16, 1024], ops: moe}
   - {models: [deepseek_v3], tokens: [1, 128], tp: 8, ops: moe, weights: fp8}
   - {models: [deepseek_v3, qwen3_30b_a3b], tokens: 16, ops: moe_route}
   - {models: [deepseek_v2_lite], tokens: 128, ops: grouped_gemm, roles: expert_down}
 cases:
   - {ops: [attention_decode, attention_prefill], shapes: batch:4/context:1024/q_heads:32/kv_heads:8/dim:128/page:16}
+  - {ops: attention_decode, shapes: batch:16/context:16384/q_heads:32/kv_heads:8/dim:128/page:16/kv:fp8/ragged:2}
+  - {ops: attention_prefill, shapes: batch:1/context:2048/q_heads:16/kv_heads:8/dim:256/window:1024/softcap:50}
+  - {ops: mla_decode, shapes: batch:16/context:4096/q_heads:128/latent:512/rope:64/page:64}
   - {ops: launch}
   - {ops: [read, write, copy], shapes: bytes:33554432}
   - {ops: matmul, shapes: m:4096/n:4096/k:4096}

@@ -18,7 +18,8 @@ cases:
   - {ops: quantize, shapes: [rows:16/cols:4096/scaling:row, odd/rows:7/cols:769]}
   - {ops: gemm_fp8, shapes: m:3/n:192/k:512}
   - {ops: moe, shapes: [tokens:5/experts:8/top:2/hidden:128/inter:64, odd/tokens:3/experts:6/top:3/hidden:72/inter:40/act:clamped/ep:2]}
-  - {ops: moe, shapes: tokens:2/experts:4/top:2/hidden:128/inter:128/weights:fp8}
+  - {ops: gemm_w4a16, shapes: [m:3/n:64/k:256/weights:gptq, odd/m:17/n:72/k:160/weights:awq/group:64, m:1/n:7/k:96/weights:mxfp4]}
+  - {ops: moe, shapes: "tokens:2/experts:4/top:2/hidden:128/inter:128/weights:fp8,mxfp4"}
   - {ops: grouped_gemm, shapes: tokens:5/experts:8/top:2/n:72/k:128}
   - {ops: moe_route, shapes: [tokens:3/experts:60/top:4/scoring:softmax, tokens:16/experts:256/top:8/scoring:sigmoid/groups:8/keep:4]}
   - ops: [attention_decode, attention_prefill]

@@ -2,6 +2,7 @@
 
 import json
 import math
+import re
 import sys
 
 import pytest
@@ -41,7 +42,8 @@ def test_every_op_of_every_program_is_right_or_a_named_skip(device):
     # On a GPU, PyTorch's block scaling does not take the suite's three rows.
     blocks = {name for name in skipped if name.startswith("gemm_fp8/") and name.endswith("scaling:block")}
     others = skipped if device == "--device=cpu" else skipped - blocks
-    others = {name for name in others if "/weights:fp8" not in name}  # Its grouped GEMM takes no block scales.
+    # Its grouped GEMM takes no block scales, nothing of it MXFP4, and its int4pack GEMM no ragged sizes.
+    others = {name for name in others if not re.search(r"/weights:(fp8|mxfp4)|^gemm_w4a16/custom/odd/", name)}
     assert {name.split("/")[0] for name in others} == {"launch", "read", "write", "copy"}
     assert named(document["benchmarks"]) == named(cases) - skipped
     for row in document["benchmarks"]:

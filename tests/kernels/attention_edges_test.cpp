@@ -1,10 +1,12 @@
 // Inputs on which public attention kernels have gone wrong, small enough that their results are known exactly.
+#include <array>
 #include <cmath>
 #include <numeric>
 #include <vector>
 
 #include "baselines/attention/unfused.h"
 #include "bench/harness/measure/comparison.h"
+#include "kernels/attention/params.h"
 #include "tests/support/trial.h"
 
 namespace kernelmark::test {
@@ -20,6 +22,7 @@ struct Known {
   float softcap = 0;
   std::optional<float> sink{};
   std::optional<std::pair<float, float>> fp8_scales{};
+  int splits = 0;
 };
 
 std::vector<float> positions(std::size_t count) {
@@ -39,10 +42,17 @@ class AttentionEdges : public PathTest {
     return static_cast<const float*>(matrix.twin());
   }
 
-  static testing::AssertionResult run(Trial& trial, AttentionArgs args) {
+  /// `splits` replaces the library's own choice.
+  static testing::AssertionResult run(Trial& trial, AttentionArgs args, int splits = 0) {
     baselines::UnfusedAttention unfused(args.dtype);
-    args.options = trial.with_workspace({}, unfused.workspace_bytes(args));
-    trial.set_launch([&](Executor executor) { return unfused(args, executor); });
+    const bool library = GetParam().kind == Path::kLibrary;
+    const auto bytes = static_cast<std::int64_t>(attention_workspace_bytes(args) + (splits << 10));
+    args.options = trial.with_workspace(GetParam().options, library ? bytes : unfused.workspace_bytes(args));
+    trial.set_launch([&](Executor executor) {
+      if (!library) return unfused(args, executor);
+      if (splits == 0) return attention(args, executor.stream);
+      return detail::launch_decode(args, {.warps = 4, .splits = splits}, {.sm_count = 1}, executor.stream);
+    });
     return trial.is_right();
   }
 
@@ -88,7 +98,7 @@ class AttentionEdges : public PathTest {
       args.cache.k_scale = scalar(trial, known.fp8_scales->first);
       args.cache.v_scale = scalar(trial, known.fp8_scales->second);
     }
-    return run(trial, args);
+    return run(trial, args, known.splits);
   }
 };
 
@@ -102,8 +112,11 @@ TEST_P(AttentionEdges, AWindowHoldsTheQuerysOwnKey) {
 
 TEST_P(AttentionEdges, ASinkCountsOnceAndTakesNoScale) {
   const std::vector<float> ones(4096, 1);
-  EXPECT_TRUE(gives({.values = ones, .results = {0.75}, .window = 3, .sink = 0}));
-  EXPECT_TRUE(gives({.values = ones, .results = {0.5}, .window = 3, .sink = std::log(3.0F)}));
+  for (const int splits : {0, 1, 2, 16}) {
+    EXPECT_TRUE(gives({.values = ones, .results = {0.75}, .window = 3, .sink = 0, .splits = splits}));
+    EXPECT_TRUE(gives({.values = ones, .results = {0.5}, .window = 3, .sink = std::log(3.0F), .splits = splits}));
+    EXPECT_TRUE(gives({.values = ones, .results = {0.5}, .sink = std::log(4096.0F), .splits = splits}));
+  }
 }
 
 TEST_P(AttentionEdges, ASoftcapBearsLargeScoresAndComesBeforeTheMask) {
@@ -114,7 +127,8 @@ TEST_P(AttentionEdges, ASoftcapBearsLargeScoresAndComesBeforeTheMask) {
 TEST_P(AttentionEdges, AnFp8CacheTakesBothScalesAndALongSum) {
   EXPECT_TRUE(
       gives({.values = {0, 1}, .results = {6}, .scores = {0, 1}, .fp8_scales = std::pair(std::log(3.0F), 8.0F)}));
-  EXPECT_TRUE(gives({.values = std::vector<float>(131072, 1), .results = {1}, .fp8_scales = std::pair(1.0F, 1.0F)}));
+  EXPECT_TRUE(gives(
+      {.values = std::vector<float>(131072, 1), .results = {1}, .fp8_scales = std::pair(1.0F, 1.0F), .splits = 1}));
 }
 
 TEST_P(AttentionEdges, TheMaskIsAlignedAtTheEnd) {
@@ -154,7 +168,44 @@ TEST_P(AttentionEdges, MoreSequencesThanAGridHasLayersShareOneLatentPage) {
                           .v_dim = kDim}));
 }
 
-INSTANTIATE_TEST_SUITE_P(, AttentionEdges, testing::ValuesIn(baseline_paths()), path_name);
+TEST_P(AttentionEdges, PaddingOfLength0InAGraphForALongContextGetsZeros) {
+  constexpr std::int64_t kContext = 131072;
+  constexpr std::int64_t kRank = 512;
+  constexpr std::int64_t kRow = kRank + 64;
+  constexpr std::array kLengths = {5, 1, 0, 0};
+  if (GetParam().kind != Path::kLibrary) GTEST_SKIP() << "the baseline pads every sequence to the context";
+  for (const std::int64_t heads : {16, 128}) {
+    Trial trial(device(), kDType, "");
+    Matrix& q = trial.input(4, heads * kRow, {0, 0});
+    Matrix& cache = trial.input_of(kDType, 64, kRow);
+    Matrix& table = trial.input_of(DType::kInt32, 4, kContext / 64);
+    Matrix& lengths = trial.input_of(DType::kInt32, 1, 4);
+    Matrix& y = trial.output(4, heads * kRank);
+    for (std::int64_t i = 0; i < 5 * kRow; ++i) cache.set(i / kRow, i % kRow, positions(6)[i / kRow + 1]);
+    for (std::int64_t i = 0; i < 4; ++i) lengths.set(0, i, static_cast<float>(kLengths.at(i)));
+    for (std::int64_t i = 0; i < 2; ++i) table.set(i, 0, 0);
+    trial.expect(y, 5, [&](std::int64_t row, std::int64_t /*col*/) {
+      return Expected{std::array{3.0, 1.0, 0.0, 0.0}.at(row), 0};
+    });
+    const auto* const pages = static_cast<const std::int32_t*>(table.twin());
+    EXPECT_TRUE(run(trial, {.dtype = kDType,
+                            .batch = 4,
+                            .context = kContext,
+                            .q_heads = heads,
+                            .kv_heads = 1,
+                            .dim = kRow,
+                            .q_rows = 4,
+                            .q = q.twin(),
+                            .q_stride = q.stride(),
+                            .cache = {cache.twin(), cache.twin(), 64 * kRow, 0, kRow, 64, pages, table.stride()},
+                            .lengths = static_cast<const std::int32_t*>(lengths.twin()),
+                            .y = y.twin(),
+                            .y_stride = y.stride(),
+                            .v_dim = kRank}));
+  }
+}
+
+INSTANTIATE_TEST_SUITE_P(, AttentionEdges, testing::ValuesIn(every_path(false)), path_name);
 
 }  // namespace
 }  // namespace kernelmark::test

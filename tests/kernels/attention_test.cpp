@@ -1,75 +1,15 @@
 #include "kernelmark/attention.h"
 
-#include <fmt/format.h>
-#include <fmt/ranges.h>
-
 #include <array>
 #include <cmath>
 #include <vector>
 
-#include "baselines/attention/reference.cuh"
-#include "bench/harness/measure/comparison.h"
 #include "kernels/attention/decode_config.h"
-#include "tests/support/attention_stage.h"
+#include "tests/support/attention_fixture.h"
 #include "tests/support/cards.h"
 
 namespace kernelmark::test {
 namespace {
-
-/// The benchmark's own reference must agree with the formula.
-void expect_agreement(const AttentionArgs& args, std::int64_t number, const std::vector<Expected>& formula) {
-  const baselines::AttentionReference reference(args);
-  const auto query = reference.query(number);
-  std::vector<double> scores(query.keys);
-  for (std::int64_t token = 0; token < query.keys; ++token) scores[token] = reference.score(query, token);
-  const double log_sum = baselines::AttentionReference::log_sum_exp(query, scores.data());
-  const std::int64_t i = number % args.value_dim();
-  const double rounding_of_log_sum = query.keys > 0 ? 0x1p-52 * std::fabs(log_sum) : 0;
-  EXPECT_NEAR(reference.output(query, scores.data(), log_sum, i), formula[i].value, 1e-12 + rounding_of_log_sum);
-  EXPECT_GE(reference.largest_value(query.sequence, query.kv_head, i) + 1e-12, formula[i].terms);
-}
-
-class AttentionTest : public PathTest {
- protected:
-  void expect_right(const Scene& scene, DType dtype, bool prefill) {
-    Trial trial(device(), dtype,
-                fmt::format("prefill {} dim {} group {} page {} lengths {}", prefill, scene.dim, scene.group,
-                            scene.page, scene.lengths));
-    const Stage stage(trial, scene, dtype, prefill);
-    AttentionArgs args = stage.args(Side::kTwin);
-    const Path& path = GetParam();
-    const std::int64_t v_dim = args.value_dim();
-    std::vector<Expected> head;
-    const auto formula = [&](std::int64_t row, std::int64_t col) {
-      if (col % v_dim == 0) {
-        head = stage.head_of_y(row, col / v_dim);
-        if (path.kind == Path::kHost) expect_agreement(stage.args(Side::kHost), row * args.q_heads + col / v_dim, head);
-      }
-      return head[col % v_dim];
-    };
-    trial.expect(stage.y(), args.context, formula, {.term_error = bench::unit_roundoff(dtype)});
-
-    baselines::UnfusedAttention unfused(dtype, scene.chunk_elements);
-    const bool library = path.kind == Path::kLibrary;
-    if (library && args.batch == 1 && scene.page == 0) args.cache.page_stride = 0;  // As a caller may leave it.
-    args.options =
-        trial.with_workspace(path.options, library ? static_cast<std::int64_t>(attention_workspace_bytes(args))
-                                                   : unfused.workspace_bytes(args));
-    trial.set_launch(
-        [&](Executor executor) { return library ? attention(args, executor.stream) : unfused(args, executor); });
-    if (path.options.pdl) {
-      EXPECT_TRUE(trial.sees_what_the_preceding_kernel_wrote());
-    } else {
-      EXPECT_TRUE(device().executor().on_gpu ? trial.gives_the_same_bits_from_a_graph() : trial.is_right());
-    }
-  }
-
-  void expect_right(const Scene& scene) {
-    for (const DType dtype : {DType::kFp16, DType::kBf16}) {
-      for (const bool prefill : {false, true}) expect_right(scene, dtype, prefill);
-    }
-  }
-};
 
 TEST_P(AttentionTest, EveryGroupSize) {
   for (const std::int64_t group : {1, 4, 7, 8, 16, 19}) expect_right({.lengths = {9, 9}, .group = group});
@@ -102,69 +42,10 @@ TEST_P(AttentionTest, ScoresFarFromZero) {
 
 INSTANTIATE_TEST_SUITE_P(, AttentionTest, testing::ValuesIn(every_path(false)), path_name);
 
-class AttentionVariants : public AttentionTest {};
-
-TEST_P(AttentionVariants, WindowsHideExpiredKeysEvenIfTheyAreNan) {
-  for (const std::int64_t window : {1, 8, 31, 100}) {
-    expect_right({.lengths = {100, 100}, .window = window});
-    expect_right({.lengths = {100, 0, 7, 32}, .page = 32, .group = 2, .window = window});
-  }
-  expect_right({.lengths = {256}, .dim = 16, .chunk_elements = 9000, .window = 8});
-}
-
-TEST_P(AttentionVariants, NewTokensOverALongerCache) {
-  for (const std::int64_t window : {0, 5}) {
-    for (const std::int64_t elements : {1, 1 << 20}) {
-      expect_right({.lengths = {21, 21}, .group = 3, .chunk_elements = elements, .new_tokens = 4, .window = window});
-      expect_right(
-          {.lengths = {21, 2, 0, 9}, .page = 4, .chunk_elements = elements, .new_tokens = 4, .window = window});
-    }
-  }
-}
-
-TEST_P(AttentionVariants, SinksSoftcapAndFp8AloneAndTogether) {
-  for (const std::vector<std::int32_t>& lengths : {std::vector{16, 16}, std::vector{23, 0, 8}}) {
-    expect_right({.lengths = lengths, .group = 2, .has_sinks = true});
-    expect_right({.lengths = lengths, .softcap = 3});
-    expect_right({.lengths = lengths, .is_fp8 = true});
-    expect_right({.lengths = lengths,
-                  .page = 4,
-                  .group = 3,
-                  .v_dim = 32,
-                  .new_tokens = 3,
-                  .window = 7,
-                  .softcap = 3,
-                  .has_sinks = true,
-                  .is_fp8 = true});
-  }
-}
-
-TEST_P(AttentionVariants, HeadSizes) {
-  for (const std::int64_t dim : {16, 80, 256}) expect_right({.lengths = {9, 9}, .dim = dim});
-  expect_right({.lengths = {19, 19}, .dim = 192, .v_dim = 128});
-  expect_right({.lengths = {19, 4}, .page = 8, .dim = 192, .heads_inside_slots = true, .v_dim = 128});
-}
-
-TEST_P(AttentionVariants, LatentAttention) {
-  const auto expect_latent = [&](Scene scene) {
-    scene.dim = 576;
-    scene.v_dim = 512;
-    scene.is_latent = true;
-    scene.queries = {-1, 1};
-    expect_right(scene, DType::kBf16, /*prefill=*/false);
-  };
-  expect_latent({.lengths = {13, 13}, .group = 16});
-  expect_latent({.lengths = {13, 5, 1, 0, 0}, .page = 4, .group = 8});
-  expect_latent({.lengths = {70, 3}, .page = 64, .group = 8, .new_tokens = 4, .is_fp8 = true});
-}
-
-INSTANTIATE_TEST_SUITE_P(, AttentionVariants, testing::ValuesIn(baseline_paths()), path_name);
-
 class AttentionKernels : public AttentionTest {};
 
 TEST_P(AttentionKernels, LengthsRoundATile) {
-  for (const std::int64_t dim : {64, 128}) {
-    const DType dtype = dim == 64 ? DType::kFp16 : DType::kBf16;
+  for (const auto& [dim, dtype] : {std::pair(64, DType::kFp16), {128, DType::kBf16}, {128, DType::kFp16}}) {
     for (const bool prefill : {false, true}) {
       expect_right({.lengths = {64, 0, 129, 65, 128, 1, 257}, .page = 16, .dim = dim}, dtype, prefill);
       expect_right({.lengths = {127, 200}, .dim = dim}, dtype, prefill);
@@ -227,7 +108,7 @@ TEST_P(AttentionOffsets, Past32Bits) {
     const Stage stage(trial, {.lengths = std::vector<std::int32_t>(9, 5)}, DType::kBf16, prefill);
     const AttentionArgs near = stage.args(Side::kTwin);
     trial.expect(stage.y(), near.context,
-                 [&](auto row, auto col) { return stage.head_of_y(row, col / near.dim)[col % near.dim]; },
+                 [&](auto row, auto col) { return stage.head_of_y(row, col / near.dim).y[col % near.dim]; },
                  {.term_error = bench::unit_roundoff(DType::kBf16)});
 
     AttentionArgs far = near;
@@ -309,7 +190,7 @@ TEST(AttentionArguments, EmptyLaunchesNothingAndBadOnesAreRefused) {
   EXPECT_EQ(status([](auto& a) { a.prefill = true, a.q_rows = 0; }), cudaSuccess);
   EXPECT_EQ(status([](auto& a) { a.context = -1; }), cudaErrorInvalidValue);
   EXPECT_EQ(status([](auto& a) { a.dtype = DType::kFp32; }), cudaErrorInvalidValue);
-  EXPECT_EQ(status([](auto& a) { a.dim = 32; }), cudaErrorInvalidValue);
+  EXPECT_EQ(status([](auto& a) { a.dim = 40; }), cudaErrorInvalidValue);
   EXPECT_EQ(status([](auto& a) { a.kv_heads = 3; }), cudaErrorInvalidValue);
   EXPECT_EQ(status([](auto& a) { a.kv_heads = 0; }), cudaErrorInvalidValue);
   EXPECT_EQ(status([](auto& a) { a.scale = 0; }), cudaErrorInvalidValue);
@@ -320,22 +201,24 @@ TEST(AttentionArguments, EmptyLaunchesNothingAndBadOnesAreRefused) {
   EXPECT_EQ(status([](auto& a) { a.cache.page_size = 16; }), cudaErrorInvalidValue);
   EXPECT_EQ(status([&](auto& a) { a.cache.page_table = memory.data(); }), cudaErrorInvalidValue);
   EXPECT_EQ(status([&](auto& a) { a.prefill = true, a.lengths = memory.data(); }), cudaErrorInvalidValue);
+  EXPECT_EQ(status([](auto& a) { a.queries = 2; }), cudaErrorInvalidValue);
+  EXPECT_EQ(status([](auto& a) { a.window = -1; }), cudaErrorInvalidValue);
+  EXPECT_EQ(status([](auto& a) { a.softcap = -1; }), cudaErrorInvalidValue);
+  EXPECT_EQ(status([](auto& a) { a.softcap = INFINITY; }), cudaErrorInvalidValue);
+  EXPECT_EQ(status([](auto& a) { a.cache.is_fp8 = true; }), cudaErrorInvalidValue);
+  EXPECT_EQ(status([](auto& a) { a.cache.v_strides = {.slot = 63}; }), cudaErrorInvalidValue);
+  EXPECT_EQ(status([](auto& a) { a.options.workspace = nullptr; }), cudaErrorInvalidValue);
   EXPECT_EQ(status([](auto& a) { --a.options.workspace_bytes; }), cudaErrorInvalidValue);
   EXPECT_EQ(status([&](auto& a) { a.options.workspace = memory.data() + 1; }), cudaErrorInvalidValue);
 }
 
-TEST(AttentionArguments, NoVariantIsTakenForPlainAttention) {
-  const float sink = 0;
-  const auto status = status_with(attention, AttentionArgs{.dim = 64});
-  EXPECT_EQ(status([](auto& a) { a.v_dim = 64, a.queries = 1; }), cudaSuccess);
-  EXPECT_EQ(status([](auto& a) { a.v_dim = 32; }), cudaErrorNotSupported);
-  EXPECT_EQ(status([](auto& a) { a.queries = 2; }), cudaErrorNotSupported);
-  EXPECT_EQ(status([](auto& a) { a.prefill = true, a.queries = 1; }), cudaErrorNotSupported);
-  EXPECT_EQ(status([](auto& a) { a.window = 8; }), cudaErrorNotSupported);
-  EXPECT_EQ(status([](auto& a) { a.softcap = 50; }), cudaErrorNotSupported);
-  EXPECT_EQ(status([&](auto& a) { a.sinks = &sink; }), cudaErrorNotSupported);
-  EXPECT_EQ(status([](auto& a) { a.cache.v_strides.emplace(); }), cudaErrorNotSupported);
-  EXPECT_EQ(status([](auto& a) { a.cache.is_fp8 = true; }), cudaErrorNotSupported);
+TEST(AttentionArguments, HeadSizesAreMultiplesOf16UpTo256OrALatentOne) {
+  const auto serves = [](std::int64_t dim, std::int64_t v_dim, bool prefill = false) {
+    return attention_serves({.prefill = prefill, .batch = 1, .q_heads = 1, .kv_heads = 1, .dim = dim, .v_dim = v_dim});
+  };
+  EXPECT_TRUE(serves(16, 256, true) && serves(256, 16) && serves(576, 512) && serves(288, 256));
+  EXPECT_FALSE(serves(0, 16) || serves(64, 24) || serves(64, 272) || serves(64, -16) || serves(272, 0, true));
+  EXPECT_FALSE(serves(576, 512, true) || serves(592, 512) || serves(576, 528) || serves(272, 288));
 }
 
 }  // namespace

@@ -41,7 +41,7 @@ class GroupedGemm : public PathTest {
     const TrialExperts w(trial, dtype, format, experts, s.n, s.k, 1, !counting && GetParam().kind != Path::kThrust);
     for (std::int64_t i = 0; counting && i < experts * s.n * s.k; ++i) {
       const std::int64_t expert = i / s.k / s.n;
-      w.data.set(i / s.k, i % s.k, static_cast<float>(expert + 1));
+      w.data->set(i / s.k, i % s.k, static_cast<float>(expert + 1));
     }
     Matrix& y = trial.output(m, s.n, {.padding = 8});
 
@@ -62,7 +62,7 @@ class GroupedGemm : public PathTest {
                              y.stride(),
                              GetParam().options};
     };
-    const baselines::ExpertReference reference(dtype, format, w.on(Side::kHost), s.n, s.k);
+    const baselines::ExpertReference reference = w.reference();
     std::vector<double> wide(m * s.k);
     for (std::int64_t i = 0; i < m * s.k; ++i)
       wide[i] = x.at(i / s.k, i % s.k) * (fp8 ? x_scale.at(i % s.k / kScaleBlock, i / s.k) : 1);
@@ -135,6 +135,27 @@ TEST_P(GroupedGemmLibrary, CountsAreCutToTheRoomThereIs) {
   check_all({{{-4, 9, 3}, 136, 144, /*capacity=*/4}, {{6, 20, 7}, 136, 144, 0, /*spare_rows=*/-15}});
 }
 
+TEST_P(GroupedGemmLibrary, ASmallCaseOfEachTileIn4Bits) {
+  const std::vector<GroupedShape> shapes = {{{3, 0, 9, 1}, 72, 1568}, {{2, 0, 17, 9}, 136, 800},
+                                            {{33, 0, 9}, 264, 928},   {{70, 0, 30}, 72, 160},
+                                            {{129, 71}, 264, 672},    {{8, 0, 1, 7}, 16, 32, /*capacity=*/8}};
+  for (const GroupedShape& shape : shapes) {
+    for (const WeightFormat format : k4BitFormats)
+      EXPECT_TRUE(make(shape.k % 3 == 0 ? DType::kFp16 : DType::kBf16, format, shape).is_right());
+  }
+}
+
+TEST_P(GroupedGemmLibrary, BlocksTakeManyTilesIn4Bits) {
+  std::vector<std::int32_t> counts(kMaxExperts);
+  for (const std::size_t most : {3, 23}) {
+    for (std::size_t e = 0; e < counts.size(); ++e) counts[e] = static_cast<std::int32_t>(e % most);
+    EXPECT_TRUE(make(DType::kFp16, WeightFormat::kMxfp4, {counts, 24, 160}).is_right());
+  }
+  EXPECT_TRUE(make(DType::kBf16, WeightFormat::kGptq, {{0, 0, 0}, 24, 168}).is_right());
+  EXPECT_TRUE(make(DType::kBf16, WeightFormat::kGptq, {{5, 0, 7}, 24, 168}).sees_what_the_preceding_kernel_wrote());
+  EXPECT_TRUE(make(DType::kBf16, WeightFormat::kGptq, {{5, 0, 70}, 24, 168}).sees_what_the_preceding_kernel_wrote());
+}
+
 TEST_P(GroupedGemmLibrary, RunsInAGraphAndSeesWhatThePrecedingKernelWrote) {
   for (const WeightFormat format : kWeightFormats) {
     EXPECT_TRUE(make(DType::kBf16, format, {{5, 0, 70}}).gives_the_same_bits_from_a_graph());
@@ -158,6 +179,7 @@ TEST(GroupedGemmArguments, EmptyLaunchesNothingAndBadOnesAreRefused) {
   EXPECT_EQ(status([](auto& a) { a.y_stride = 9; }), cudaErrorInvalidValue);
   EXPECT_EQ(status([](auto& a) { a.counts = nullptr; }), cudaErrorInvalidValue);
   EXPECT_EQ(status([](auto& a) { a.format = WeightFormat::kFp8; }), cudaErrorInvalidValue);
+  EXPECT_EQ(status([](auto& a) { a.format = WeightFormat::kMxfp4; }), cudaErrorInvalidValue);
   EXPECT_EQ(status([](auto& a) { a.dtype = DType::kFp32; }), cudaErrorInvalidValue);
 }
 

@@ -9,6 +9,7 @@
 #include "kernels/gemm/knobs.h"
 #include "kernels/softmax/choose_launch.h"
 #include "kernels/sparse_gemv/config.h"
+#include "kernels/w4a16/config.h"
 #include "tests/support/cards.h"
 #include "tests/support/gpu.h"
 #include "tests/support/matrix.h"
@@ -74,6 +75,26 @@ TEST(LaunchConfig, SparseGemvDoesTheSame) {
       }
     }
   }
+}
+
+TEST(LaunchConfig, The4BitGemmDoesTheSame) {
+  for (const DeviceTraits& device : {kHopper, kAda}) {
+    for (const std::int64_t m : {1, 9, 33, 200, 100'000}) {
+      for (const auto& [n, k] : {std::pair{896, 4864}, {7, 8}, {152064, 8192}}) {
+        const GemmW4a16Args args{{DType::kBf16, W4Format::kAwq, n, k, 32}, m};
+        const std::vector<LaunchConfig> configs = list_w4_configs(args, device);
+        expect_sound(configs, [&](const LaunchConfig& c) { return find_w4_config(c, args, device).has_value(); });
+        EXPECT_EQ(choose_w4_config(args, device).tile.tokens > 8, m > 8);
+      }
+    }
+  }
+}
+
+TEST(LaunchConfig, The4BitGemmCountsTheSharedMemoryOfBlocksThatShareAnSm) {
+  const GemmW4a16Args args{{DType::kBf16, W4Format::kGptq, 5376, 21504}, 1};
+  const W4Config config = choose_w4_config(args, kHopper);
+  const std::int64_t on_an_sm = ceil_div(config.n_tiles(args) * config.split, kHopper.sm_count);
+  EXPECT_LE(on_an_sm * config.shared_bytes(args), kHopper.shared_bytes_per_block);
 }
 
 TEST(LaunchConfig, AndSoDoRows) {

@@ -65,8 +65,8 @@ class Moe : public PathTest {
                      s.all_experts};
     };
     const MoeArgs host = args(Side::kHost);
-    const std::vector<double> h = activations(host);
-    const baselines::ExpertReference second(dtype, format, host.down, s.hidden, s.inter);
+    const std::vector<double> h = activations(host, gate_up.reference());
+    const baselines::ExpertReference second = down.reference();
     const auto formula = [&](std::int64_t token, std::int64_t col) {
       baselines::Dot sum{};
       for (std::int64_t slot = token * s.top; slot < (token + 1) * s.top; ++slot) {
@@ -105,10 +105,9 @@ class Moe : public PathTest {
   std::function<cudaError_t(Executor)> launch_;
 
  private:
-  static std::vector<double> activations(const MoeArgs& a) {
+  static std::vector<double> activations(const MoeArgs& a, const baselines::ExpertReference& first) {
     const baselines::QuantizeReference x(
         QuantizeArgs{a.dtype, DType::kE4m3, Scaling::kBlock, a.tokens, a.hidden, a.x, a.x_stride});
-    const baselines::ExpertReference first(a.dtype, a.format, a.gate_up, 2 * a.inter, a.hidden);
     std::vector<double> token(a.hidden);
     std::vector<double> h(a.tokens * a.top * a.inter);
     float scale = 1;
@@ -152,6 +151,21 @@ TEST_P(MoeLibrary, ASmallCaseOfEachTile) {
     check_all({{tokens, 2, 2, 128, 128, Activation::kClamped}});
 }
 
+TEST_P(MoeLibrary, ASmallCaseOfEachTileIn4Bits) {
+  for (const std::int64_t tokens : {1, 9, 20, 60, 140}) {
+    for (const WeightFormat format : k4BitFormats)
+      EXPECT_TRUE(
+          make(tokens == 9 ? DType::kFp16 : DType::kBf16, format, {tokens, 3, 2, 160, 192, Activation::kClamped})
+              .is_right());
+  }
+}
+
+TEST_P(MoeLibrary, RaggedWidthsAndOtherRanksIdsIn4Bits) {
+  EXPECT_TRUE(make(DType::kBf16, WeightFormat::kGptq, {70, 3, 2, 1608, 48, Activation::kGeglu}).is_right());
+  EXPECT_TRUE(make(DType::kFp16, WeightFormat::kMxfp4, {2, 3, 4, 1632, 864, Activation::kSwiglu, 8}).is_right());
+  EXPECT_TRUE(make(DType::kFp16, WeightFormat::kAwq, {90, 3, 4, 72, 64, Activation::kSwiglu, 8}).is_right());
+}
+
 TEST_P(MoeLibrary, RowsLongerThanThePipeline) { check_all({{20, 2, 2, 1664, 128}, {9, 3, 2, 128, 896}}); }
 
 TEST_P(MoeLibrary, TilesOfEveryHeightWithRaggedWidths) {
@@ -168,7 +182,7 @@ TEST_P(MoeLibrary, SeveralTokensOfFewSlotsForEachExpert) { check_all({{8, 64, 4,
 TEST_P(MoeLibrary, OneTokenWithRowsLongerThanABlocksLoads) { check_all({{1, 2, 2, 16640, 32}, {1, 2, 9, 128, 2176}}); }
 
 TEST_P(MoeLibrary, RunsInAGraphAndSeesWhatThePrecedingKernelWrote) {
-  for (const WeightFormat format : {WeightFormat::kPlain, WeightFormat::kFp8}) {
+  for (const WeightFormat format : {WeightFormat::kPlain, WeightFormat::kFp8, WeightFormat::kMxfp4}) {
     for (const LayerSizes& s : {LayerSizes{1, 4, 3, 128}, {20, 4, 3, 128}}) {
       EXPECT_TRUE(make(DType::kBf16, format, s).gives_the_same_bits_from_a_graph());
       EXPECT_TRUE(make(DType::kBf16, format, s).sees_what_the_preceding_kernel_wrote());
@@ -230,6 +244,7 @@ TEST(MoeArguments, EmptyLaunchesNothingAndBadOnesAreRefused) {
   EXPECT_EQ(status([](auto& a) { a.top = kMaxTop + 1; }), cudaErrorInvalidValue);
   EXPECT_EQ(status([](auto& a) { a.inter = 4; }), cudaErrorInvalidValue);
   EXPECT_EQ(status([](auto& a) { a.format = WeightFormat::kFp8; }), cudaErrorInvalidValue);
+  EXPECT_EQ(status([](auto& a) { a.format = WeightFormat::kGptq; }), cudaErrorInvalidValue);
   EXPECT_EQ(status([](auto& a) { a.down.data = nullptr; }), cudaErrorInvalidValue);
   EXPECT_EQ(status([](auto& a) { a.first_expert = -1; }), cudaErrorInvalidValue);
 }

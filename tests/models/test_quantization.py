@@ -7,7 +7,7 @@ import pytest
 from kernelmark import reader
 from kernelmark.report.forward_pass import forward_passes
 from model_files import DEEPSEEK, SMALL, cases, config_file
-from programs import FP8, GEMM, JSON, MOE, describe, results, run
+from programs import FP8, GEMM, JSON, MOE, W4A16, describe, names, results, run
 from result_files import save
 
 BLOCKS = {"quant_method": "fp8", "weight_block_size": [128, 128]}
@@ -58,7 +58,7 @@ def passes(path, programs, *flags):
 def test_each_format_is_named(quantization, name, tmp_path):
     described = describe(stored(tmp_path, quantization))
     assert described["weights"] == name
-    assert (name in described["not_covered"]) == (not name.startswith(("FP8", "bf16")))
+    assert (name in described["not_covered"]) == (not name.startswith(("FP8", "bf16", "int4", "awq", "mxfp4")))
 
 
 @pytest.mark.parametrize(
@@ -119,8 +119,47 @@ def test_the_report_leads_with_the_stored_pass_and_counts_exempt_layers_in_16_bi
 def test_16_bit_rows_never_stand_in_for_quantized_weights(tmp_path):
     plain, own = passes(stored(tmp_path, {"quant_method": "awq"}, SMALL | {"model_type": "gemma"}), [GEMM])
     assert [part.name for part in own.parts] == ["gemm/lm_head"]
-    assert {"gemm/qkv (awq)", "geglu/mlp"} <= set(own.not_covered)
+    assert {"gemm/qkv (W4A16 weights:awq)", "geglu/mlp"} <= set(own.not_covered)
     assert len(plain.parts) == 5
+
+
+@pytest.mark.parametrize(
+    ("quantization", "axes"),
+    [
+        ({"quant_method": "awq", "group_size": 64}, "awq/group:64"),
+        ({"quant_method": "gptq", "group_size": 128, "desc_act": True, "static_groups": True}, "gptq"),
+        (scheme(INT4), "gptq/group:32"),
+        ({"quant_method": "mxfp4"}, "mxfp4"),
+    ],
+)
+def test_a_4_bit_checkpoints_pass_runs_its_format_and_group(quantization, axes, tmp_path):
+    path = stored(tmp_path, quantization)
+    own, _ = passes(path, [GEMM, W4A16, MOE])
+    assert own.title.endswith(f" W4A16 weights:{axes.split('/')[0]}")
+    rows = {part.name: part.rows[0].name for part in own.parts}
+    assert all(f"/weights:{axes}/" in rows[name] for name in ("gemm_w4a16/o", "moe/experts"))
+    assert [name for name in sorted(rows) if name.startswith("gemm/")] == ["gemm/lm_head", "gemm/router"]
+    assert not [name for name in own.not_covered if name.startswith(("gemm", "moe"))]
+    assert describe(path)["not_covered"] == {}
+
+
+def test_a_rows_name_keeps_its_group_whatever_its_model_has(tmp_path):
+    path = stored(tmp_path, {"quant_method": "awq", "group_size": 64})
+    own = names(W4A16, f"--model={path}", "--tokens=1", "--benchmark_filter=/o/.*/kernelmark")[0]
+    for name in (own, own.replace("group:64", "group:32")):
+        assert names(W4A16, f"--model={path}", f"--case={name}", "--benchmark_filter=/kernelmark") == [name]
+
+
+@pytest.mark.parametrize(
+    "quantization",
+    [{"quant_method": "gptq", "group_size": 128, "desc_act": True}, scheme(INT4 | {"actorder": "group"})],
+)
+def test_an_activation_order_is_named_and_no_row_stands_in_for_it(quantization, tmp_path):
+    path = stored(tmp_path, quantization)
+    assert "an activation order" in run(W4A16, f"--model={path}", "--plan").stderr
+    (own,) = [each for each in passes(path, [GEMM, W4A16]) if each.is_as_stored]
+    assert own.title.endswith(" act-order")
+    assert not [part for part in own.parts if "/o" in part.name]
 
 
 def test_a_shard_that_cuts_a_block_gets_a_warning():

@@ -122,6 +122,8 @@ Call hangs(const Site& site) {
   };
 }
 
+bool is_on_host = false;
+
 void plant(AnyOp& op, const std::string& name, Call (*fault)(const Site&)) {
   const auto& all = op.implementations;
   const AnyImplementation on_gpu = *std::ranges::find(all, kOwnImplementation, &AnyImplementation::name);
@@ -135,6 +137,7 @@ void plant(AnyOp& op, const std::string& name, Call (*fault)(const Site&)) {
   faulty.name = name;
   faulty.runs_on_host = true;
   faulty.configs = {};
+  if (is_on_host) faulty.own_operands = on_host.own_operands;
   faulty.origin = Origin::kUser;
   faulty.workspace = [=, problem = op.problem](const Case& c) {
     return own_bytes(c) + kCounterBytes + 8 * problem(c).traffic_bytes();
@@ -155,6 +158,7 @@ void plant(AnyOp& op, const std::string& name, Call (*fault)(const Site&)) {
 
 int main(int argc, char** argv) {
   using namespace kernelmark::bench;
+  is_on_host = std::count(argv, argv + argc, std::string_view("--device=cpu")) > 0;
   std::deque<AnyOp> copies;
   Ops ops;
   for (const auto& [family, builtin] : kernelmark::python::ops_by_family()) {

@@ -232,10 +232,10 @@ def test_each_chunk_of_llama_4_is_a_sequence():
     assert chunked == {8192: 0, 16384: 1, 20000: 2}
 
 
-def test_every_built_in_models_attention_has_a_baseline_row():
-    document = strict_json(run(ATTENTION, BASELINE, "--plan", JSON).stdout)
+def test_every_built_in_models_attention_is_served():
+    document = strict_json(run(ATTENTION, "--kv=plain,fp8", "--plan", JSON).stdout)
     assert len({case["model"] for case in document["cases"]}) == 21
-    assert document["context"]["skipped"] == []
+    assert {skip["reason"] for skip in document["context"]["skipped"]} == {"a gated delta net is not covered"}
 
 
 @pytest.mark.parametrize("dtype", ["fp16", "bf16"])

@@ -24,9 +24,30 @@ def arguments_of(name, where, rows=3):
     def whole(values):
         return torch.tensor(values, device=where)
 
+    def words(*shape):
+        return torch.randint(-(2**31), 2**31, shape, device=where, dtype=torch.int32)
+
+    def packed(*experts, n, k):
+        return ops.repack_w4(words(*experts, k // 8, n), new(*experts, (k + 127) // 128, n) / 32, "gptq")
+
     x, cache = new(2, rows, 264), (new(6, 2, 16, 64), new(6, 2, 16, 64))
     table, lengths = whole([[4, 0], [2, 5], [1, 3]])[:rows], whole([20, 1, 32])[:rows]
+    if name.endswith("w4a16"):
+        return {
+            "gemm_w4a16": (x, packed(n=40, k=264), 40, "gptq", None, new(40)),
+            "grouped_gemm_w4a16": (new(2 * rows, 264), packed(3, n=40, k=264), whole([rows, 0, rows]), 40, "gptq"),
+            "moe_w4a16": (
+                new(rows, 72),
+                table,
+                scales(rows, 2),
+                packed(4, n=32, k=72),
+                packed(4, n=72, k=16),
+                16,
+                "gptq",
+            ),
+        }[name]
     return {
+        "repack_w4": (words(72, 5), new(2, 40), "awq", words(2, 5), 64),
         "rmsnorm": (x, new(264), 1e-5),
         "add_rmsnorm": (x, new(*x.shape), new(264)),
         "rmsnorm_bwd": (x, new(264), new(*x.shape)),
@@ -41,6 +62,10 @@ def arguments_of(name, where, rows=3):
         "rope": (new(2, rows, 4, 64), new(2, rows, 2, 64), whole([5, 0, 3])[:rows], scales(8, 32)),
         "attention_decode": (new(rows, 4, 64), *cache, None, table, lengths),
         "attention_prefill": (new(int(lengths.sum()), 4, 64), *cache, None, table, lengths),
+        "attention_with_lse": (new(2 * rows, 4, 64), *cache, False, None, table, lengths, None, 2, 9, 5.0, scales(4)),
+        "merge_attention": (new(rows, 4, 24), scales(rows, 4), new(rows, 4, 24), scales(rows, 4)),
+        "mla_decode": (new(rows, 20, 288), new(6, 16, 288), 256, 0.05, table, lengths),
+        "batched_gemm": (new(rows, 4, 72), new(4, 40, 72)),
         "moe_route": (new(2, rows, 24), 3, "sigmoid", scales(24), 4, 2),
         "grouped_gemm": (new(2 * rows, 264), new(3, 40, 264), whole([rows, 0, rows]), None, None, new(3, 40)),
         "moe": (new(rows, 72), table, scales(rows, 2), new(4, 48, 72) / 8, new(4, 72, 24) / 4, "geglu"),
@@ -50,7 +75,7 @@ def arguments_of(name, where, rows=3):
 def outcome(function, arguments):
     """All that it returns, and its arguments afterwards."""
     tensors = [each for each in tree_leaves((function(*arguments), arguments)) if isinstance(each, torch.Tensor)]
-    return [each.float() for each in tensors]
+    return [each.float() if each.is_floating_point() else each for each in tensors]
 
 
 def padded(tensor):
@@ -83,7 +108,7 @@ def test_its_schema_and_fake_are_true_and_it_compiles_whole(name, where):
     assert_close(outcome(compiled, arguments_of(name, where)), outcome(op, arguments_of(name, where)), rtol=0, atol=0)
 
 
-@pytest.mark.parametrize("name", sorted(set(ops.__all__) - {"sparse_gemv"}))
+@pytest.mark.parametrize("name", sorted(set(ops.__all__) - {"sparse_gemv", "repack_w4"}))
 def test_no_tokens_are_no_error(name, where):
     assert outcome(getattr(ops, name), arguments_of(name, where, rows=0))[0].numel() == 0
 
@@ -109,6 +134,39 @@ def test_a_bias_and_a_checkpoints_block_scales_count(where):
     right = w.double() * w_scale.repeat_interleave(128, 0).repeat_interleave(128, 1)[:136, :264]
     y = ops.gemm_fp8(x, x_scale, w, w_scale, scaling, bias)
     assert_close(y.double(), left @ right.T + bias, rtol=2**-8, atol=0.03)
+
+
+def test_gpt_oss_blocks_repack_as_they_are_stored(where):
+    blocks = torch.full((2, 8, 3, 16), 0xA7, dtype=torch.uint8, device=where)  # 6 and -1 by turns.
+    scales = torch.tensor([127, 125], dtype=torch.uint8, device=where)[:, None, None].expand(2, 8, 3)
+    x = torch.tensor([1, 2], dtype=torch.float16, device=where).repeat(2, 48)
+    w = ops.repack_w4(blocks, scales, "mxfp4", dtype=x.dtype)
+    y = ops.grouped_gemm_w4a16(x, w, torch.ones(2, dtype=torch.int32, device=where), 8, "mxfp4")
+    assert y.tolist() == [[192] * 8, [48] * 8]
+
+
+def test_an_activation_order_is_refused_by_name_unless_it_changes_nothing(where):
+    arguments, in_order = arguments_of("repack_w4", where), torch.arange(72, device=where) // 64
+    assert torch.equal(ops.repack_w4(*arguments, in_order), ops.repack_w4(*arguments))
+    with pytest.raises(ValueError, match="an activation order"):
+        ops.repack_w4(*arguments, in_order.flip(0))
+
+
+def test_a_prefix_and_the_rest_merge_into_attention_over_both(where):
+    q, k, v = arguments_of("attention_decode", where)[:3]
+    k, v, sinks = k[:3], v[:3], torch.ones(4, device=where)
+    prefix = ops.attention_with_lse(q, k[:, :, :5], v[:, :, :5], prefill=False, sinks=sinks)
+    y, lse = ops.merge_attention(*prefix, *ops.attention_with_lse(q, k[:, :, 5:], v[:, :, 5:], prefill=False))
+    scores = torch.einsum("bhd,bhkd->bhk", q.float(), k.float().repeat_interleave(2, 1)) / 8
+    assert_close(lse, functional.pad(scores, (0, 1), value=1).logsumexp(-1))
+    assert_close(y, ops.attention_decode(q, k, v, sinks=sinks), rtol=2**-6, atol=2**-6)
+
+
+def test_the_pages_before_a_window_may_be_freed(where):
+    q, k, v, _, table, lengths = arguments_of("attention_decode", where)
+    y = ops.attention_decode(q, k, v, None, table, lengths, window=4)
+    table[0, 0] = table[2, 0] = -1
+    assert torch.equal(ops.attention_decode(q, k, v, None, table, lengths, window=4), y)
 
 
 @pytest.mark.parametrize("name", ops.__all__)
@@ -138,6 +196,12 @@ def test_a_graph_on_another_stream_replays_it_on_new_values(name, where):
         ("gemm", 1, lambda t: t.T, "w must have the shape"),
         ("gemm_fp8", 1, lambda t: t.T, r"x_scale must have the shape \(3, 6\)"),
         ("gemm_fp8", 4, lambda _: "column", "scaling must be one of tensor, row, block"),
+        ("gemm_w4a16", 0, lambda t: t.half(), "w is not what repack_w4 makes for torch.float16"),
+        ("gemm_w4a16", 4, lambda _: 32, "w is not what repack_w4 makes"),
+        ("gemm_w4a16", 4, lambda _: 48, "group 32, 64, a multiple of 128, or -1"),
+        ("repack_w4", 4, lambda _: 32, r"scales must have the shape \(3, 40\)"),
+        ("repack_w4", 2, lambda _: "nf4", "format must be one of gptq, gptq_v2, awq, mxfp4"),
+        ("moe_w4a16", 5, lambda _: 24, "inter must be a multiple of 16"),
         ("moe", 4, lambda t: t[:, 8:], r"down must have the shape \(4, 72, 24\)"),
         ("moe", 5, lambda _: "relu", "act must be one of swiglu, geglu, clamped"),
         ("moe_route", 1, lambda _: 13, "top must be from 1"),
@@ -145,6 +209,11 @@ def test_a_graph_on_another_stream_replays_it_on_new_values(name, where):
         ("rope", 3, lambda t: t[:, 1:], "an even rotary"),
         ("attention_decode", 0, lambda t: t[1:], "one query for each sequence"),
         ("attention_decode", 0, lambda t: t[:, 1:], "a multiple of the KV heads"),
+        ("attention_decode", 2, lambda t: t[..., 8:], "the head size must be a multiple of 16"),
+        ("attention_with_lse", 8, lambda _: 3, "`queries` rows for each sequence"),
+        ("attention_with_lse", 11, lambda t: t.half(), "sinks must be torch.float32"),
+        ("mla_decode", 1, lambda t: t.to(E4M3), "an FP8 cache needs k_scale"),
+        ("batched_gemm", 1, lambda t: t[:, 1:], "multiples of 8"),
     ],
 )
 def test_a_bad_argument_is_named(name, place, change, message, where):

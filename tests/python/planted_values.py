@@ -269,6 +269,26 @@ _plant("moe_route", "masks_with_0", _routing(mask=0))
 _plant("moe_route", "overflows", _routing(sigmoid=lambda x: x.exp() / (1 + x.exp())))
 
 
+# 4-bit weights, in MXFP4.
+
+
+def _gemm_w4a16(x, qweight, scales, n):
+    return ops.gemm_w4a16(x, ops.repack_w4(qweight, scales, "mxfp4"), n, "mxfp4")
+
+
+def _last_scale_from_its_neighbour(scales):
+    return torch.cat([scales[:, :-1], scales[:, -2:-1]], 1)
+
+
+_plant("gemm_w4a16", "right", _gemm_w4a16)
+_plant("gemm_w4a16", "through_fp16", _gemm_w4a16, x=_through_fp16)
+_plant("gemm_w4a16", "drops_first", _gemm_w4a16, x=functools.partial(_if_large, column=0, bound=5))
+_plant("gemm_w4a16", "drops_last", _gemm_w4a16, x=functools.partial(_if_large, column=-1, bound=5))
+_plant("gemm_w4a16", "swaps_nibbles", _gemm_w4a16, qweight=lambda w: (w & 0x0F0F0F0F) << 4 | w >> 4 & 0x0F0F0F0F)
+_plant("gemm_w4a16", "wrong_group", _gemm_w4a16, scales=_last_scale_from_its_neighbour)
+_plant("gemm_w4a16", "caps_scales", _gemm_w4a16, scales=lambda scales: scales.clamp(max=128))
+
+
 # Ops of a user's, for which the harness guesses the passes.
 
 

@@ -1,6 +1,6 @@
 """The ops of kernelmark.ops whose arguments are not just the harness's matrices."""
 
-from kernelmark import ops
+from kernelmark import ops, repacked
 
 
 def gemm_fp8(x, x_scale, w, w_scale, y, scaling):
@@ -18,15 +18,74 @@ def rope(q, positions, cos_sin, dim, style, k=None):
 
 
 def _heads(q, k, v, kv_heads, slots, dim):
-    return q.view(len(q), -1, dim), k.view(-1, kv_heads, slots, dim), v.view(-1, kv_heads, slots, dim)
+    return q.view(len(q), -1, dim), k.unflatten(0, (-1, kv_heads, slots)), v.unflatten(0, (-1, kv_heads, slots))
 
 
-def attention_decode(q, k, v, scale, kv_heads, context, dim, page=None, page_table=None, lengths=None):
-    return ops.attention_decode(*_heads(q, k, v, kv_heads, page or context, dim), scale, page_table, lengths)
+def attention_decode(
+    q,
+    k,
+    v,
+    scale,
+    kv_heads,
+    context,
+    dim,
+    page=None,
+    page_table=None,
+    lengths=None,
+    v_dim=None,
+    queries=1,
+    window=0,
+    softcap=0,
+    sinks=None,
+    k_scale=None,
+    v_scale=None,
+):
+    variants = (queries, window, softcap, sinks, k_scale, v_scale)
+    return ops.attention_decode(*_heads(q, k, v, kv_heads, page or context, dim), scale, page_table, lengths, *variants)
 
 
-def attention_prefill(q, k, v, scale, kv_heads, context, dim, page=None, page_table=None, lengths=None, q_starts=None):
-    return ops.attention_prefill(*_heads(q, k, v, kv_heads, page or context, dim), scale, page_table, lengths, q_starts)
+def attention_prefill(
+    q,
+    k,
+    v,
+    scale,
+    kv_heads,
+    context,
+    dim,
+    page=None,
+    page_table=None,
+    lengths=None,
+    q_starts=None,
+    v_dim=None,
+    queries=0,
+    window=0,
+    softcap=0,
+    sinks=None,
+    k_scale=None,
+    v_scale=None,
+):
+    variants = (queries, window, softcap, sinks, k_scale, v_scale)
+    return ops.attention_prefill(
+        *_heads(q, k, v, kv_heads, page or context, dim), scale, page_table, lengths, q_starts, *variants
+    )
+
+
+def mla_decode(q, k, scale, context, latent, page=None, page_table=None, lengths=None, queries=1, k_scale=None):
+    cache = k.unflatten(0, (-1, page or context))
+    return ops.mla_decode(q.view(len(q), -1, k.shape[1]), cache, latent, scale, page_table, lengths, queries, k_scale)
+
+
+def batched_gemm(x, w_heads, heads):
+    return ops.batched_gemm(x.unflatten(1, (heads, -1)), w_heads.unflatten(0, (heads, -1)))
+
+
+def _repack(qweight, scales, x, weights, qzeros=None, group=None):
+    return ops.repack_w4(qweight, scales, weights, qzeros, group, dtype=x.dtype)
+
+
+@repacked(_repack)
+def gemm_w4a16(x, packed, n, weights, group=None):
+    return ops.gemm_w4a16(x, packed, n, weights, group)
 
 
 def moe_route(logits, top, scoring, scale, bias=None, groups=1, keep=1):
@@ -57,3 +116,22 @@ def moe(
 ):
     gate_up, down, *scales = _by_expert(experts - int(first_expert), gate_up, down, gate_up_scale, down_scale)
     return ops.moe(x, ids, weights, gate_up, down, act, *scales, gate_up_bias, down_bias, int(first_expert))
+
+
+def _repack_experts(gate_up, gate_up_scale, down, down_scale, experts):
+    pairs = ((gate_up, gate_up_scale), (down, down_scale))
+    return [ops.repack_w4(*_by_expert(experts, *pair), "mxfp4") for pair in pairs]
+
+
+@repacked(_repack_experts)
+def moe_mxfp4(x, ids, weights, packed, inter, act, gate_up_bias, down_bias, group=None):
+    return ops.moe_w4a16(x, ids, weights, *packed, inter, "mxfp4", group, act, gate_up_bias, down_bias)
+
+
+@repacked(
+    lambda w, w_scale, w_zeros, experts, group=None: ops.repack_w4(
+        *_by_expert(experts, w, w_scale), "awq", *_by_expert(experts, w_zeros), group
+    )
+)
+def grouped_gemm_awq(x, packed, counts, n, group=None):
+    return ops.grouped_gemm_w4a16(x, packed, counts[0], n, "awq", group)

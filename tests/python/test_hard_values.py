@@ -39,6 +39,10 @@ OPS = {
     "gemm": ("m:1/n:32/k:264", EDGES | RANGE),
     "sparse_gemv": ("n:32/k:264/sparsity:50", EDGES | RANGE),
     "gemm_fp8": ("m:1/n:32/k:4096/scaling:row", ANY_EDGE | RANGE),
+    "gemm_w4a16": (
+        "m:1/n:32/k:288/weights:mxfp4",
+        EDGES | RANGE | {"swaps_nibbles": None, "wrong_group": None, "caps_scales": "large scales"},
+    ),
     "quantize": (f"{ROW}/scaling:row", COLUMNS | RANGE),
     "rope": ("tokens:1/q_heads:2/kv_heads:1/dim:8/style:neox", RANGE),
     "moe": ("tokens:3/experts:8/top:8/hidden:64/inter:32", EDGES | RANGE | ROUTED),

@@ -123,8 +123,13 @@ class Stage {
             .sinks = floats(sinks_, scene_.has_sinks)};
   }
 
+  struct Head {
+    std::vector<Expected> y;
+    double lse = 0;
+  };
+
   /// The textbook's formula, with none of the baselines' indexing.
-  [[nodiscard]] std::vector<Expected> head_of_y(std::int64_t row, std::int64_t head) const {
+  [[nodiscard]] Head head_of_y(std::int64_t row, std::int64_t head) const {
     const auto [sequence, first, end] = sights_[row];
     std::vector<double> query(dim_);
     for (std::int64_t i = 0; i < dim_; ++i) query[i] = q_.at(row, head * dim_ + i);
@@ -144,7 +149,7 @@ class Stage {
       const double weight = weights[token - first] / sum;
       for (std::int64_t i = 0; i < v_dim_; ++i) out[i].add(weight * value[i]);
     }
-    return out;
+    return {out, largest + std::log(sum)};
   }
 
  private:

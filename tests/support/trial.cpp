@@ -17,7 +17,11 @@ Trial::Trial(bench::Device& device, DType dtype, const std::string& description)
       random_(std::hash<std::string>{}(description)) {}
 
 Matrix& Trial::output(std::int64_t rows, std::int64_t cols, Placement placement) {
-  return matrices_.emplace_back(device_, dtype_, rows, cols, cols + placement.padding, placement.offset);
+  return output_of(dtype_, rows, cols, placement);
+}
+
+Matrix& Trial::output_of(DType dtype, std::int64_t rows, std::int64_t cols, Placement placement) {
+  return matrices_.emplace_back(device_, dtype, rows, cols, cols + placement.padding, placement.offset);
 }
 
 Matrix& Trial::input(std::int64_t rows, std::int64_t cols, Range range, Placement placement) {
@@ -27,7 +31,7 @@ Matrix& Trial::input(std::int64_t rows, std::int64_t cols, Range range, Placemen
 }
 
 Matrix& Trial::input_of(DType dtype, std::int64_t rows, std::int64_t cols, Placement placement) {
-  Matrix& matrix = matrices_.emplace_back(device_, dtype, rows, cols, cols + placement.padding, placement.offset);
+  Matrix& matrix = output_of(dtype, rows, cols, placement);
   inputs_.push_back(&matrix);
   return matrix;
 }
@@ -110,6 +114,7 @@ testing::AssertionResult Trial::verify(const Matrix& matrix, std::size_t index) 
     for (std::int64_t col = 0; col < matrix.cols(); ++col, ++expected) {
       const double actual = matrix.at(bytes, row, col);
       const double allowed = expected->terms == 0 ? 0 : tolerance.element(*expected);
+      if (actual == expected->value) continue;
       if (std::isnan(expected->value) ? std::isnan(actual) : std::abs(actual - expected->value) <= allowed) continue;
       return failure() << "operand " << index << " [" << row << ", " << col << "] is " << actual << ", not "
                        << expected->value;

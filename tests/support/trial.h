@@ -47,6 +47,8 @@ class Trial {
   /// All NaN.
   Matrix& output(std::int64_t rows, std::int64_t cols, Placement placement = {});
 
+  Matrix& output_of(DType dtype, std::int64_t rows, std::int64_t cols, Placement placement = {});
+
   Matrix& input(std::int64_t rows, std::int64_t cols, Range range, Placement placement = {});
 
   /// Of another dtype than the trial's, and for the caller to fill.

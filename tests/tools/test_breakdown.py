@@ -62,9 +62,10 @@ def test_a_model_runs_as_it_is_stored_and_what_no_op_does_is_named():
     assert "/kv:fp8/" in roles["attention/attention"]["case"]
 
     stored = step_of("gpt_oss_20b", "--plan")
-    assert "moe/experts" not in stored["roles"]
-    assert "no op takes such weights" in stored["not_covered"]["moe/experts (mxfp4 group:32)"]
-    assert step_of("gpt_oss_20b", "--weights=plain", "--plan")["not_covered"] == {}
+    assert "/weights:mxfp4/" in stored["roles"]["moe/experts"]["case"]
+    assert stored["not_covered"] == {}
+    assert "weights:" not in step_of("gpt_oss_20b", "--weights=plain", "--plan")["roles"]["moe/experts"]["case"]
+    assert "/weights:awq" in step_of("llama3_8b", "--weights=awq", "--plan")["roles"]["gemm_w4a16/o"]["case"]
     assert step_of("gemma3_27b", "--plan")["not_covered"] == {"geglu/mlp": "no op does this"}
 
 

@@ -4,9 +4,10 @@ import importlib
 from types import ModuleType
 
 from kernelmark.definition import InOut, Input, Operand, Output, Weight, define
+from kernelmark.repacking import repacked
 from kernelmark.rounding import precision
 
-__all__ = ["VERSION", "InOut", "Input", "Operand", "Output", "Weight", "define", "precision"]
+__all__ = ["VERSION", "InOut", "Input", "Operand", "Output", "Weight", "define", "precision", "repacked"]
 
 VERSION = "0.2.0"  # As in CMakeLists.txt.
 

@@ -44,6 +44,8 @@ class Checker {
 
   [[nodiscard]] const Precision& precision() const { return precision_; }
 
+  [[nodiscard]] const OperandSet& operands() const { return actual_; }
+
   /// The operands hold other values than the timed ones: those of `pass`, if there is one.
   void begin_untimed_pass(const CheckPass* pass);
 

@@ -27,9 +27,13 @@ struct RandomPattern {
   Twist twist;
 
   /// Such as a page table, whose entries a float cannot hold.
-  __host__ __device__ bool is_exact() const { return given != nullptr || values.kind == Values::Kind::kShuffle; }
+  __host__ __device__ bool is_exact() const {
+    return given != nullptr || values.kind == Values::Kind::kShuffle || values.kind == Values::Kind::kBits;
+  }
   __host__ __device__ std::int32_t exact_value(std::int64_t draw, std::int64_t index) const {
     if (given != nullptr) return given[index];
+    if (values.kind == Values::Kind::kBits)
+      return static_cast<std::int32_t>(random_bits(random_bits(seed, draw), index));
     return static_cast<std::int32_t>(shuffled_index(random_bits(seed, draw), index, per_copy));
   }
   __host__ __device__ float usual_value(std::int64_t draw, std::int64_t index) const {

@@ -111,6 +111,7 @@ void OperandSets::reset() {
     if (layout_.workspaces[i].bytes > 0) write_guards(executor_, workspace_region(i));
     zero_workspace(i);
   }
+  repack();
   // The weights are declared constant, so nothing that writes them may be in flight at a launch.
   rig_.device().synchronize();
 }
@@ -122,6 +123,7 @@ void OperandSets::load(Contents contents) {
   for (std::size_t i = 0; i < problem_.operands.size(); ++i) {
     if (!only_changes_differ || undone.contains(i)) fill(i);
   }
+  repack();
   first_set_only_ = false;
   rig_.device().synchronize();
 }
@@ -148,6 +150,7 @@ void OperandSets::load(const CheckPass& pass) {
       fill(i);
     }
   }
+  repack();
   rig_.device().synchronize();
 }
 
@@ -229,7 +232,7 @@ std::optional<std::string> OperandSets::find_stray_write() const {
     if (const auto damage =
             operand.padding > 0 ? find_written_padding(executor_, operand_region(i), operand) : std::nullopt)
       return fmt::format("wrote past the end of row {} of {}", damage->index, operand.name);
-    if (operand.is_written()) continue;
+    if (operand.is_written() || operand.repack) continue;
     if (const auto damage = find_changed_element(executor_, operand_region(i), operand)) {
       return fmt::format("changed its input {}[{}, {}] in operand set {}", operand.name, damage->index / operand.cols,
                          damage->index % operand.cols, damage->set);
@@ -239,7 +242,21 @@ std::optional<std::string> OperandSets::find_stray_write() const {
 }
 
 void OperandSets::fill(std::size_t operand) {
-  if (problem_.operands[operand].is_read()) fill_random(executor_, operand_region(operand), problem_.operands[operand]);
+  const Operand& own = problem_.operands[operand];
+  if (own.is_read() && !own.repack) fill_random(executor_, operand_region(operand), own);
+  must_repack_ |= own.kind == OperandKind::kWeight;
+}
+
+void OperandSets::repack() {
+  if (!std::exchange(must_repack_, false)) return;
+  for (std::size_t i = 0; i < problem_.operands.size(); ++i) {
+    const Operand& operand = problem_.operands[i];
+    if (!operand.repack) continue;
+    for (std::int64_t copy = 0; copy < operand_region(i).slot.copies; ++copy) {
+      const OperandSet set = at(copy, operand.owner.value());
+      operand.repack(set.of_op(), set.pointers[i], executor_);
+    }
+  }
 }
 
 Draws OperandSets::draws(std::size_t operand) const {

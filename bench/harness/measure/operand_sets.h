@@ -94,6 +94,8 @@ class OperandSets {
   };
 
   void fill(std::size_t operand);
+  /// If any weights were filled since it last ran.
+  void repack();
   [[nodiscard]] Draws draws(std::size_t operand) const;
   [[nodiscard]] Region operand_region(std::size_t operand) const;
   [[nodiscard]] Region workspace_region(std::size_t workspace) const;
@@ -107,6 +109,7 @@ class OperandSets {
   std::map<std::size_t, Buffer> uploaded_;  ///< By operand, its given or generated values on the device.
   Contents contents_ = Contents::kTimed;
   bool first_set_only_ = false;
+  bool must_repack_ = false;
   std::map<std::size_t, LoadedChange> changes_;  ///< By operand.
 };
 

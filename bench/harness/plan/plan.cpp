@@ -257,7 +257,7 @@ class Planner {
 
   void add(const AnyOp& op, Case c, const std::vector<DType>& dtypes, const AxisSweeps& sweeps,
            const std::string& place) {
-    const std::vector<Shape> shapes = swept(c.shape, op.axes, sweeps);
+    const std::vector<Shape> shapes = swept(c.shape, op.axes, sweeps, c.model.get());
     for (const DType dtype : or_default(dtypes, c.dtype)) {
       for (const Shape& shape : shapes) {
         c.dtype = dtype;

@@ -16,7 +16,7 @@ Model as_swept(const Model& model, const Sweep& sweep) {
   const auto given = sweep.axes.find("weights");
   if (given == sweep.axes.end()) return model;
   const bool lists_own =
-      std::ranges::count(given->second, model.quantization ? model.quantization->format : "plain") > 0;
+      std::ranges::any_of(given->second, [&](const std::string& format) { return is_stored_as(model, format); });
   return lists_own ? model : with_weights(model, given->second.front());
 }
 

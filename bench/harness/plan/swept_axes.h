@@ -18,8 +18,10 @@ std::string describe_flag(const Axis& axis);
 /// By an axis's name, what replaces its own Axis::sweep.
 using AxisSweeps = std::map<std::string, std::vector<std::string>>;
 
-/// `shape` at every value of the swept axes that it lacks, and without the values that go unnamed.
-std::vector<Shape> swept(const Shape& shape, const std::vector<Axis>& axes, const AxisSweeps& sweeps);
+/// `shape` at every value of the swept axes that it lacks, and without the values that go unnamed. Ops share a flag,
+/// so each takes those of its words that it has.
+std::vector<Shape> swept(const Shape& shape, const std::vector<Axis>& axes, const AxisSweeps& sweeps,
+                         const Model* model = nullptr);
 
 /// Each of `shapes` with each of the axis's `values`.
 std::vector<Shape> crossed(const std::vector<Shape>& shapes, const std::string& axis,

@@ -24,6 +24,7 @@ Json values_of(const Operand& operand) {
   }
   if (!operand.given.empty()) return {{"kind", "given"}, {"given", operand.given}};
   if (v.kind == Values::Kind::kShuffle) return {{"kind", "shuffle"}};
+  if (v.kind == Values::Kind::kBits) return {{"kind", "bits"}};
   return {{"kind", "uniform"}, {"low", v.low}, {"high", v.high}, {"row_halvings", v.row_halvings}};
 }
 
@@ -31,7 +32,7 @@ Values read_values(const Json& described) {
   const std::string kind = described.at("kind");
   if (kind == "given") return {};
   // In the order of Values::Kind.
-  const std::size_t index = parse_word("kind of values", kind, {"uniform", "split", "angles", "shuffle"});
+  const std::size_t index = parse_word("kind of values", kind, {"uniform", "split", "angles", "shuffle", "bits"});
   const Values usual;
   return {.low = described.value("low", usual.low),
           .high = described.value("high", usual.high),
@@ -42,7 +43,7 @@ Values read_values(const Json& described) {
 }
 
 DType read_operand_dtype(const std::string& text) {
-  for (const DType dtype : {DType::kInt32, DType::kE4m3, DType::kE5m2}) {
+  for (const DType dtype : {DType::kInt32, DType::kE4m3, DType::kE5m2, DType::kUint8}) {
     if (text == to_string(dtype)) return dtype;
   }
   return parse_dtype(text);

@@ -54,7 +54,7 @@ std::vector<const OpSpec*> quantized_ops(const Quantization& stored) {
   std::vector<const OpSpec*> ops;
   for (const Family& family : builtin_families()) {
     for (const OpSpec& op : family.ops) {
-      if (!op.pass.variant.empty() && stored.name().starts_with(op.pass.variant + " ")) ops.push_back(&op);
+      if (op.pass.is_variant_for(stored)) ops.push_back(&op);
     }
   }
   return ops;
@@ -132,7 +132,7 @@ Json forward_pass_context(const Plan& plan) {
     context["forward_pass"][model.name] = forward_pass(model);
     context["fp8_roles"][model.name] = quantized_roles(with_weights(model, "fp8"));
     if (const auto& stored = model.quantization)
-      context["stored_weights"][model.name] = {{"pass", stored->name()}, {"roles", quantized_roles(model)}};
+      context["stored_weights"][model.name] = {{"pass", stored->pass_name()}, {"roles", quantized_roles(model)}};
   }
   return context;
 }

@@ -22,7 +22,8 @@ void add_declined(Json& reasons, const OpSpec& op, const std::shared_ptr<const M
   const std::int64_t longest = std::max(kMaxDecodeTokens + 1, model->max_context.value_or(kDecodeContext));
   for (const std::int64_t tokens : {std::int64_t{1}, longest}) {
     for (const LayerShape& layer : op.model_shapes(*model, tokens)) {
-      const Case c{model, layer.role, model->dtype, tokens, swept(layer.shape, op.axes, {}).front()};
+      Case c{model, layer.role, model->dtype, tokens, swept(layer.shape, op.axes, {}, model.get()).front()};
+      if (op.fit_to_model) op.fit_to_model(c);
       if (const Refusal refusal = op.decline(c); refusal && layer.calls > 0) reasons[op.part(layer.role)] = *refusal;
     }
   }
@@ -37,10 +38,12 @@ Json not_covered(const Model& model) {
   const auto shared = std::make_shared<const Model>(model);
   for (const Family& family : builtin_families()) {
     for (const OpSpec& op : family.ops) {
-      if (op.model_shapes && op.decline && op.pass.variant.empty()) add_declined(reasons, op, shared);
+      const bool is_in_pass =
+          op.pass.variant.empty() || (model.quantization && op.pass.is_variant_for(*model.quantization));
+      if (op.model_shapes && op.decline && is_in_pass) add_declined(reasons, op, shared);
     }
   }
-  if (model.quantization && model.quantization->format != "fp8")
+  if (model.quantization && model.quantization->format != "fp8" && w4_layout_of(model).empty())
     reasons[model.quantization->name()] = "no op takes such weights, so only their 16-bit cases run";
   return reasons;
 }

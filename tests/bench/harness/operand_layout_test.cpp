@@ -40,6 +40,16 @@ TEST(OperandLayout, WarmHasOneSetAndWeightsRotatesOnlyThem) {
   EXPECT_GT(weights.operands[1].offset, weights.shared_bytes);
 }
 
+TEST(OperandLayout, RepackedWeightsHaveAsManyCopiesAsThoseThatTheyAreMadeFrom) {
+  const auto experts = [](const char* name, std::int64_t megabytes) {
+    return Operand{name, OperandKind::kWeight, DType::kUint8, megabytes, 1 << 20, {}, (megabytes << 20) / 32};
+  };
+  Problem all{{experts("codes", 1024), experts("scales", 64), experts("codes", 4096)}};
+  all.operands.back().owner = 0;
+  all.operands.back().repack = [](const OperandSet&, void*, baselines::Executor) {};
+  for (const Slot& slot : lay_out(all, {}, Cache::kCold, kL2).operands) EXPECT_EQ(slot.copies, 3);
+}
+
 TEST(OperandLayout, SetsFollowTheBytesTouchedAndShareWhatTheyOnlySample) {
   constexpr std::int64_t kElements = std::int64_t{4096} * 14336;
   const Problem sparse{{{"w", OperandKind::kWeight, DType::kFp16, 4096, 14336, {}, kElements / 10}}};

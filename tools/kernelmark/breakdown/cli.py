@@ -24,7 +24,7 @@ _STEP_FLAGS = {
     "tokens": "instead of those: the prefill of one sequence, of over 256 tokens",
     "tp": "one rank's share under tensor parallelism",
     "ep": "one rank's experts under expert parallelism",
-    "weights": "plain or fp8, in place of how the model stores them",
+    "weights": "plain, fp8, gptq, awq or mxfp4, in place of how the model stores them",
     "kv": "plain or fp8",
     "dtype": "fp16 or bf16 (default: the model's own)",
 }

@@ -1,12 +1,12 @@
 """RoPE, and attention over a contiguous or paged cache."""
 
-import math
+from typing import Any
 
 import torch
 from torch import Tensor
-from torch.nn import functional
 
 from kernelmark.harness import core
+from kernelmark.ops.attention_call import AttentionCall
 from kernelmark.ops.launch import (
     FLOATS,
     INDICES,
@@ -19,6 +19,7 @@ from kernelmark.ops.launch import (
     like,
     matrix,
     require,
+    require_within,
 )
 
 
@@ -40,7 +41,7 @@ def _rope_outputs(
 def rope(q: Tensor, k: Tensor, positions: Tensor, cos_sin: Tensor, style: str = "neox") -> tuple[Tensor, Tensor]:
     """q and k, rotated. A row of `cos_sin` holds one position's cosines and then its sines."""
     outputs = _rope_outputs(q, k, positions, cos_sin, style)
-    _require_within("positions", positions, len(cos_sin))
+    require_within("positions", positions, len(cos_sin))
     if q.numel() + k.numel() > 0:
         places = positions.expand(q.shape[:-2]).int().contiguous()
         heads = [each if each.dim() == 4 else each[None] for each in (dense_last(q), dense_last(k), *outputs)]
@@ -50,42 +51,12 @@ def rope(q: Tensor, k: Tensor, positions: Tensor, cos_sin: Tensor, style: str = 
     return outputs
 
 
-def _batch_and_context(k: Tensor, page_table: Tensor | None) -> tuple[int, int]:
-    return (k.shape[0], k.shape[2]) if page_table is None else (page_table.shape[0], page_table.shape[1] * k.shape[2])
+def _decode(*arguments: Any) -> AttentionCall:
+    """It has no `q_starts`."""
+    return AttentionCall(False, *arguments[:6], *[None] * (len(arguments) > 6), *arguments[6:])
 
 
-def _attention_outputs(
-    q: Tensor, k: Tensor, v: Tensor, scale: float | None, page_table: Tensor | None, lengths: Tensor | None
-) -> Tensor:
-    expect("q", q, SIXTEEN_BITS, None, q.device)
-    require(q.dim() == 3 and k.dim() == 4, "q must be [queries, heads, dim], and k [pages, KV heads, slots, dim]")
-    require(q.shape[2] in (64, 128), "the head size must be 64 or 128")
-    like("k", k, q, (*k.shape[:3], q.shape[2]))
-    like("v", v, k)
-    require(k.shape[1] > 0 and q.shape[1] % k.shape[1] == 0, "the query heads must be a multiple of the KV heads")
-    require(scale is None or 0 < scale < math.inf, "scale must be positive and finite")
-    if page_table is not None:
-        require(page_table.dim() == 2, "page_table must be [batch, pages]")
-        expect("page_table", page_table, INDICES, None, q.device)
-    if lengths is not None:
-        expect("lengths", lengths, INDICES, _batch_and_context(k, page_table)[:1], q.device)
-    return q.new_empty(q.shape)
-
-
-def _decode_outputs(
-    q: Tensor,
-    k: Tensor,
-    v: Tensor,
-    scale: float | None = None,
-    page_table: Tensor | None = None,
-    lengths: Tensor | None = None,
-) -> Tensor:
-    y = _attention_outputs(q, k, v, scale, page_table, lengths)
-    require(q.shape[0] == _batch_and_context(k, page_table)[0], "q must have one query for each sequence")
-    return y
-
-
-@custom_op(_decode_outputs)
+@custom_op(lambda *arguments: _decode(*arguments).outputs()[0])
 def attention_decode(
     q: Tensor,
     k: Tensor,
@@ -93,33 +64,18 @@ def attention_decode(
     scale: float | None = None,
     page_table: Tensor | None = None,
     lengths: Tensor | None = None,
+    queries: int = 1,
+    window: int = 0,
+    softcap: float = 0.0,
+    sinks: Tensor | None = None,
+    k_scale: Tensor | None = None,
+    v_scale: Tensor | None = None,
 ) -> Tensor:
-    """Each sequence's one query attends to all of it. With no `page_table`, sequence i is page i."""
-    y = _decode_outputs(q, k, v, scale, page_table, lengths)
-    _attend(q, k, v, scale, page_table, lengths, None, y, prefill=False)
-    return y
+    """Each sequence's last `queries` tokens attend to it. With no `page_table`, sequence i is page i."""
+    return _decode(q, k, v, scale, page_table, lengths, queries, window, softcap, sinks, k_scale, v_scale).run()[0]
 
 
-def _prefill_outputs(
-    q: Tensor,
-    k: Tensor,
-    v: Tensor,
-    scale: float | None = None,
-    page_table: Tensor | None = None,
-    lengths: Tensor | None = None,
-    q_starts: Tensor | None = None,
-) -> Tensor:
-    y = _attention_outputs(q, k, v, scale, page_table, lengths)
-    batch, context = _batch_and_context(k, page_table)
-    if lengths is None:
-        require(q_starts is None, "q_starts needs lengths")
-        require(q.shape[0] == batch * context, "with no lengths, q must have a query for every slot of every sequence")
-    elif q_starts is not None:
-        expect("q_starts", q_starts, INDICES, (batch + 1,), q.device)
-    return y
-
-
-@custom_op(_prefill_outputs)
+@custom_op(lambda *arguments: AttentionCall(True, *arguments).outputs()[0])
 def attention_prefill(
     q: Tensor,
     k: Tensor,
@@ -128,52 +84,88 @@ def attention_prefill(
     page_table: Tensor | None = None,
     lengths: Tensor | None = None,
     q_starts: Tensor | None = None,
+    queries: int = 0,
+    window: int = 0,
+    softcap: float = 0.0,
+    sinks: Tensor | None = None,
+    k_scale: Tensor | None = None,
+    v_scale: Tensor | None = None,
 ) -> Tensor:
-    """Causal attention. q holds the sequences one after another; `q_starts` is the running sum of `lengths`, from 0."""
-    y = _prefill_outputs(q, k, v, scale, page_table, lengths, q_starts)
-    if lengths is not None and (q_starts is None or q.is_cpu):
-        sums = functional.pad(lengths.cumsum(0), (1, 0))
-        if q.is_cpu:
-            require(int(sums[-1]) == len(q), "the lengths must add up to the number of queries")
-            require(q_starts is None or torch.equal(q_starts.long(), sums), "q_starts must be the lengths' running sum")
-        q_starts = sums
-    _attend(q, k, v, scale, page_table, lengths, q_starts, y, prefill=True)
-    return y
+    """Causal attention. q holds the sequences' queries one after another, each from its `q_starts`."""
+    return AttentionCall(
+        True, q, k, v, scale, page_table, lengths, q_starts, queries, window, softcap, sinks, k_scale, v_scale
+    ).run()[0]
 
 
-def _attend(
+@custom_op(lambda q, k, v, prefill, *others: AttentionCall(prefill, q, k, v, *others).outputs())
+def attention_with_lse(
     q: Tensor,
     k: Tensor,
     v: Tensor,
-    scale: float | None,
-    page_table: Tensor | None,
-    lengths: Tensor | None,
-    q_starts: Tensor | None,
-    y: Tensor,
-    *,
     prefill: bool,
-) -> None:
-    batch, context = _batch_and_context(k, page_table)
-    if y.numel() == 0 or context == 0:
-        y.zero_()
-        return
-    if lengths is not None:
-        _require_within("lengths", lengths, context + 1)
-    if page_table is not None and page_table.is_cpu:
-        first_slots = torch.arange(0, context, k.shape[2])
-        _require_within(
-            "page_table", page_table if lengths is None else page_table[first_slots < lengths[:, None]], len(k)
-        )
-    if k.stride() != v.stride() or k.stride(3) != 1 or k.stride(2) < k.shape[3]:
-        k, v = (each.clone(memory_format=torch.contiguous_format) for each in (k, v))
-    rows, heads, dim = q.shape
-    sizes = (q.dtype, prefill, batch, context, rows, heads, k.shape[1], dim, k.shape[2], scale or dim**-0.5)
-    table = None if page_table is None else matrix(page_table.int())
-    counts = [None if each is None else each.int().contiguous() for each in (lengths, q_starts)]
-    launch(core.kernels.attention, q.device, *sizes, matrix(q.flatten(1)), k, v, table, *counts, matrix(y.flatten(1)))
+    scale: float | None = None,
+    page_table: Tensor | None = None,
+    lengths: Tensor | None = None,
+    q_starts: Tensor | None = None,
+    queries: int = 0,
+    window: int = 0,
+    softcap: float = 0.0,
+    sinks: Tensor | None = None,
+    k_scale: Tensor | None = None,
+    v_scale: Tensor | None = None,
+) -> tuple[Tensor, Tensor]:
+    """Either of the two, and the natural log of each softmax's sum, for `merge_attention`."""
+    call = AttentionCall(
+        prefill, q, k, v, scale, page_table, lengths, q_starts, queries, window, softcap, sinks, k_scale, v_scale
+    )
+    return call.run(with_lse=True)
 
 
-def _require_within(name: str, indices: Tensor, end: int) -> None:
-    """Only on the host: to read a GPU's values would synchronise."""
-    if indices.is_cpu:
-        require(bool(((indices >= 0) & (indices < end)).all()), f"{name} must be from 0 to {end - 1}")
+def _latent(
+    q: Tensor,
+    cache: Tensor,
+    latent: int,
+    scale: float,
+    page_table: Tensor | None = None,
+    lengths: Tensor | None = None,
+    queries: int = 1,
+    k_scale: Tensor | None = None,
+) -> AttentionCall:
+    require(cache.dim() == 3 and 0 < latent <= cache.shape[2], "cache must be [pages, slots, latent + rope]")
+    k = cache[:, None]
+    return AttentionCall(
+        False, q, k, k[..., :latent], scale, page_table, lengths, queries=queries, k_scale=k_scale, v_scale=k_scale
+    )
+
+
+@custom_op(lambda *arguments: _latent(*arguments).outputs()[0])
+def mla_decode(
+    q: Tensor,
+    cache: Tensor,
+    latent: int,
+    scale: float,
+    page_table: Tensor | None = None,
+    lengths: Tensor | None = None,
+    queries: int = 1,
+    k_scale: Tensor | None = None,
+) -> Tensor:
+    """Absorbed MLA. `scale` has no default: a model's follows from its head size before absorbing."""
+    return _latent(q, cache, latent, scale, page_table, lengths, queries, k_scale).run()[0]
+
+
+def _merge_outputs(y_a: Tensor, lse_a: Tensor, y_b: Tensor, lse_b: Tensor) -> tuple[Tensor, Tensor]:
+    expect("y_a", y_a, SIXTEEN_BITS, None, y_a.device)
+    require(y_a.dim() == 3, "y_a must be [queries, heads, dim]")
+    expect("lse_a", lse_a, [torch.float32], y_a.shape[:2], y_a.device)
+    like("y_b", y_b, y_a)
+    like("lse_b", lse_b, lse_a)
+    return y_a.new_empty(y_a.shape), lse_a.new_empty(lse_a.shape)
+
+
+@custom_op(_merge_outputs)
+def merge_attention(y_a: Tensor, lse_a: Tensor, y_b: Tensor, lse_b: Tensor) -> tuple[Tensor, Tensor]:
+    """The result over the keys of both parts, and its LSE."""
+    y, lse = _merge_outputs(y_a, lse_a, y_b, lse_b)
+    parts = (matrix(y_a.flatten(1)), lse_a.contiguous(), matrix(y_b.flatten(1)), lse_b.contiguous())
+    launch(core.kernels.merge_attention, y.device, y.dtype, *y.shape, *parts, matrix(y.flatten(1)), lse)
+    return y, lse

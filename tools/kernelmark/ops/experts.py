@@ -8,9 +8,11 @@ from kernelmark.ops.launch import (
     FLOATS,
     INDICES,
     SIXTEEN_BITS,
+    aligned,
     custom_op,
     expect,
     expect_word,
+    flat,
     launch,
     matrix,
     require,
@@ -23,15 +25,23 @@ _BLOCK = 128
 _MAX_EXPERTS, _MAX_TOP, _MAX_GROUPS = 1024, 32, 32
 
 
-def _aligned(tensor: Tensor) -> Tensor:
-    """As a matrix whose rows start on multiples of 16 bytes."""
-    rows = matrix(tensor)
-    is_aligned = rows.data_ptr() % 16 == 0 and rows.stride(0) * rows.element_size() % 16 == 0
-    return rows if is_aligned else rows.clone(memory_format=torch.contiguous_format)
+def expect_experts_within_limit(experts: int) -> None:
+    require(0 < experts <= _MAX_EXPERTS, f"there must be from 1 to {_MAX_EXPERTS} experts")
 
 
-def _dense(tensor: Tensor | None) -> Tensor | None:
-    return None if tensor is None else _aligned(tensor.contiguous().view(1, -1))
+def expect_counts(counts: Tensor, rows: int) -> None:
+    """Only on the host: to read a GPU's values would synchronise."""
+    if counts.is_cpu:
+        require(bool((counts >= 0).all() and counts.sum() <= rows), "counts must be from 0, and sum to at most m")
+
+
+def expect_routing(x: Tensor, ids: Tensor, weights: Tensor, act: str, first_expert: int) -> None:
+    expect_word(core.kernels.Activation, "act", act)
+    expect("x", x, SIXTEEN_BITS, None, x.device)
+    expect("ids", ids, INDICES, (*x.shape[:-1], *ids.shape[-1:]), x.device)
+    expect("weights", weights, _FP32, ids.shape, x.device)
+    require(0 < ids.shape[-1] <= _MAX_TOP, f"a token must have from 1 to {_MAX_TOP} ids")
+    require(first_expert >= 0, "first_expert must be 0 or more")
 
 
 def _expect_experts(
@@ -40,7 +50,7 @@ def _expect_experts(
     require(w.dim() == 3, f"{name} must be [experts, n, k]")
     experts, n = w.shape[:2]
     expect(name, w, [dtype if scale is None else _E4M3], (experts, n, k), device)
-    require(0 < experts <= _MAX_EXPERTS, f"there must be from 1 to {_MAX_EXPERTS} experts")
+    expect_experts_within_limit(experts)
     unit = 16 // w.element_size()
     require(n % 8 == 0 and k % unit == 0 and k > 0, f"{name} needs n to be a multiple of 8, and k one of {unit}")
     if scale is not None:
@@ -92,7 +102,7 @@ def moe_route(
     ids, weights = _route_outputs(logits, top, scoring, bias, groups, keep, group_best)
     sizes = (logits.dtype, core.kernels.Scoring[scoring], rows_of(logits), logits.shape[-1], top)
     choice = (groups, keep, group_best, renormalize, scale)
-    launch(core.kernels.moe_route, logits.device, *sizes, matrix(logits), _dense(bias), *choice, ids, weights)
+    launch(core.kernels.moe_route, logits.device, *sizes, matrix(logits), flat(bias), *choice, ids, weights)
     return ids, weights
 
 
@@ -129,12 +139,9 @@ def grouped_gemm(
 ) -> Tensor:
     """x w[e]^T + bias[e] on each expert's `counts[e]` rows in turn. Rows beyond them all are left unwritten."""
     y = _grouped_gemm_outputs(x, w, counts, x_scale, w_scale, bias, out_dtype)
-    if x.is_cpu:
-        require(bool((counts >= 0).all() and counts.sum() <= len(x)), "counts must be from 0, and sum to at most m")
-    of_x, of_w = (_aligned(x), _dense(x_scale)), (_aligned(w), _dense(w_scale), _dense(bias))
-    launch(
-        core.kernels.grouped_gemm, x.device, y.dtype, len(x), *w.shape, _dense(counts.int()), *of_x, *of_w, matrix(y)
-    )
+    expect_counts(counts, len(x))
+    of_x, of_w = (aligned(x), flat(x_scale)), (aligned(w), flat(w_scale), flat(bias))
+    launch(core.kernels.grouped_gemm, x.device, y.dtype, len(x), *w.shape, flat(counts.int()), *of_x, *of_w, matrix(y))
     return y
 
 
@@ -151,12 +158,7 @@ def _moe_outputs(
     down_bias: Tensor | None = None,
     first_expert: int = 0,
 ) -> Tensor:
-    expect_word(core.kernels.Activation, "act", act)
-    expect("x", x, SIXTEEN_BITS, None, x.device)
-    expect("ids", ids, INDICES, (*x.shape[:-1], *ids.shape[-1:]), x.device)
-    expect("weights", weights, _FP32, ids.shape, x.device)
-    require(0 < ids.shape[-1] <= _MAX_TOP, f"a token must have from 1 to {_MAX_TOP} ids")
-    require(first_expert >= 0, "first_expert must be 0 or more")
+    expect_routing(x, ids, weights, act, first_expert)
     require((gate_up_scale is None) == (down_scale is None), "FP8 needs both gate_up_scale and down_scale")
     _expect_experts("gate_up", gate_up, gate_up_scale, gate_up_bias, x.dtype, x.shape[-1], x.device)
     hidden, inter = x.shape[-1], gate_up.shape[1] // 2
@@ -189,8 +191,8 @@ def moe(
         x, ids, weights, gate_up, down, act, gate_up_scale, down_scale, gate_up_bias, down_bias, first_expert
     )
     sizes = (x.dtype, core.kernels.Activation[act], rows_of(x), ids.shape[-1], *down.shape)
-    routing = (_dense(ids.int()), _dense(weights), first_expert)
-    first = (_aligned(gate_up), _dense(gate_up_scale), _dense(gate_up_bias))
-    second = (_aligned(down), _dense(down_scale), _dense(down_bias))
-    launch(core.kernels.moe, x.device, *sizes, _aligned(x), *routing, *first, *second, matrix(y))
+    routing = (flat(ids.int()), flat(weights), first_expert)
+    first = (aligned(gate_up), flat(gate_up_scale), flat(gate_up_bias))
+    second = (aligned(down), flat(down_scale), flat(down_bias))
+    launch(core.kernels.moe, x.device, *sizes, aligned(x), *routing, *first, *second, matrix(y))
     return y

@@ -34,6 +34,12 @@ def require(holds: bool, message: str) -> None:
         raise ValueError(message)
 
 
+def require_within(name: str, indices: Tensor, end: int) -> None:
+    """Only on the host: to read a GPU's values would synchronise."""
+    if indices.is_cpu:
+        require(bool(((indices >= 0) & (indices < end)).all()), f"{name} must be from 0 to {end - 1}")
+
+
 def expect(
     name: str, tensor: Tensor, dtypes: Sequence[torch.dtype], shape: Sequence[int] | None, device: torch.device
 ) -> None:
@@ -62,6 +68,18 @@ def matrix(tensor: Tensor) -> Tensor:
     if (cols > 1 and flat.stride(1) != 1) or (rows > 1 and flat.stride(0) < cols):
         flat = flat.contiguous()
     return flat.as_strided((rows, cols), (flat.stride(0) if rows > 1 and cols > 0 else cols, 1))
+
+
+def aligned(tensor: Tensor) -> Tensor:
+    """As a matrix whose rows start on multiples of 16 bytes."""
+    rows = matrix(tensor)
+    is_aligned = rows.data_ptr() % 16 == 0 and rows.stride(0) * rows.element_size() % 16 == 0
+    return rows if is_aligned else rows.clone(memory_format=torch.contiguous_format)
+
+
+def flat(tensor: Tensor | None) -> Tensor | None:
+    """All its elements in one such row."""
+    return None if tensor is None else aligned(tensor.contiguous().view(1, -1))
 
 
 def dense_last(tensor: Tensor) -> Tensor:

@@ -4,7 +4,18 @@ import torch
 from torch import Tensor
 
 from kernelmark.harness import core
-from kernelmark.ops.launch import SIXTEEN_BITS, custom_op, expect, expect_word, launch, like, matrix, require, rows_of
+from kernelmark.ops.launch import (
+    SIXTEEN_BITS,
+    aligned,
+    custom_op,
+    expect,
+    expect_word,
+    launch,
+    like,
+    matrix,
+    require,
+    rows_of,
+)
 
 _FORMATS = {"e4m3": torch.float8_e4m3fn, "e5m2": torch.float8_e5m2}
 _FP32 = [torch.float32]
@@ -37,6 +48,25 @@ def gemm(x: Tensor, w: Tensor, bias: Tensor | None = None) -> Tensor:
     """x w^T + bias, as torch.nn.functional.linear."""
     y = _gemm_outputs(x, w, bias)
     launch(core.kernels.gemm, x.device, x.dtype, rows_of(x), *w.shape, matrix(x), matrix(w), _dense(bias), matrix(y))
+    return y
+
+
+def _batched_gemm_outputs(x: Tensor, w: Tensor) -> Tensor:
+    expect("x", x, SIXTEEN_BITS, None, x.device)
+    require(x.dim() == 3 and w.dim() == 3, "x must be [m, heads, k], and w [heads, n, k]")
+    like("w", w, x, (x.shape[1], w.shape[1], x.shape[2]))
+    require(w.shape[1] % 8 == 0 and w.shape[2] % 8 == 0, "n and k must be multiples of 8")
+    return x.new_empty(*x.shape[:2], w.shape[1])
+
+
+@custom_op(_batched_gemm_outputs)
+def batched_gemm(x: Tensor, w: Tensor) -> Tensor:
+    """x w^T for each head."""
+    y = _batched_gemm_outputs(x, w)
+    if x.numel() == 0 or w.numel() == 0:
+        return y.zero_()
+    operands = (aligned(x.flatten(1)), aligned(w), matrix(y.flatten(1)))
+    launch(core.kernels.batched_gemm, x.device, x.dtype, len(w), len(x), *w.shape[1:], *operands)
     return y
 
 

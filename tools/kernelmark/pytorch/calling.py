@@ -8,17 +8,26 @@ from torch import Tensor
 
 from kernelmark.harness import core
 from kernelmark.pytorch.tensors import DTYPES
+from kernelmark.repacking import PACKED
 from kernelmark.run.case import Case, Operand, Shapes
 from kernelmark.run.implementation import Bind, Launch, Tensors
 
 
 def bind_by_name(
-    function: Callable[..., Any], parameters: Collection[str], case: Case, shapes: Shapes, where: torch.device
+    function: Callable[..., Any],
+    parameters: Collection[str],
+    case: Case,
+    shapes: Shapes,
+    where: torch.device,
+    repack: tuple[Callable[..., Any], Collection[str]] | None = None,
 ) -> Bind:
+    """`repack` is a function that makes the argument `packed`, and its own parameters."""
     written = case.written
 
     def bind(t: Tensors) -> Launch:
         arguments = arguments_for(parameters, case, shapes, t)
+        if repack:
+            arguments[PACKED] = repack[0](**arguments_for(repack[1], case, shapes, t))
 
         def launch() -> Tensors:
             outputs = arguments | by_name(function(**arguments), written)

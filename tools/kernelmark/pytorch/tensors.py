@@ -8,7 +8,7 @@ from kernelmark.run.case import Case
 from kernelmark.run.implementation import Tensors
 
 DTYPES = {"fp16": torch.float16, "bf16": torch.bfloat16, "fp32": torch.float32, "int32": torch.int32}
-DTYPES |= {"e4m3": torch.float8_e4m3fn, "e5m2": torch.float8_e5m2}
+DTYPES |= {"e4m3": torch.float8_e4m3fn, "e5m2": torch.float8_e5m2, "uint8": torch.uint8}
 
 
 def dtype_name(dtype: torch.dtype) -> str:

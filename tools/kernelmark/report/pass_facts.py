@@ -24,7 +24,7 @@ def stored_weights(results: Results, model: str) -> Stored | None:
 def quantized_roles(results: Results, model: str, variant: str) -> frozenset[str]:
     """Those that a variant other than the model's own would quantize. Older files do not say."""
     roles = next(_said_of(reversed(results.runs), "fp8_roles", model), None)
-    return frozenset(map(str, roles) if variant.startswith("FP8 ") and isinstance(roles, list) else ())
+    return frozenset(map(str, roles) if variant.startswith(("FP8 ", "W4A16 ")) and isinstance(roles, list) else ())
 
 
 def named_contexts(runs: Iterable[Run], model: str, tokens: int) -> set[str]:

@@ -80,7 +80,7 @@ def _refusal(case: Case, implementation: str, where: torch.device) -> str | None
     if not hasattr(functional, "grouped_mm"):
         return "it needs torch.nn.functional.grouped_mm"
     if "weights" in case.axes:
-        return "PyTorch's grouped GEMM takes no block scales"
+        return f"PyTorch's grouped GEMM takes no {'block scales' if case.axes['weights'] == 'fp8' else '4-bit weights'}"
     if where.type != "cuda":
         return "compiled, it needs a GPU" if implementation == "torch_compile" else None
     if case.dtype != "bf16" or torch.cuda.get_device_capability(where)[0] not in (9, 10):
