@@ -27,19 +27,7 @@ Problem full_problem(const Case& c) {
           9 * elements(c)};
 }
 
-CheckPasses softmax_passes(const Case& c, const Problem& problem) {
-  constexpr double kExponentError = 0x1p-22;  // Of a logit's size, for a kernel that scales before it subtracts.
-  const Operand& x = problem["x"];
-  CheckPasses passes = {
-      {"shifted up", "x + 200", {shifted(x, kFar)}, kFar * kExponentError},
-      {"shifted down", "x - 60000", {shifted(x, kVeryNegative)}, -kVeryNegative * kExponentError},
-      {"spikes", "x + 200 at one place in each row", {{.operand = x.name, .spike = kFar}}, kFar * kExponentError},
-      {"edges", "the first and the last column of x are 200", {with_edges(x, kFar)}, kFar * kExponentError},
-      {"masked", "x is -inf outside the middle third of each row", {masked(x)}}};
-  if (c.dtype != DType::kFp16)
-    passes.push_back({"beyond fp16", "x + 2^17", {shifted(x, kBeyondFp16)}, kBeyondFp16 * kExponentError});
-  return passes;
-}
+CheckPasses forward_passes(const Case& /*c*/, const Problem& problem) { return softmax_passes(problem["x"]); }
 
 CheckPasses softmax_bwd_passes(const Case& c, const Problem& problem) {
   CheckPasses passes = {{"edges",
@@ -50,7 +38,7 @@ CheckPasses softmax_bwd_passes(const Case& c, const Problem& problem) {
 }
 
 CheckPasses softmax_full_passes(const Case& c, const Problem& problem) {
-  CheckPasses passes = softmax_passes(c, problem);
+  CheckPasses passes = forward_passes(c, problem);
   if (c.dtype != DType::kFp16) {
     passes.back().input += ", and dy times 2^17";
     passes.back().changes.push_back(scaled(problem["dy"], kBeyondFp16));
@@ -70,7 +58,7 @@ OpSpec row_spec(std::string name, Problem (*problem)(const Case&), CheckPasses (
 
 }  // namespace
 
-OpSpec softmax_spec() { return row_spec("softmax", forward_problem, softmax_passes); }
+OpSpec softmax_spec() { return row_spec("softmax", forward_problem, forward_passes); }
 
 OpSpec softmax_bwd_spec() { return row_spec("softmax_bwd", backward_problem, softmax_bwd_passes); }
 

@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <cmath>
 #include <functional>
+#include <utility>
 
 namespace kernelmark::bench {
 namespace {
@@ -41,6 +42,10 @@ Change with_mixed_signs(const Operand& operand) {
   return {.operand = operand.name, .scale = {.by_col = {-1, 1, 1, -1, -1, 1, -1}}};
 }
 
+Change repeating(std::string operand, std::vector<float> values) {
+  return {.operand = std::move(operand), .scale = {.by_row = {0}}, .shift = {.by_col = std::move(values)}};
+}
+
 Change with_zero_rows(const Operand& operand) { return {.operand = operand.name, .scale = {.by_row = {0, 1}}}; }
 
 Change with_columns(const Operand& operand, const std::vector<std::int64_t>& columns, float value) {
@@ -56,6 +61,12 @@ Change with_columns(const Operand& operand, const std::vector<std::int64_t>& col
 
 Change with_edges(const Operand& operand, float value) { return with_columns(operand, {0, operand.cols - 1}, value); }
 
+Change with_head_edges(const Operand& operand, std::int64_t dim) {
+  std::vector<std::int64_t> edges;
+  for (std::int64_t first = 0; first < operand.cols; first += dim) edges.insert(edges.end(), {first, first + dim - 1});
+  return with_columns(operand, edges, std::sqrt(static_cast<float>(dim)));
+}
+
 Change masked(const Operand& operand) {
   std::vector<float> mask(operand.cols, -HUGE_VALF);
   std::fill(mask.begin() + operand.cols / 3, mask.end() - operand.cols / 3, 0.0F);
@@ -65,6 +76,20 @@ Change masked(const Operand& operand) {
 void add_beyond_fp16(CheckPasses& passes, DType dtype, const std::vector<Operand>& operands) {
   if (dtype == DType::kFp16) return;
   add_pass(passes, "beyond fp16", "{} times 2^17", operands, [](const Operand& o) { return scaled(o, kBeyondFp16); });
+}
+
+CheckPasses softmax_passes(const Operand& x) {
+  constexpr double kExponentError = 0x1p-22;  // Of a logit's size, for a kernel that scales before it subtracts.
+  const std::string& name = x.name;
+  CheckPasses passes = {
+      {"shifted up", name + " + 200", {shifted(x, kFar)}, kFar * kExponentError},
+      {"shifted down", name + " - 60000", {shifted(x, kVeryNegative)}, -kVeryNegative * kExponentError},
+      {"spikes", name + " + 200 at one place in each row", {{.operand = name, .spike = kFar}}, kFar * kExponentError},
+      {"edges", "the first and the last column of " + name + " are 200", {with_edges(x, kFar)}, kFar * kExponentError},
+      {"masked", name + " is -inf outside the middle third of each row", {masked(x)}}};
+  if (x.dtype != DType::kFp16)
+    passes.push_back({"beyond fp16", name + " + 2^17", {shifted(x, kBeyondFp16)}, kBeyondFp16 * kExponentError});
+  return passes;
 }
 
 CheckPasses guess_passes(const Problem& problem) {

@@ -26,6 +26,14 @@ struct Change {
   std::vector<std::int32_t> given{};  ///< For an int32 operand, instead of all that.
 };
 
+/// For an op that draws at random: the pass launches it again and again on new values of `input`, and the reference
+/// finds every launch's `output`, one row of int32, in Checker::draws().
+struct Redraws {
+  std::string input;
+  std::string output;
+  std::int64_t launches;
+};
+
 /// One launch on values that a right kernel bears and some kind of wrong one does not. It is left out for a case in
 /// which the reference's result is not finite, or does not fit the output's dtype.
 struct CheckPass {
@@ -36,6 +44,7 @@ struct CheckPass {
   double term_error = 0;
   /// Made without knowing the op. Only a gross error fails it, and baselines are spared.
   bool is_guess = false;
+  std::optional<Redraws> redraws{};
 };
 
 using CheckPasses = std::vector<CheckPass>;
@@ -53,6 +62,9 @@ Change scaled(const Operand& operand, float factor);
 Change shifted(const Operand& operand, float amount);
 Change with_mixed_signs(const Operand& operand);
 
+/// Every row holds `values`, again and again.
+Change repeating(std::string operand, std::vector<float> values);
+
 /// The first row and every other one after it.
 Change with_zero_rows(const Operand& operand);
 
@@ -62,11 +74,17 @@ Change with_columns(const Operand& operand, const std::vector<std::int64_t>& col
 /// The first and the last column.
 Change with_edges(const Operand& operand, float value);
 
+/// The first and the last column of each head of `dim` columns are sqrt(dim).
+Change with_head_edges(const Operand& operand, std::int64_t dim);
+
 /// All but the middle third of each row is -inf.
 Change masked(const Operand& operand);
 
 /// Adds a pass that scales these operands by kBeyondFp16, unless `dtype` is fp16.
 void add_beyond_fp16(CheckPasses& passes, DType dtype, const std::vector<Operand>& operands);
+
+/// For an op that takes the softmax of each row of `x`.
+CheckPasses softmax_passes(const Operand& x);
 
 /// For an op that states none. They change the float inputs that are drawn round zero, and the signs of weights.
 CheckPasses guess_passes(const Problem& problem);

@@ -31,11 +31,12 @@ enum class OperandKind {
 /// An operand's seeded contents, which the harness draws on the device.
 struct Values {
   enum class Kind {
-    kUniform,  ///< Between `low` and `high`. Integers, for int32.
-    kSplit,    ///< See bench/compatibility.h.
-    kAngles,   ///< Likewise.
-    kShuffle,  ///< For int32: each index below the number of elements, once.
-    kBits,     ///< For int32: every bit is random, as in packed weights.
+    kUniform,      ///< Between `low` and `high`. Integers, for int32.
+    kSplit,        ///< See bench/compatibility.h.
+    kAngles,       ///< Likewise.
+    kShuffle,      ///< For int32: each index below the number of elements, once.
+    kBits,         ///< For int32: every bit is random, as in packed weights.
+    kExponential,  ///< From `low` up, with a mean of `high`. The softmax of such logits follows Zipf's law.
   };
 
   float low = -1;

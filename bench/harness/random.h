@@ -4,6 +4,7 @@
 #include <cuda_runtime_api.h>
 
 #include <cstdint>
+#include <cstring>
 
 namespace kernelmark::bench {
 
@@ -18,6 +19,16 @@ __host__ __device__ inline std::uint64_t random_bits(std::uint64_t key, std::uin
 /// Uniform from -1 to 1.
 __host__ __device__ inline float random_unit(std::uint64_t key, std::uint64_t index) {
   return static_cast<float>(static_cast<std::int32_t>(random_bits(key, index))) * 0x1p-31F;
+}
+
+/// Exponential, with a mean of about 1. The logarithm is a float's bits, which every machine has alike: it is exact at
+/// powers of two, and linear between them.
+__host__ __device__ inline float random_exponential(std::uint64_t key, std::uint64_t index) {
+  constexpr std::int32_t kBitsOf2To32 = (127 + 32) << 23;
+  const auto drawn = static_cast<float>(static_cast<std::uint32_t>(random_bits(key, index)) | 1U);
+  std::int32_t bits = 0;
+  memcpy(&bits, &drawn, sizeof(bits));
+  return static_cast<float>(kBitsOf2To32 - bits) * (0.69314718F * 0x1p-23F);
 }
 
 /// The `i`th of a sequence of indices below `count` that spreads evenly, with no seed: multiples of the golden ratio.

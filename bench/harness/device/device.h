@@ -10,6 +10,7 @@
 #include <vector>
 
 #include "baselines/common/executor.h"
+#include "bench/harness/device/cuda_check.h"
 #include "bench/harness/launcher.h"
 
 namespace kernelmark::bench {
@@ -91,6 +92,16 @@ class Device {
   /// After an error: clears it if it can be cleared. False if nothing more can run in this process.
   virtual bool recover() = 0;
 };
+
+/// `count` elements of the executor's memory, once what is queued has run.
+template <class T>
+std::vector<T> download(Executor executor, const T* data, std::int64_t count) {
+  if (!executor.on_gpu) return {data, data + count};
+  std::vector<T> elements(count);
+  KERNELMARK_CUDA(cudaMemcpyAsync(elements.data(), data, count * sizeof(T), cudaMemcpyDeviceToHost, executor.stream));
+  KERNELMARK_CUDA(cudaStreamSynchronize(executor.stream));
+  return elements;
+}
 
 /// Throws a NoDeviceError that says what is missing.
 std::unique_ptr<Device> open_gpu(int index);

@@ -14,9 +14,10 @@ Checker::Checker(Device& device, OperandSet actual, std::int64_t set_index, Prec
       precision_(precision),
       redraw_(std::move(redraw)) {}
 
-void Checker::begin_untimed_pass(const CheckPass* pass) {
+void Checker::begin_untimed_pass(const CheckPass* pass, std::span<const std::int32_t> draws) {
   is_untimed_pass_ = true;
   pass_ = pass;
+  draws_ = draws;
 }
 
 void Checker::compare_output(std::string_view name, std::int64_t depth, const Evaluate& evaluate) {

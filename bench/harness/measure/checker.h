@@ -5,6 +5,7 @@
 #include <functional>
 #include <map>
 #include <set>
+#include <span>
 #include <stdexcept>
 #include <string>
 #include <string_view>
@@ -47,7 +48,10 @@ class Checker {
   [[nodiscard]] const OperandSet& operands() const { return actual_; }
 
   /// The operands hold other values than the timed ones: those of `pass`, if there is one.
-  void begin_untimed_pass(const CheckPass* pass);
+  void begin_untimed_pass(const CheckPass* pass, std::span<const std::int32_t> draws = {});
+
+  /// In a pass with Redraws, the outputs of all its launches. Otherwise empty.
+  [[nodiscard]] std::span<const std::int32_t> draws() const { return draws_; }
 
   /// No counter comes from such a pass, and there are many, so a reference may economise.
   [[nodiscard]] bool is_untimed_pass() const { return is_untimed_pass_; }
@@ -64,6 +68,9 @@ class Checker {
 
   /// The same with no tolerance at all.
   void compare_output_exactly(std::string_view name, const Evaluate& evaluate);
+
+  /// For an output that has many right values, and that the reference has judged by itself.
+  void accept_output(std::string_view name) { compared_.emplace(name); }
 
   /// For what the op itself allows every implementation: see Precision::term_error.
   void allow_term_error(double share) { precision_.term_error = std::max(precision_.term_error, share); }
@@ -93,6 +100,7 @@ class Checker {
   Comparison total_;
   bool is_untimed_pass_ = false;
   const CheckPass* pass_ = nullptr;
+  std::span<const std::int32_t> draws_;
 };
 
 }  // namespace kernelmark::bench

@@ -39,6 +39,8 @@ struct RandomPattern {
   __host__ __device__ float usual_value(std::int64_t draw, std::int64_t index) const {
     if (generated != nullptr) return generated[draw * per_copy + index];
     const std::uint64_t key = random_bits(seed, draw);
+    if (values.kind == Values::Kind::kExponential)
+      return fmaf(random_exponential(key, index), values.high - values.low, values.low);
     const float value = fmaf(random_unit(key, index), (values.high - values.low) / 2, (values.high + values.low) / 2);
     if (values.row_halvings == 0) return value;
     const auto row_hash = static_cast<std::uint32_t>(random_bits(~key, index / cols));

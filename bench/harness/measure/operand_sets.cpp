@@ -154,6 +154,12 @@ void OperandSets::load(const CheckPass& pass) {
   rig_.device().synchronize();
 }
 
+void OperandSets::redraw(std::string_view name, std::int64_t draw) {
+  const std::size_t operand = problem_.index_of(name);
+  changes_[operand].draws = Draws{kMaxOperandSets + 1 + draw};
+  fill(operand);
+}
+
 std::vector<std::int64_t> OperandSets::draws_of(std::int64_t set) const {
   std::vector<std::int64_t> all;
   for (std::size_t i = 0; i < problem_.operands.size(); ++i) {
@@ -284,6 +290,7 @@ Region OperandSets::operand_region(std::size_t operand) const {
     const LoadedChange& loaded = change->second;
     region.twist = loaded.twist;
     region.values = loaded.values;
+    region.draws = loaded.draws.value_or(region.draws);
     if (loaded.values) region.generated = nullptr;
     if (loaded.given != nullptr) region.given = loaded.given;
   }

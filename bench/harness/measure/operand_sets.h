@@ -60,6 +60,9 @@ class OperandSets {
   /// Changes the timed values of the first set. Until the next load(), the members here see only that set.
   void load(const CheckPass& pass);
 
+  /// After load(pass): gives that operand its `draw`th values, which no set has had otherwise.
+  void redraw(std::string_view name, std::int64_t draw);
+
   [[nodiscard]] bool holds_timed_values() const { return contents_ == Contents::kTimed && !first_set_only_; }
 
   /// Equal for two sets exactly if they hold the same values, whatever load(Contents) came between.
@@ -90,6 +93,7 @@ class OperandSets {
     Twist twist;
     std::optional<Values> values;
     const std::int32_t* given = nullptr;
+    std::optional<Draws> draws;
     std::vector<Buffer> buffers;
   };
 

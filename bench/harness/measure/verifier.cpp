@@ -5,6 +5,7 @@
 
 #include <algorithm>
 #include <chrono>
+#include <iterator>
 #include <set>
 #include <utility>
 
@@ -144,13 +145,19 @@ void Verifier::check_hard_values(const CheckPasses& passes) {
   if (passes.empty()) return;
   std::optional<Visit> shared;
   if (!launcher_.prepares_from_values) shared.emplace(sets_, launcher_, 0, 1, as_graph_);
+  const auto launch = [&] { shared ? shared->run() : Visit(sets_, launcher_, 0, 1, as_graph_).run_once(); };
   for (const CheckPass& pass : passes) {
     load(pass);
     try {
       in_pass(pass.name, pass.input, [&] {
-        shared ? shared->run() : Visit(sets_, launcher_, 0, 1, as_graph_).run_once();
+        std::vector<std::int32_t> draws;
+        if (pass.redraws) {
+          draws = draw_repeatedly(*pass.redraws, launch);
+        } else {
+          launch();
+        }
         require_no_stray_write();
-        compare(0, &pass);
+        compare(0, &pass, draws);
       });
     } catch (const OutOfRange&) {
       continue;
@@ -160,6 +167,19 @@ void Verifier::check_hard_values(const CheckPasses& passes) {
   }
   if (shared) in_pass("hard values", "any of them", [&] { shared->close(); });
   load(Contents::kTimed);
+}
+
+std::vector<std::int32_t> Verifier::draw_repeatedly(const Redraws& redraws, const std::function<void()>& launch) {
+  const OperandSet set = sets_.at(0, launcher_.workspace);
+  const auto* const output = static_cast<const std::int32_t*>(set[redraws.output]);
+  std::vector<std::int32_t> draws;
+  for (std::int64_t i = 0; i < redraws.launches; ++i) {
+    sets_.redraw(redraws.input, i);
+    launch();
+    std::ranges::copy(download(sets_.rig().device().executor(), output, set.operand(redraws.output).cols),
+                      std::back_inserter(draws));
+  }
+  return draws;
 }
 
 void Verifier::check_strides() {
@@ -202,12 +222,12 @@ void Verifier::compare_unless_known(std::int64_t first, std::int64_t count) {
   }
 }
 
-Accuracy Verifier::compare(std::int64_t set, const CheckPass* pass) {
+Accuracy Verifier::compare(std::int64_t set, const CheckPass* pass, std::span<const std::int32_t> draws) {
   sets_.rig().note_progress();
   Checker checker(
       sets_.rig().device(), sets_.at(set, launcher_.workspace), set, precision_,
       [&](std::size_t operand, std::int64_t rows, float* out) { sets_.draw_unrounded(set, operand, rows, out); });
-  if (!sets_.holds_timed_values()) checker.begin_untimed_pass(pass);
+  if (!sets_.holds_timed_values()) checker.begin_untimed_pass(pass, draws);
   reference_(sets_.before_launch(set, launcher_.workspace), checker);
   return {checker.result(), checker.reported()};
 }

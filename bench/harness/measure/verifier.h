@@ -54,7 +54,8 @@ class Verifier {
 
   Accuracy visit_timed_values(bool as_graph);
   void compare_unless_known(std::int64_t first, std::int64_t count);
-  Accuracy compare(std::int64_t set, const CheckPass* pass = nullptr);
+  std::vector<std::int32_t> draw_repeatedly(const Redraws& redraws, const std::function<void()>& launch);
+  Accuracy compare(std::int64_t set, const CheckPass* pass = nullptr, std::span<const std::int32_t> draws = {});
   [[nodiscard]] std::uint64_t checksum(std::int64_t set) const;
   void require_no_stray_write() const;
 

@@ -25,6 +25,7 @@ Json values_of(const Operand& operand) {
   if (!operand.given.empty()) return {{"kind", "given"}, {"given", operand.given}};
   if (v.kind == Values::Kind::kShuffle) return {{"kind", "shuffle"}};
   if (v.kind == Values::Kind::kBits) return {{"kind", "bits"}};
+  if (v.kind == Values::Kind::kExponential) return {{"kind", "exponential"}, {"low", v.low}, {"high", v.high}};
   return {{"kind", "uniform"}, {"low", v.low}, {"high", v.high}, {"row_halvings", v.row_halvings}};
 }
 
@@ -32,7 +33,8 @@ Values read_values(const Json& described) {
   const std::string kind = described.at("kind");
   if (kind == "given") return {};
   // In the order of Values::Kind.
-  const std::size_t index = parse_word("kind of values", kind, {"uniform", "split", "angles", "shuffle", "bits"});
+  const std::size_t index =
+      parse_word("kind of values", kind, {"uniform", "split", "angles", "shuffle", "bits", "exponential"});
   const Values usual;
   return {.low = described.value("low", usual.low),
           .high = described.value("high", usual.high),

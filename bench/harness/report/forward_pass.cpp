@@ -43,8 +43,9 @@ Parts called_parts(const Model& model, const std::vector<std::int64_t>& token_co
 
 Parts parts_in_16_bits(const Model& model, const std::vector<std::int64_t>& token_counts) {
   Parts parts = called_parts(model, token_counts);
+  const bool only_decodes = is_decode(model, std::ranges::max(token_counts));
   for (const StepOp& op : step(model)) {
-    if (!op.missing_op.empty()) add_once(parts, op.missing_part());
+    if (!op.missing_op.empty() && (op.is_in_decode || !only_decodes)) add_once(parts, op.missing_part());
   }
   return parts;
 }

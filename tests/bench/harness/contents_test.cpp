@@ -3,6 +3,8 @@
 #include <gtest/gtest.h>
 
 #include <algorithm>
+#include <cmath>
+#include <numbers>
 #include <vector>
 
 #include "baselines/common/elements.cuh"
@@ -25,6 +27,17 @@ TEST(Contents, IndicesCoverTheirRangeAndNoMore) {
   const auto indices = contents({"positions", OperandKind::kInput, DType::kInt32, 1, 1000, {.low = 0, .high = 9}});
   EXPECT_EQ(std::ranges::min(indices), 0);
   EXPECT_EQ(std::ranges::max(indices), 9);
+}
+
+TEST(Contents, ExponentialValuesHalveInNumberWithEachStepOfLog2) {
+  const Values values{.low = -2, .high = 1, .kind = Values::Kind::kExponential};
+  const auto drawn = contents({"logits", OperandKind::kInput, DType::kFp32, 1, 1 << 16, values});
+  for (int halvings = 0; halvings <= 8; ++halvings) {
+    const auto above =
+        std::ranges::count_if(drawn, [&](float x) { return x >= -2 + 3 * halvings * std::numbers::ln2; });
+    const double expected = (1 << 16) >> halvings;
+    EXPECT_NEAR(static_cast<double>(above), expected, 4 * std::sqrt(expected));
+  }
 }
 
 }  // namespace
