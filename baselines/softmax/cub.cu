@@ -1,31 +1,11 @@
 #include <cfloat>
 #include <cstdint>
-#include <cub/block/block_reduce.cuh>
 
-#include "baselines/common/pack.cuh"
+#include "baselines/common/block_per_row.cuh"
 #include "baselines/softmax/softmax.h"
-#include "kernels/common/dispatch.cuh"
-#include "kernels/common/operands.h"
 
 namespace kernelmark::baselines {
 namespace {
-
-/// Every thread gets the result.
-template <int kThreads, class Combine>
-__device__ float reduce(float value, Combine combine) {
-  using Reduce = cub::BlockReduce<float, kThreads>;
-  __shared__ typename Reduce::TempStorage storage;
-  __shared__ float result;
-  value = Reduce(storage).Reduce(value, combine);
-  if (threadIdx.x == 0) result = value;
-  __syncthreads();
-  return result;
-}
-
-template <class Vector, class T>
-__device__ Vector* own_row(const T* data, std::int64_t stride) {
-  return reinterpret_cast<Vector*>(const_cast<T*>(data) + blockIdx.x * stride);
-}
 
 template <class T, int kSize, int kThreads>
 __global__ void __launch_bounds__(kThreads) block_per_row(const SoftmaxArgs a) {
@@ -38,13 +18,13 @@ __global__ void __launch_bounds__(kThreads) block_per_row(const SoftmaxArgs a) {
   for (std::int64_t i = threadIdx.x; i < packs; i += kThreads) {
     for (const Vector in = x[i]; const float value : in.values) max = fmaxf(max, value);
   }
-  max = reduce<kThreads>(max, [](float p, float q) { return fmaxf(p, q); });
+  max = reduce_block<kThreads>(max, [](float p, float q) { return fmaxf(p, q); });
 
   float sum = 0;
   for (std::int64_t i = threadIdx.x; i < packs; i += kThreads) {
     for (const Vector in = x[i]; const float value : in.values) sum += __expf(value - max);
   }
-  sum = reduce<kThreads>(sum, [](float p, float q) { return p + q; });
+  sum = reduce_block<kThreads>(sum, [](float p, float q) { return p + q; });
 
   const float scale = sum == 0 ? 0 : 1 / sum;
   for (std::int64_t i = threadIdx.x; i < packs; i += kThreads) {
@@ -68,7 +48,7 @@ __global__ void __launch_bounds__(kThreads) block_per_row(const SoftmaxBwdArgs a
     const Vector q = dy[i];
     for (int j = 0; j < kSize; ++j) dot += static_cast<float>(p.values[j]) * static_cast<float>(q.values[j]);
   }
-  dot = reduce<kThreads>(dot, [](float p, float q) { return p + q; });
+  dot = reduce_block<kThreads>(dot, [](float p, float q) { return p + q; });
 
   for (std::int64_t i = threadIdx.x; i < packs; i += kThreads) {
     Vector out = y[i];
@@ -81,18 +61,8 @@ __global__ void __launch_bounds__(kThreads) block_per_row(const SoftmaxBwdArgs a
 
 template <class Args>
 cudaError_t launch(const Args& a, const detail::RowOperands& operands, cudaStream_t stream) {
-  if (a.rows == 0) return cudaSuccess;
-  if (a.rows > INT32_MAX) return cudaErrorInvalidValue;
-  return detail::dispatch_dtype(a.dtype, [&]<class T>() {
-    const auto with = [&]<int kSize, int kThreads>() {
-      block_per_row<T, kSize, kThreads><<<static_cast<unsigned>(a.rows), kThreads, 0, stream>>>(a);
-      return cudaGetLastError();
-    };
-    constexpr int kSize = 16 / sizeof(T);
-    if (!operands.in_vectors()) return with.template operator()<1, 256>();
-    if (a.cols <= 128 * kSize) return with.template operator()<kSize, 64>();
-    if (a.cols <= 2048 * kSize) return with.template operator()<kSize, 256>();
-    return with.template operator()<kSize, 1024>();
+  return launch_block_per_row(a, operands, [&]<class T, int kSize, int kThreads>(unsigned blocks) {
+    block_per_row<T, kSize, kThreads><<<blocks, kThreads, 0, stream>>>(a);
   });
 }
 
