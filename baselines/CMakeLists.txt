@@ -1,8 +1,10 @@
-kernelmark_bundle(thrust_baselines moe/per_expert.cu moe/thrust.cu
+kernelmark_bundle(thrust_baselines delta_net/thrust.cu logits/thrust.cu moe/per_expert.cu moe/thrust.cu
                   quantize/thrust.cu rmsnorm/thrust.cu rope/thrust.cu softmax/thrust.cu swiglu/thrust.cu)
 kernelmark_add_library(baselines
   attention/lse.cu
   attention/unfused.cu
+  logits/cub.cu
+  logits/sample.cu
   matmul/cublaslt.cpp
   matmul/host.cu
   matmul/product.cpp

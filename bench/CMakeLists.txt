@@ -16,6 +16,10 @@ target_link_libraries(kernelmark_w4a16_checks PUBLIC kernelmark::product)
 kernelmark_add_library(moe_checks moe/checks.cu)
 target_link_libraries(kernelmark_moe_checks PUBLIC kernelmark::w4a16_checks)
 
+kernelmark_bundle(logits_sources logits/cross_entropy_check.cu logits/sample_check.cu)
+kernelmark_add_library(logits_checks logits/choice.cpp logits/fit.cpp ${logits_sources})
+target_link_libraries(kernelmark_logits_checks PUBLIC kernelmark::harness PRIVATE fmt::fmt)
+
 kernelmark_bundle(attention_ops ops/attention.cu ops/batched_gemm.cu)
 
 # Messages, flags and a forward pass's parts are listed in this order.
@@ -30,10 +34,12 @@ kernelmark_add_family(sparse_gemv ops/sparse_gemv.cu)
 kernelmark_add_family(fp8 ops/fp8.cpp kernelmark::fp8_ops)
 kernelmark_add_family(moe ops/moe.cpp kernelmark::moe_checks)
 kernelmark_add_family(w4a16 ops/w4a16.cpp kernelmark::w4a16_checks)
+kernelmark_add_family(delta_net ops/delta_net.cu)
+kernelmark_add_family(logits ops/logits.cpp kernelmark::logits_checks)
 
 # The specs are written in the harness's types, and the harness reads any suite through the specs.
 kernelmark_add_specs(attention/check_passes.cpp attention/model_shapes.cpp attention/problem.cpp compatibility.cpp
-                     moe/routing.cpp w4a16/axes.cpp w4a16/tensors.cpp)
+                     logits/sample_passes.cpp moe/routing.cpp w4a16/axes.cpp w4a16/tensors.cpp)
 target_link_libraries(kernelmark_specs PRIVATE kernelmark::harness)
 target_link_libraries(kernelmark_harness PRIVATE kernelmark::specs)
 

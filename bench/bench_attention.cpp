@@ -16,11 +16,6 @@ namespace {
 
 using Form = AttentionForm;
 
-/// Left out of names at 0.
-Axis off_at_0(const char* name, std::int64_t max) {
-  return {.name = name, .min = 0, .optional = true, .max = max, .unnamed = "0"};
-}
-
 std::vector<Axis> axes_of(Form form) {
   const Axis batch{.name = "batch", .max = 1 << 20};
   const Axis page{.name = "page", .optional = true, .max = 1 << 16};
@@ -41,7 +36,7 @@ std::vector<Axis> axes_of(Form form) {
           queries,
           off_at_0("window", INT32_MAX),
           off_at_0("sinks", 1),
-          off_at_0("softcap", 10'000),
+          off_at_0("softcap", kMaxSoftcap),
           kv,
           ragged};
 }
@@ -72,11 +67,6 @@ Refusal not_covered(const Case& c) {
   return only_16_bits(c);
 }
 
-std::vector<LayerGap> delta_nets(const Model& model) {
-  if (!model.delta_net) return {};
-  return {{"delta", "a gated delta net is not covered"}};
-}
-
 /// Latent attention's prefill takes its keys and values from kv_b, and not from the cache.
 void drop_kv_of_latent_prefill(Case& c) {
   if (c.model->latent) std::erase_if(c.shape, [](const AxisValue& given) { return given.axis == "kv"; });
@@ -98,7 +88,6 @@ OpSpec attention_spec(const char* name, Form form) {
               .features = features_of};
   if (form != Form::kPrefill) spec.pass.splits_by.insert(spec.pass.splits_by.begin(), "context");
   if (form == Form::kPrefill) spec.fit_to_model = drop_kv_of_latent_prefill;
-  if (form != Form::kLatentDecode) spec.model_gaps = delta_nets;
   return spec;
 }
 
@@ -115,12 +104,9 @@ Problem batched_gemm_problem(const Case& c) {
 }
 
 CheckPasses batched_gemm_passes(const Case& c, const Problem& problem) {
-  const std::int64_t k = c.size("k");
-  std::vector<std::int64_t> edges;
-  for (std::int64_t first = 0; first < problem["x"].cols; first += k) edges.insert(edges.end(), {first, first + k - 1});
   CheckPasses passes = {{"edges",
                          "the first and the last column of each head of x are sqrt(k)",
-                         {with_columns(problem["x"], edges, std::sqrt(static_cast<float>(k)))}}};
+                         {with_head_edges(problem["x"], c.size("k"))}}};
   add_beyond_fp16(passes, c.dtype, {problem["x"], problem["w_heads"]});
   return passes;
 }

@@ -85,7 +85,7 @@ CheckPasses norm_passes(const Case& c, const Problem& problem) {
 OpSpec rmsnorm_spec() {
   return {.name = "rmsnorm",
           .axes = {{"rows"}, {"cols"}},
-          .roles = {"hidden", "q_norm", "k_norm", "v_norm", "q_latent", "kv_latent", "delta_norm", "per_layer_input"},
+          .roles = {"hidden", "q_norm", "k_norm", "v_norm", "q_latent", "kv_latent", "per_layer_input"},
           .model_shapes = norm_shapes<false>,
           .problem = rmsnorm_problem,
           .check_passes = norm_passes,

@@ -14,6 +14,13 @@ namespace kernelmark::bench {
 
 using Workspace = std::function<std::int64_t(const Case&)>;
 
+inline constexpr std::int64_t kMaxSoftcap = 10'000;
+
+/// Left out of names at 0.
+inline Axis off_at_0(const char* name, std::int64_t max) {
+  return {.name = name, .min = 0, .optional = true, .max = max, .unnamed = "0"};
+}
+
 /// A baseline that is written once for the GPU and the host.
 template <class Args>
 Implementation<Args> thrust_implementation(cudaError_t (*run)(const Args&, baselines::Executor),

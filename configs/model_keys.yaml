@@ -30,6 +30,7 @@ read:
   attn_output_gate: []
   attention_sinks: []
   attn_logit_softcapping: []
+  final_logit_softcapping: []
   global_head_dim: []
   num_global_key_value_heads: []
   attention_k_eq_v: []
@@ -58,6 +59,7 @@ read:
   linear_num_value_heads: []
   linear_key_head_dim: []
   linear_value_head_dim: []
+  linear_conv_kernel_dim: []
   hidden_size_per_layer_input: []
   vocab_size_per_layer_input: []
   # Positions
@@ -110,7 +112,7 @@ core: [num_hidden_layers, hidden_size, num_attention_heads, intermediate_size, v
 
 # In a config.json, null is as good as a missing key. But for these it turns the type's default off.
 null_means_none: [num_key_value_heads, q_lora_rank, sliding_window, attention_chunk_size, attn_logit_softcapping,
-                  n_routed_experts, n_shared_experts, n_group, topk_group]
+                  final_logit_softcapping, n_routed_experts, n_shared_experts, n_group, topk_group]
 
 # Parts of a checkpoint that a forward pass on text does not run, by the key that shows them.
 left_out:
@@ -153,9 +155,9 @@ harmless: [
   '*dropout*', '*_pdrop', 'init*', gradient_checkpointing, pretraining_tp, ep_size, '*aux_loss*', '*z_loss*', seq_aux,
   '*jitter_noise',
   # Biases and constant factors
-  '*_bias', bias, '*_multiplier', logit_scale, logits_scaling, final_logit_softcapping, query_pre_attn_scalar,
+  '*_bias', bias, '*_multiplier', logit_scale, logits_scaling, query_pre_attn_scalar,
   routed_scaling_factor, norm_topk_prob, topk_method, router_dtype, clip_qkv, original_max_position_embeddings,
-  qk_head_dim, index_topk, linear_conv_kernel_dim]
+  qk_head_dim, index_topk]
 
 # What checkpoints call each role's weights within a layer, for the modules that a quantization_config exempts.
 modules:

@@ -88,7 +88,8 @@ qwen3_omni_moe:
              rope_theta: 1000000, sliding_window: null}
 qwen3_5:
   implies: {use_qk_norm: true, attn_output_gate: true, head_dim: 256, partial_rotary_factor: 0.25,
-            full_attention_interval: 4, linear_key_head_dim: 128, linear_value_head_dim: 128, use_sliding_window: false}
+            full_attention_interval: 4, linear_key_head_dim: 128, linear_value_head_dim: 128,
+            linear_conv_kernel_dim: 4, use_sliding_window: false}
   defaults: {num_hidden_layers: 32, hidden_size: 4096, num_attention_heads: 16, num_key_value_heads: 4,
              intermediate_size: 12288, vocab_size: 248320, max_position_embeddings: 32768, linear_num_key_heads: 16,
              linear_num_value_heads: 32}
@@ -192,14 +193,15 @@ gemma:
              intermediate_size: 24576, vocab_size: 256000, max_position_embeddings: 8192}
 gemma2:
   like: gemma
-  implies: {norm_placement: sandwich, sliding_window: 4096, sliding_window_pattern: 2, attn_logit_softcapping: 50}
+  implies: {norm_placement: sandwich, sliding_window: 4096, sliding_window_pattern: 2, attn_logit_softcapping: 50,
+            final_logit_softcapping: 30}
   defaults: {num_hidden_layers: 26, hidden_size: 2304, num_attention_heads: 8, num_key_value_heads: 4,
              intermediate_size: 9216}
 gemma3:
   like: gemma2
   implies: {num_attention_heads: 8, num_key_value_heads: 4, vocab_size: 262208, use_qk_norm: true,
             attn_logit_softcapping: null, sliding_window_pattern: 6, rope_theta: 1000000,
-            rope_scaling_extends_context: false}
+            rope_scaling_extends_context: false, final_logit_softcapping: null}
   requires: {use_bidirectional_attention: false}
   defaults: {vocab_size: null, max_position_embeddings: 131072}
 gemma3n: {refused: it has AltUp and LAuReL blocks}
@@ -207,7 +209,7 @@ gemma4:
   like: gemma2
   implies: {use_qk_norm: true, use_v_norm: true, attn_logit_softcapping: null, sliding_window: 512,
             sliding_window_pattern: 6, last_layer_is_full: true, global_head_dim: 512, attention_k_eq_v: false,
-            rope_theta: 1000000, enable_moe_block: false}
+            rope_theta: 1000000, enable_moe_block: false, final_logit_softcapping: null}
   defaults: {num_hidden_layers: 30, vocab_size: 262144, max_position_embeddings: 131072,
              hidden_size_per_layer_input: 256, vocab_size_per_layer_input: 262144}
 gemma4_unified:

@@ -13,6 +13,7 @@ add_executable(unit_tests
   bench/harness/plan_test.cpp
   bench/harness/runner_test.cpp
   bench/harness/shard_test.cpp
+  bench/fit_test.cpp
   bench/generators_test.cpp
   bench/model/document_test.cpp
   bench/model/layers_test.cpp
@@ -26,6 +27,8 @@ add_executable(unit_tests
   kernels/attention_test.cpp
   kernels/attention_variants_test.cpp
   kernels/batched_gemm_test.cpp
+  kernels/cross_entropy_test.cpp
+  kernels/delta_net_test.cpp
   kernels/gemm_config_test.cpp
   kernels/gemm_fp8_test.cpp
   kernels/gemm_test.cpp
@@ -37,6 +40,7 @@ add_executable(unit_tests
   kernels/rmsnorm_test.cpp
   kernels/rope_test.cpp
   kernels/row_layout_test.cpp
+  kernels/sample_test.cpp
   kernels/softmax_test.cpp
   kernels/sparse_gemv_test.cpp
   kernels/swiglu_test.cpp
@@ -44,7 +48,8 @@ add_executable(unit_tests
   support/late_copy.cu
   support/trial.cpp)
 kernelmark_configure(unit_tests)
-target_link_libraries(unit_tests PRIVATE kernelmark::harness kernelmark::tune fmt::fmt GTest::gtest_main)
+target_link_libraries(unit_tests PRIVATE kernelmark::harness kernelmark::logits_checks kernelmark::tune fmt::fmt
+                                         GTest::gtest_main)
 add_test(NAME unit_tests COMMAND unit_tests)
 
 # tests/package builds the examples as users do. This gives the one in plain C++ the project's warnings and linter too.

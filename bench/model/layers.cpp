@@ -36,7 +36,7 @@ Model with_tensor_parallelism(Model model, std::int64_t tp) {
 std::vector<Norm> norms(const Model& model, std::int64_t tokens) {
   std::vector<Norm> out;
   for (const auto& [op, norm] : ops_with<NormShape>(step(model))) {
-    if (op.missing_op.empty())
+    if (op.missing_op.empty() && !norm.is_gated)
       out.push_back({op.role, tokens * norm.rows_per_token, norm.cols, op.calls, norm.adds_residual});
   }
   return out;
@@ -58,10 +58,9 @@ std::vector<std::string> projection_roles() {
 }
 
 Usage usage_of(const Model& m, const Projection& projection, std::int64_t tokens) {
-  const bool decode = is_decode(m, tokens);
-  if (projection.role == "lm_head") return {decode ? tokens : 1, projection.layers};
+  if (projection.role == "lm_head") return {logit_rows(m, tokens), projection.layers};
   // In a decode step, engines fold this one into the attention.
-  if (projection.role == "kv_b") return {tokens, decode ? 0 : projection.layers};
+  if (projection.role == "kv_b") return {tokens, is_decode(m, tokens) ? 0 : projection.layers};
   if (!projection.role.starts_with("expert_")) return {tokens, projection.layers};
 
   // With even routing, this many experts get a token at all.

@@ -71,6 +71,11 @@ inline std::int64_t decode_context(const Model& model) {
 /// None has `calls`: engines fuse the scores' into their attention, and a forward pass ends before the logits'.
 std::vector<RowOp> softmaxes(const Model& model, std::int64_t tokens);
 
+/// A prefill needs the logits of its last token alone.
+inline std::int64_t logit_rows(const Model& model, std::int64_t tokens) {
+  return is_decode(model, tokens) ? tokens : 1;
+}
+
 /// Only the SwiGLUs.
 std::vector<RowOp> activations(const Model& model, std::int64_t tokens);
 

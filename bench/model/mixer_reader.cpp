@@ -158,6 +158,9 @@ void read_mixers(ModelConfig& config, Model& model, std::vector<std::string>& wa
   if (std::ranges::count(layers, Mixer::kDeltaNet, &Layer::mixer) == 0) return;
   model.delta_net = {config.size("linear_num_key_heads"), config.size("linear_num_value_heads"),
                      config.size("linear_key_head_dim"), config.size("linear_value_head_dim")};
+  if (const Node* width = config.find("linear_conv_kernel_dim"))
+    model.delta_net->conv_width =
+        width->parse([](const std::string& text) { return parse_integer(text, 2, kMaxConvWidth); });
   if (std::max(model.delta_net->k_heads * model.delta_net->k_dim, model.delta_net->v_heads * model.delta_net->v_dim) >
       kMaxSize)
     config.require("linear_num_value_heads").fail(fmt::format("the heads together are over the limit of {}", kMaxSize));

@@ -43,12 +43,15 @@ struct Rope {
   bool operator==(const Rope&) const = default;
 };
 
+inline constexpr std::int64_t kMaxConvWidth = 64;
+
 /// The linear attention of Qwen3-Next and Qwen3.5.
 struct DeltaNet {
   std::int64_t k_heads = 0;
   std::int64_t v_heads = 0;
   std::int64_t k_dim = 0;
   std::int64_t v_dim = 0;
+  std::int64_t conv_width = 4;  ///< Tokens that the causal convolution of q, k and v spans.
 
   bool operator==(const DeltaNet&) const = default;
 };
@@ -155,6 +158,8 @@ struct Model {
 
   /// Set where a sweep asks for decode steps. Any token count is then a batch of sequences of this many keys.
   std::optional<std::int64_t> step_context{};
+
+  double logit_softcap = 0;  ///< Of lm_head's output; 0 for none.
 
   bool operator==(const Model&) const = default;
 };

@@ -77,6 +77,13 @@ void read_heads(ModelConfig& config, Model& model) {
     v_dim->fail("not supported: only under latent attention may it differ from head_dim");
 }
 
+/// 0 for none.
+double read_softcap(ModelConfig& config, std::string_view key) {
+  const Node* softcap = config.find(key);
+  const bool is_on = softcap != nullptr && softcap->scalar().find_first_not_of("0.") != std::string::npos;
+  return is_on ? softcap->parse(parse_positive) : 0;
+}
+
 void read_attention(ModelConfig& config, Model& model) {
   model.heads = config.size("num_attention_heads");
   if (config.find("kv_lora_rank") != nullptr || config.stated("q_lora_rank") != nullptr ||
@@ -91,9 +98,7 @@ void read_attention(ModelConfig& config, Model& model) {
   model.v_norm = config.flag("use_v_norm");
   model.output_gate = config.flag("attn_output_gate");
   model.sinks = config.flag("attention_sinks");
-  const Node* softcap = config.find("attn_logit_softcapping");
-  if (softcap != nullptr && softcap->scalar().find_first_not_of("0.") != std::string::npos)
-    model.softcap = softcap->parse(parse_positive);
+  model.softcap = read_softcap(config, "attn_logit_softcapping");
 }
 
 void read_activation(ModelConfig& config, Model& model) {
@@ -143,6 +148,7 @@ ModelReading read_model_in_full(const Node& root, Dialect dialect, const std::st
     return parse_integer(text, 1, kMaxLayers);
   });
   model.vocab = config.size("vocab_size");
+  model.logit_softcap = read_softcap(config, "final_logit_softcapping");
   model.tied_embeddings = config.flag("tie_word_embeddings");
   if (const std::int64_t dim = config.count("hidden_size_per_layer_input"); dim > 0)
     model.per_layer_inputs = {dim, config.count("vocab_size_per_layer_input", model.vocab)};

@@ -112,14 +112,17 @@ class StepBuilder {
   }
 
   void add_delta_net(const DeltaNet& net) {
-    const std::int64_t v_heads = net.v_heads / m_.tp;
-    project("delta_qkvz", 2 * (net.k_heads / m_.tp * net.k_dim + v_heads * net.v_dim), m_.hidden);
-    project("delta_ba", 2 * v_heads, m_.hidden, Weights::kAlways16Bits);
-    add({OtherShape{}, "delta", "causal_conv1d"});
-    add({OtherShape{}, "delta", "gated_delta_rule"});
-    normalize("delta_norm", {v_heads, net.v_dim});
-    add({OtherShape{}, "delta", "silu_gate"});
-    project("delta_o", m_.hidden, v_heads * net.v_dim);
+    const DeltaNet local{net.k_heads / m_.tp, net.v_heads / m_.tp, net.k_dim, net.v_dim, net.conv_width};
+    const std::int64_t values = local.v_heads * net.v_dim;
+    const std::int64_t qkv = 2 * local.k_heads * net.k_dim + values;
+    project("delta_qkvz", qkv + values, m_.hidden);
+    project("delta_ba", 2 * local.v_heads, m_.hidden, Weights::kAlways16Bits);
+    add({ConvShape{qkv, net.conv_width}, "delta", ""});
+    add({local, "delta", ""});
+    for (const char* missing : {"causal_conv1d_prefill", "gated_delta_prefill"})
+      add({.shape = OtherShape{}, .role = "delta", .missing_op = missing, .is_in_decode = false});
+    add({NormShape{.rows_per_token = local.v_heads, .cols = net.v_dim, .is_gated = true}, "delta_norm", ""});
+    project("delta_o", m_.hidden, values);
   }
 
   void add_mlp(const std::string& prefix, const char* activation_role, std::int64_t whole_width) {

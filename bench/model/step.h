@@ -18,6 +18,7 @@ struct NormShape {
   std::int64_t rows_per_token;
   std::int64_t cols;
   bool adds_residual = false;
+  bool is_gated = false;  ///< Its result is multiplied by the SiLU of a gate.
 
   bool operator==(const NormShape&) const = default;
 };
@@ -73,6 +74,14 @@ struct ExpertsShape {
   bool operator==(const ExpertsShape&) const = default;
 };
 
+/// A delta net's causal convolution, in a decode step.
+struct ConvShape {
+  std::int64_t channels;
+  std::int64_t width;
+
+  bool operator==(const ConvShape&) const = default;
+};
+
 /// Of work that no family has.
 struct OtherShape {
   bool operator==(const OtherShape&) const = default;
@@ -80,13 +89,14 @@ struct OtherShape {
 
 struct StepOp {
   std::variant<NormShape, GemmShape, ActivationShape, Rotation, AttentionShape, BatchedGemmShape, ExpertsShape,
-               OtherShape>
+               ConvShape, DeltaNet, OtherShape>
       shape;
   /// Where layers give one role several shapes, the later ones end in ".2", ".3" and so on.
   std::string role;
   std::string missing_op;  ///< Such as "layernorm", where no op does this work. It is then never timed.
   std::int64_t calls = 0;
   std::int64_t quantized_calls = 0;  ///< Those whose weights are quantized, if the model's are.
+  bool is_in_decode = true;          ///< False for a `missing_op` that only a prefill needs.
 
   /// What a forward pass calls work that has a `missing_op`.
   [[nodiscard]] std::string missing_part() const { return missing_op + "/" + role; }

@@ -104,3 +104,10 @@ cases:
       - m:1,8,16,64,256,4096/n:28672/k:4096
       - m:1,8,16,64,4096/n:4096/k:14336
       - m:1/n:28672/k:4096/weights:awq,mxfp4
+  - ops: sample
+    dtype: fp32
+    shapes: ["rows:1,32,256/cols:151936/top_k:50/top_p:90", "rows:1,256/cols:151936/top_p:90"]
+  - ops: cross_entropy
+    shapes: rows:4096/cols:128256
+  - ops: gated_delta_decode
+    shapes: batch:1,32,256/k_heads:16/v_heads:32/dim:128

@@ -28,3 +28,8 @@ cases:
       - odd/batch:3/context:33/q_heads:7/kv_heads:1/dim:64/page:16
   - {ops: mla_decode, shapes: batch:2/context:9/q_heads:2/latent:32/rope:16/page:4}
   - {ops: batched_gemm, shapes: heads:2/m:3/n:32/k:16}
+  - {ops: sample, shapes: [rows:64/cols:300/top_k:20/top_p:90, odd/rows:33/cols:131/min_p:5]}
+  - {ops: cross_entropy, shapes: [rows:4/cols:1000, odd/rows:7/cols:769/smoothing:10/softcap:30]}
+  - {ops: causal_conv1d_decode, shapes: batch:3/channels:96/width:4}
+  - {ops: gated_delta_decode, shapes: [batch:2/k_heads:1/v_heads:2/dim:64, odd/batch:3/k_heads:2/v_heads:6/dim:10/v_dim:7]}
+  - {ops: gated_norm, shapes: tokens:3/heads:2/dim:128}

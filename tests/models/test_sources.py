@@ -79,7 +79,7 @@ def test_describe_can_be_held_against_a_model_card():
         assert said in deepseek
     for said in ("18 of 36: 0, 2, ..., 34 sliding window of 128", "116.79 B in all", "5.13 B active", "mxfp4"):
         assert said in gpt_oss
-    for said in ("36 of 48", "24576 bytes a token", "partial_rotary_factor 0.25", "gated_delta_rule/delta"):
+    for said in ("36 of 48", "24576 bytes a token", "partial_rotary_factor 0.25", "gated_delta_prefill/delta"):
         assert said in qwen
 
 

@@ -127,7 +127,6 @@ def test_attention_whose_keys_an_indexer_picks_is_not_timed_as_dense(tmp_path):
         (SWIGLU, {"model_type": "gemma"}, "skipped swiglu/m/mlp: geglu is not covered"),
         (MOE, EXPERTS | {"model_type": "mixtral", "hidden_act": "relu2"}, "moe_with_gated_relu2 is not covered"),
         (ATTENTION, {"model_type": "falcon", "alibi": True}, "ALiBi is not covered"),
-        (ATTENTION, {"model_type": "qwen3_5", "full_attention_interval": 8}, "a gated delta net is not covered"),
     ],
 )
 def test_what_no_op_does_is_named_and_never_timed(program, keys, reason, tmp_path):

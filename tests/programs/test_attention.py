@@ -235,7 +235,7 @@ def test_each_chunk_of_llama_4_is_a_sequence():
 def test_every_built_in_models_attention_is_served():
     document = strict_json(run(ATTENTION, "--kv=plain,fp8", "--plan", JSON).stdout)
     assert len({case["model"] for case in document["cases"]}) == 21
-    assert {skip["reason"] for skip in document["context"]["skipped"]} == {"a gated delta net is not covered"}
+    assert document["context"]["skipped"] == []
 
 
 @pytest.mark.parametrize("dtype", ["fp16", "bf16"])

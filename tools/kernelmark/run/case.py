@@ -5,7 +5,8 @@ from dataclasses import dataclass
 from typing import Any
 
 # The harness has only matrices. Functions get these operands of the built-in ops with one dimension.
-_VECTORS = ("weight", "dw", "positions", "lengths", "q_starts", "sinks")
+_VECTORS = {"weight", "dw", "positions", "lengths", "q_starts", "sinks", "slots", "a_log", "dt_bias"}
+_VECTORS |= {"uniform", "temperature", "top_k", "top_p", "min_p", "token_ids", "targets", "grad_scale", "loss"}
 
 Shapes = dict[str, tuple[int, ...]]  # By operand.
 

@@ -1,0 +1,18 @@
+#pragma once
+
+#include "baselines/logits/args.h"
+#include "bench/harness/op.h"
+
+namespace kernelmark::bench {
+
+OpSpec sample_spec();
+OpSpec cross_entropy_spec();
+
+std::vector<OpSpec> logits_family();
+Ops logits_ops();
+
+/// For KERNELMARK_REGISTER.
+Op<SampleArgs>& sample_op();
+Op<CrossEntropyArgs>& cross_entropy_op();
+
+}  // namespace kernelmark::bench
