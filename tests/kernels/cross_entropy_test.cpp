@@ -11,8 +11,8 @@ namespace {
 class CrossEntropy : public PathTest {
  protected:
   /// Returns the reference's losses, once the implementation has met them and the gradient.
-  std::vector<double> check(Trial& trial, Matrix& logits, const std::vector<std::int64_t>& targets,
-                            CrossEntropyArgs options = {}) {
+  static std::vector<double> check(Trial& trial, Matrix& logits, const std::vector<std::int64_t>& targets,
+                                   CrossEntropyArgs options = {}) {
     Matrix& target_ids = trial.input_of(DType::kInt32, 1, logits.rows());
     for (std::int64_t row = 0; row < logits.rows(); ++row)
       target_ids.set(0, row, static_cast<float>(targets[row % std::ssize(targets)]));

@@ -19,7 +19,7 @@ def _causal_conv1d(case: Case, wrap: Wrap) -> Bind:
 
     @wrap
     def step(t: Tensors) -> Tensors:
-        pool = t["state"].unflatten(0, (-1, width - 1))
+        pool = torch.unflatten(t["state"], 0, (-1, width - 1))
         slots, is_real = _slots(t)
         window = torch.cat((pool[slots], t["x"][:, None]), 1)
         pool[slots] = torch.where(is_real[..., None], window[:, 1:], window[:, :-1])
@@ -34,14 +34,14 @@ def _gated_delta(case: Case, wrap: Wrap) -> Bind:
     eps = case.parameters["eps"]
 
     def unit_columns(matrix: Tensor) -> Tensor:
-        heads = matrix.float().unflatten(1, (k_heads, 1, dim)).expand(-1, -1, v_heads // k_heads, -1).flatten(1, 2)
+        heads = matrix.float().view(-1, k_heads, 1, dim).expand(-1, -1, v_heads // k_heads, -1).flatten(1, 2)
         return (heads * (heads.square().sum(-1, keepdim=True) + eps).rsqrt())[..., None]
 
     @wrap
     def step(t: Tensors) -> Tensors:
-        pool = t["state"].unflatten(0, (-1, v_heads, dim))
+        pool = torch.unflatten(t["state"], 0, (-1, v_heads, dim))
         slots, is_real = _slots(t)
-        q, k, v = unit_columns(t["q"]), unit_columns(t["k"]), t["v"].unflatten(1, (v_heads, 1, -1))
+        q, k, v = unit_columns(t["q"]), unit_columns(t["k"]), torch.unflatten(t["v"], 1, (v_heads, 1, -1))
         decay = torch.where(is_real, (-t["a_log"].exp() * functional.softplus(t["a"] + t["dt_bias"])).exp(), 1)
         beta = t["b"].float().sigmoid() * is_real
         state = pool[slots] * decay[..., None, None]
@@ -57,7 +57,7 @@ def _gated_norm(case: Case, wrap: Wrap) -> Bind:
     dim, eps = case.axes["dim"], case.parameters["eps"]
 
     def norm(x: Tensor, gate: Tensor, weight: Tensor) -> Tensor:
-        normalized = functional.rms_norm(x.float().unflatten(1, (-1, dim)), (dim,), weight[0].float(), eps)
+        normalized = functional.rms_norm(x.float().view(len(x), -1, dim), (dim,), weight[0].float(), eps)
         return (normalized.flatten(1) * functional.silu(gate.float())).to(x.dtype)
 
     return calling(wrap(norm), ["x", "gate", "weight"], "y")
