@@ -26,7 +26,7 @@ def test_a_suites_shapes_take_them_too(tmp_path):
 
 @pytest.mark.parametrize("program", PROGRAMS, ids=lambda program: program.name)
 @pytest.mark.parametrize(
-    "flags", ["--suite=smoke --device=cpu", "--model=qwen3_30b_a3b --tp=4 --dtype=fp16 --cache=warm --pdl"]
+    "flags", ["--suite=smoke --device=cpu", "--model=qwen3_next_80b_a3b --tp=4 --dtype=fp16 --cache=warm --pdl"]
 )
 def test_the_names_of_rows_reproduce_their_cases_whole(program, flags):
     cases = plan(program, *flags.split())
