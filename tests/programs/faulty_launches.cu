@@ -15,7 +15,6 @@ constexpr std::int64_t kCounterBytes = 512;
 /// What one faulty implementation remembers of one case, on the host.
 struct Memory {
   std::map<void*, std::int64_t> order;  ///< Of the operand sets, by the address of their first output.
-  std::int64_t launches = 0;
 };
 
 /// What a fault makes one launch of.
@@ -66,10 +65,10 @@ Call wrong_on_a_middle_set(const Site& site) {
   return is_second ? spoilt(site, 0, 1) : site.right.bind(site.set);
 }
 
-/// From some time after the check on.
+/// The check repeats a launch once for each pass on hard values, and the timer six times for each repetition.
 Call skips_work_when_timed(const Site& site) {
-  return [right = site.right.bind(site.set), memory = site.memory](cudaStream_t stream) {
-    return ++memory->launches > 1500 ? cudaSuccess : right(stream);
+  return [right = site.right.bind(site.set), runs = std::make_shared<int>()](cudaStream_t stream) {
+    return ++*runs > 20 ? cudaSuccess : right(stream);
   };
 }
 

@@ -38,7 +38,7 @@ def test_a_right_kernel_passes_the_full_check(ops, device, cache):
         ("stale_counter", ["--cache=weights"], "in operand set 0"),
         ("replays_by_pointer", [], "in the pass 'every launch'"),
         ("replays_by_pointer", ["--cache=warm"], "in the pass '"),
-        ("skips_work_when_timed", ["--timer=stream", "--benchmark_repetitions=2"], "in the pass 'after timing'"),
+        ("skips_work_when_timed", ["--timer=stream", "--benchmark_repetitions=4"], "in the pass 'after timing'"),
         ("ignores_strides", ["--check=full"], "in the pass 'row strides'"),
     ],
 )
