@@ -38,10 +38,6 @@ Change far_on_both_sides(const Operand& operand) {
   return {.operand = operand.name, .shift = {.by_col = {kFar, -kFar}}};
 }
 
-Change within(const char* operand, double size) {
-  return {.operand = operand, .values = Values{static_cast<float>(-size), static_cast<float>(size)}};
-}
-
 // The convolution.
 
 std::vector<LayerShape> conv_shapes(const Model& model, std::int64_t tokens) {
@@ -115,10 +111,11 @@ Problem delta_problem(const Case& c) {
 }
 
 CheckPasses delta_passes(const Case& c, const Problem& problem) {
-  const double tiny = std::sqrt(3 * problem.parameters.at("eps") / static_cast<double>(c.size("dim")));
+  const auto tiny =
+      static_cast<float>(std::sqrt(3 * problem.parameters.at("eps") / static_cast<double>(c.size("dim"))));
   CheckPasses passes = {
       padded_batch(problem),
-      {"tiny rows", "|q|^2 and |k|^2 are about eps", {within("q", tiny), within("k", tiny)}},
+      {"tiny rows", "|q|^2 and |k|^2 are about eps", {within(problem["q"], tiny), within(problem["k"], tiny)}},
       {"zero rows", "every other row of q and k is 0", {with_zero_rows(problem["q"]), with_zero_rows(problem["k"])}},
       {"large gates",
        "a and b + 200 and - 200 in turn, and a_log is -6",
@@ -150,14 +147,15 @@ Problem gated_norm_problem(const Case& c) {
 }
 
 CheckPasses gated_norm_passes(const Case& c, const Problem& problem) {
-  CheckPasses passes = {
-      {"signed weights", "weight of both signs", {with_mixed_signs(problem["weight"])}},
-      {"tiny rows", "the mean of x^2 is about eps", {within("x", std::sqrt(problem.parameters.at("eps")))}},
-      {"zero rows", "every other row of x is 0", {with_zero_rows(problem["x"])}},
-      {"edges",
-       "the first and the last column of each head of x are sqrt(dim)",
-       {with_head_edges(problem["x"], c.size("dim"))}},
-      {"large gates", "gate + 200 and gate - 200 in turn", {far_on_both_sides(problem["gate"])}}};
+  CheckPasses passes = {{"signed weights", "weight of both signs", {with_mixed_signs(problem["weight"])}},
+                        {"tiny rows",
+                         "the mean of x^2 is about eps",
+                         {within(problem["x"], static_cast<float>(std::sqrt(problem.parameters.at("eps"))))}},
+                        {"zero rows", "every other row of x is 0", {with_zero_rows(problem["x"])}},
+                        {"edges",
+                         "the first and the last column of each head of x are sqrt(dim)",
+                         {with_head_edges(problem["x"], c.size("dim"))}},
+                        {"large gates", "gate + 200 and gate - 200 in turn", {far_on_both_sides(problem["gate"])}}};
   add_beyond_fp16(passes, c.dtype, {problem["x"]});
   return passes;
 }

@@ -67,17 +67,15 @@ CheckPasses norm_passes(const Case& c, const Problem& problem) {
     std::ranges::transform(summands, std::back_inserter(made.changes), change);
     return made;
   };
-  const auto within = [](float size) {
-    return [size](const Operand& o) { return Change{.operand = o.name, .values = Values{-size, size}}; };
-  };
+  const auto up_to = [](float size) { return [size](const Operand& o) { return within(o, size); }; };
   const float edge = std::sqrt(static_cast<float>(c.size("cols")));
   return {{"signed weights", "weight of both signs", {with_mixed_signs(problem["weight"])}},
-          pass("tiny rows", "the mean of x^2 is about eps", within(std::sqrt(eps(c)))),
+          pass("tiny rows", "the mean of x^2 is about eps", up_to(std::sqrt(eps(c)))),
           pass("zero rows", "every other row of x is 0", with_zero_rows),
           pass("edges", "the first and the last column of x are sqrt(cols)",
                [&](const Operand& o) { return with_edges(o, edge); }),
-          c.dtype == DType::kFp16 ? pass("large values", "x up to 30000", within(3e4F))
-                                  : pass("beyond fp16", "x up to 2^20", within(0x1p20F))};
+          c.dtype == DType::kFp16 ? pass("large values", "x up to 30000", up_to(3e4F))
+                                  : pass("beyond fp16", "x up to 2^20", up_to(0x1p20F))};
 }
 
 }  // namespace

@@ -42,6 +42,8 @@ Change with_mixed_signs(const Operand& operand) {
   return {.operand = operand.name, .scale = {.by_col = {-1, 1, 1, -1, -1, 1, -1}}};
 }
 
+Change within(const Operand& operand, float size) { return {.operand = operand.name, .values = Values{-size, size}}; }
+
 Change repeating(std::string operand, std::vector<float> values) {
   return {.operand = std::move(operand), .scale = {.by_row = {0}}, .shift = {.by_col = std::move(values)}};
 }

@@ -62,6 +62,9 @@ Change scaled(const Operand& operand, float factor);
 Change shifted(const Operand& operand, float amount);
 Change with_mixed_signs(const Operand& operand);
 
+/// Uniform between -size and size.
+Change within(const Operand& operand, float size);
+
 /// Every row holds `values`, again and again.
 Change repeating(std::string operand, std::vector<float> values);
 

@@ -65,7 +65,7 @@ void add_tight_filters(CheckPasses& passes, const Case& c, const Change& sixteen
 CheckPasses sample_passes(const Case& c, const Problem& problem) {
   const Operand& logits = problem["logits"];
   const Change sixteen = repeating(logits.name, sixteen_tokens(logits.cols));
-  const Change flat{.operand = logits.name, .values = Values{-1, 1}};
+  const Change flat = within(logits, 1);
 
   CheckPasses passes = softmax_passes(logits);
   passes.push_back({"greedy", "the temperature is 0", with_rows(c, flat, {{"temperature", {0}}})});
