@@ -46,8 +46,11 @@ Catalog full_catalog(const Ops& ops) {
   Catalog catalog = catalog_of(ops);
   for (const Family& family : builtin_families()) {
     for (const OpSpec& op : family.ops) {
-      if (std::ranges::count(catalog, op.name, &CatalogEntry::op) == 0)
-        catalog.push_back({op.name, op.axes, op.roles, family.program});
+      // A user's op may bear the name of a built-in one, whose shapes and roles the built-in suites still hold.
+      const auto is_the_same = [&](const AnyOp* own) {
+        return own->name == op.name && own->roles == op.roles && shape_pattern(own->axes) == shape_pattern(op.axes);
+      };
+      if (std::ranges::none_of(ops, is_the_same)) catalog.push_back({op.name, op.axes, op.roles, family.program});
     }
   }
   return catalog;

@@ -58,7 +58,7 @@ class SuiteReader {
  public:
   SuiteReader(fs::path folder, const Catalog& catalog) : folder_(std::move(folder)), catalog_(catalog) {
     for (const CatalogEntry& entry : catalog) {
-      ops_.push_back(entry.op);
+      if (std::ranges::count(ops_, entry.op) == 0) ops_.push_back(entry.op);
       for (const std::string& role : entry.roles) {
         if (std::ranges::count(roles_, role) == 0) roles_.push_back(role);
       }

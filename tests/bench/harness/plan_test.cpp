@@ -2,6 +2,7 @@
 
 #include "bench/harness/measure/runner.h"
 #include "bench/harness/op.h"
+#include "bench/model/builtin.h"
 #include "tests/support/input_errors.h"
 
 namespace kernelmark::bench {
@@ -60,6 +61,22 @@ TEST(Plan, WhatOnlyTheCardRefusesIsSkippedByNameOnceItIsKnown) {
   ASSERT_EQ(planned.skipped.size(), 1);
   EXPECT_EQ(planned.skipped[0].name, "spin/custom/case/bf16/tokens:1/skip:4/only");
   EXPECT_EQ(planned.skipped[0].reason, "not on this card");
+}
+
+TEST(Plan, AnOpThatBearsABuiltInNameStillReadsTheBuiltInSuites) {
+  AnyOp namesake = *spin_op().any();
+  const Ops ops = {&namesake};
+  for (const CatalogEntry& builtin : full_catalog({})) {
+    namesake.name = builtin.op;
+    const Catalog catalog = full_catalog(ops);
+    for (const std::string& suite : builtin_names("suites"))
+      EXPECT_NO_THROW(load_suite(suite, catalog)) << builtin.op << " in " << suite;
+    const std::string yaml = "cases: [{ops: " + builtin.op + ", shapes: tokens:1/skip:5}]";
+    std::vector<std::string> warnings;
+    const Plan planned = make_plan(read_suite(parse_document(yaml, "s.yaml"), "", catalog), ops, "", warnings);
+    ASSERT_EQ(planned.rows.size(), 1);
+    EXPECT_EQ(planned.rows[0].name, builtin.op + "/custom/case/bf16/tokens:1/skip:5/only");
+  }
 }
 
 TEST(Plan, NamesLeadWithTokensOnceAndEndWithTheSettings) {
