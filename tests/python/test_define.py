@@ -5,6 +5,7 @@ from pathlib import Path
 import pytest
 
 from command import document_of, kernelmark, rows_of
+from programs import JSON, QUICK, strict_json
 
 pytestmark = pytest.mark.usefixtures("pytorch")
 
@@ -43,11 +44,21 @@ def test_a_jump_in_the_reference_does_not_loosen_the_check():
     assert rows["rounds_up"]["error_message"].startswith("y[")
 
 
+@pytest.mark.parametrize("targets", [("logits", "op.py"), ("op.py", "logits")])
+def test_an_op_takes_the_place_of_a_built_in_one_of_its_name(targets, tmp_path):
+    (tmp_path / "op.py").write_text(HEAD + "@km.define(operands)\ndef sample(x): return -x")
+    done = kernelmark("run", *targets, "--case=n:8", "--peer=torch", "--device=cpu", QUICK, JSON, cwd=tmp_path)
+    assert "'sample' takes the place of the built-in op" in done.stderr
+    (row,) = strict_json(done.stdout)["benchmarks"]
+    assert row["name"].startswith("sample/custom/case/bf16/n:8/device:cpu/torch/")
+    assert row["max_abs_err"] == 0
+
+
 @pytest.mark.parametrize(
     ("body", "message"),
     [
         ("", "defines no op"),
-        ("@km.define(operands)\ndef softmax(x): return x", "already an op called 'softmax'"),
+        ("def op(x): return x\na, b = km.define(operands)(op), km.define(operands)(op)", "already an op called 'op'"),
         ("@km.define(operands, shapes='nrom')\ndef op(x): return x", "shapes='nrom' is no built-in op"),
         ("@km.define(operands, shapes='gemm')\ndef op(z): return z", "the reference must take ['x']"),
         ("@km.define(operands, shapes='rope')\ndef op(x): return x", "its operands may take only tokens"),

@@ -6,6 +6,7 @@ from kernelmark import peers
 from kernelmark.definition import Definition
 from kernelmark.harness import core
 from kernelmark.peers.allowances import eager_precision
+from kernelmark.rounding import Precision
 from kernelmark.run import user_code
 from kernelmark.run.case import Case, Shapes
 from kernelmark.run.hooks import Hooks
@@ -26,7 +27,7 @@ class Lineup:
             if target.endswith(".py"):
                 self._add_file(target)
             else:
-                self._ops |= {op.name: op for op in self._builtin_ops(target)}
+                self._ops |= {op.name: op for op in self._builtin_ops(target) if op.name not in self._shapes}
         for name in peer_names:
             self._add_peer(name)
         for text in impl_flags:
@@ -52,8 +53,10 @@ class Lineup:
         if not definitions:
             raise ToolError(f"{path} defines no op with kernelmark.define; for a built-in op, use --impl")
         for definition in definitions:
-            if definition.name in self._builtin.keys() | self._ops.keys():
+            if definition.name in self._shapes:
                 raise ToolError(f"{path}: there is already an op called {definition.name!r}")
+            if definition.name in self._builtin:  # No error, or each new built-in op would break someone's file.
+                say(f"warning: {path}: {definition.name!r} takes the place of the built-in op of that name")
             defined = DefinedOp(definition, self._builtin)
             op = self._ops[defined.name] = core.define_op(defined, defined.like)
             self._shapes[op.name] = defined.shapes
@@ -62,7 +65,8 @@ class Lineup:
                 self._add_own(OwnFunction(core.name_part(function.__name__), function), [op], path)
 
     def _add_peer(self, name: str) -> None:
-        rows = [(op, each) for op in self.ops for each in peers.implementations(name, op.name)]
+        builtin = [op for op in self.ops if op.name not in self._shapes]
+        rows = [(op, each) for op in builtin for each in peers.implementations(name, op.name)]
         if not rows:
             say(f"warning: --peer={name} has none of these ops")
         for op, implementation in rows:
@@ -78,7 +82,7 @@ class Lineup:
     def _add_own(self, function: OwnFunction, ops: list[core.Op], place: str) -> None:
         self._functions.append(function)
         for op in ops:
-            usual = eager_precision(op.name, exact_quantize=True)
+            usual = Precision() if op.name in self._shapes else eager_precision(op.name, exact_quantize=True)
             self._add(op, function.implementation(usual, self._shapes.get(op.name, Case.shapes)), place)
 
     @staticmethod
