@@ -2,7 +2,6 @@
 
 #include <algorithm>
 
-#include "bench/harness/device/cuda_check.h"
 #include "bench/harness/random.h"
 
 namespace kernelmark::bench {
@@ -32,24 +31,21 @@ Checksums::Checksums(Device& device)
     : device_(device), sums_(device.allocate(kMaxOperandSets * std::int64_t{sizeof(std::uint64_t)})) {}
 
 std::vector<std::uint64_t> Checksums::of(const std::vector<Region>& regions, std::int64_t copies) const {
-  std::vector<std::uint64_t> sums(copies);
   const Executor executor = device_.executor();
   if (!executor.on_gpu) {
+    std::vector<std::uint64_t> sums(copies);
     for (const Region& region : regions) {
       for (std::int64_t copy = 0; copy < copies; ++copy) sums[copy] += sum_of_hashes(region, copy, 0, 1);
     }
     return sums;
   }
-  const std::int64_t bytes = copies * std::int64_t{sizeof(std::uint64_t)};
-  device_.fill_bytes(sums_.get(), 0, bytes);
+  device_.fill_bytes(sums_.get(), 0, copies * std::int64_t{sizeof(std::uint64_t)});
   for (const Region& region : regions) {
     const dim3 grid(std::clamp<std::int64_t>(region.slot.bytes >> 15, 1, 2048), copies);
     add_checksums<<<grid, kChecksumThreads, 0, executor.stream>>>(region,
                                                                   reinterpret_cast<unsigned long long*>(sums_.get()));
   }
-  KERNELMARK_CUDA(cudaMemcpyAsync(sums.data(), sums_.get(), bytes, cudaMemcpyDeviceToHost, executor.stream));
-  KERNELMARK_CUDA(cudaStreamSynchronize(executor.stream));
-  return sums;
+  return download(executor, reinterpret_cast<const std::uint64_t*>(sums_.get()), copies);
 }
 
 }  // namespace kernelmark::bench
