@@ -1,7 +1,7 @@
 #pragma once
 
-#include "baselines/delta_net/args.h"
 #include "bench/harness/op.h"
+#include "kernelmark/delta_net.h"
 
 namespace kernelmark::bench {
 

@@ -36,6 +36,12 @@ inline Refusal only_16_bits(const Case& c) {
   return c.dtype == DType::kFp32 ? Refusal("it takes fp16 and bf16") : Refusal();
 }
 
+inline std::function<Refusal(const Case&)> at_most(const std::string& axis, std::int64_t most) {
+  return [=](const Case& c) {
+    return c.size(axis) > most ? Refusal("its " + axis + " must be at most " + std::to_string(most)) : Refusal();
+  };
+}
+
 /// For a baseline that --device=cpu runs on one core.
 inline std::function<Refusal(const Case&)> too_slow_for_a_loop(const std::function<Problem(const Case&)>& problem) {
   return

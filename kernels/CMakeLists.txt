@@ -12,6 +12,7 @@ kernelmark_add_library(kernels
   common/row_config.cpp
   common/row_layout.cpp
   common/tensor_map.cpp
+  delta_net/delta_net.cu
   gemm/batched_gemm.cu
   gemm/choose_config.cpp
   gemm/choose_decode.cpp
@@ -31,6 +32,8 @@ kernelmark_add_library(kernels
   gemm/launch_stream.cu
   gemm/launch_tiled.cu
   gemm/mainloop/sm90_params.cpp
+  logits/cross_entropy.cu
+  logits/sample.cu
   moe/launch.cu
   moe/moe.cpp
   moe/route.cu

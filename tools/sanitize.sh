@@ -21,7 +21,7 @@ sanitize() {
 
 small_cases='*ASmallCase*:*InAGraph*:Gemm.BothTiledForms:GemmFp8.EachKernel*:QuantizeTest.*:*SparseGemvLibrary.GivesTheSameBits*'
 small_cases+=':AttentionKernels.LengthsRoundATile/*:AttentionKernels.ALongDecodeIsSplit/*'
-small_cases+=':AttentionMerge.*:BatchedGemmTest.TheTwo*'
+small_cases+=':AttentionMerge.*:BatchedGemmTest.TheTwo*:*DeltaNetTest.AStep*'
 
 status=0
 step memcheck sanitize memcheck '*-*/cub:*/thrust:*/host' || status=1

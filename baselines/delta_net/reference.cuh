@@ -5,7 +5,7 @@
 #include <cstdint>
 
 #include "baselines/common/elements.cuh"
-#include "baselines/delta_net/args.h"
+#include "kernelmark/delta_net.h"
 
 namespace kernelmark::baselines {
 

@@ -4,7 +4,7 @@
 #include <cstdint>
 
 #include "baselines/common/executor.h"
-#include "baselines/delta_net/args.h"
+#include "kernelmark/delta_net.h"
 
 namespace kernelmark::baselines {
 

@@ -4,7 +4,7 @@
 #include <cstdint>
 
 #include "baselines/common/elements.cuh"
-#include "baselines/logits/args.h"
+#include "kernelmark/logits.h"
 
 namespace kernelmark::baselines {
 

@@ -7,7 +7,7 @@
 #include <cstdint>
 #include <cstring>
 
-#include "baselines/logits/args.h"
+#include "kernelmark/logits.h"
 
 namespace kernelmark::baselines {
 

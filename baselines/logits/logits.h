@@ -3,7 +3,7 @@
 #include <cstdint>
 
 #include "baselines/common/executor.h"
-#include "baselines/logits/args.h"
+#include "kernelmark/logits.h"
 
 namespace kernelmark::baselines {
 

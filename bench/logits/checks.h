@@ -1,7 +1,7 @@
 #pragma once
 
-#include "baselines/logits/args.h"
 #include "bench/harness/measure/checker.h"
+#include "kernelmark/logits.h"
 
 namespace kernelmark::bench {
 

@@ -129,14 +129,22 @@ std::int64_t gated_norm_workspace(const Case& c) {
 Op<CausalConv1dArgs>& causal_conv1d_decode_op() {
   static Op<CausalConv1dArgs> op(
       causal_conv1d_decode_spec(),
-      {conv_args, expect_conv, {"thrust"}, {thrust_implementation(baselines::thrust_causal_conv1d)}});
+      {conv_args,
+       expect_conv,
+       {"thrust"},
+       {{.name = "kernelmark", .launch = causal_conv1d_decode, .decline = at_most("channels", kMaxConvChannels)},
+        thrust_implementation(baselines::thrust_causal_conv1d)}});
   return op;
 }
 
 Op<GatedDeltaArgs>& gated_delta_decode_op() {
   static Op<GatedDeltaArgs> op(
       gated_delta_decode_spec(),
-      {delta_args, expect_delta, {"thrust"}, {thrust_implementation(baselines::thrust_gated_delta)}});
+      {delta_args,
+       expect_delta,
+       {"thrust"},
+       {{.name = "kernelmark", .launch = gated_delta_decode, .decline = at_most("dim", kMaxDeltaDim)},
+        thrust_implementation(baselines::thrust_gated_delta)}});
   return op;
 }
 
@@ -145,7 +153,8 @@ Op<GatedNormArgs>& gated_norm_op() {
                               {gated_norm_args,
                                expect_gated_norm,
                                {"thrust"},
-                               {thrust_implementation(baselines::thrust_gated_norm, gated_norm_workspace)}});
+                               {{.name = "kernelmark", .launch = gated_norm},
+                                thrust_implementation(baselines::thrust_gated_norm, gated_norm_workspace)}});
   return op;
 }
 

@@ -41,25 +41,27 @@ Refusal too_many_to_sort(const Case& c) {
   return elements(c) > baselines::kMostSortedLogits ? Refusal("it sorts fewer than 2^31 logits") : Refusal();
 }
 
-Implementation<CrossEntropyArgs> with_every_feature(Implementation<CrossEntropyArgs> baseline) {
-  baseline.features = {kEveryFeature};
-  return baseline;
+Implementation<CrossEntropyArgs> with_every_feature(Implementation<CrossEntropyArgs> implementation) {
+  implementation.features = {kEveryFeature};
+  return implementation;
 }
 
 }  // namespace
 
 Op<SampleArgs>& sample_op() {
-  static Op<SampleArgs> op(sample_spec(),
-                           {.make_args = sample_args,
-                            .expect = expect_sample,
-                            .references = {"cub", "loop"},
-                            .implementations = {{.name = "cub",
-                                                 .launch = baselines::cub_sample,
-                                                 .workspace = by_rows_and_cols(baselines::cub_sample_workspace),
-                                                 .decline = too_many_to_sort},
-                                                {.name = "loop",
-                                                 .run_on_host = baselines::sample_on_host,
-                                                 .decline = too_slow_for_a_loop(sample_spec().problem)}}});
+  static Op<SampleArgs> op(
+      sample_spec(),
+      {.make_args = sample_args,
+       .expect = expect_sample,
+       .references = {"cub", "loop"},
+       .implementations = {{.name = "kernelmark", .launch = sample, .decline = at_most("cols", kMaxSampleCols)},
+                           {.name = "cub",
+                            .launch = baselines::cub_sample,
+                            .workspace = by_rows_and_cols(baselines::cub_sample_workspace),
+                            .decline = too_many_to_sort},
+                           {.name = "loop",
+                            .run_on_host = baselines::sample_on_host,
+                            .decline = too_slow_for_a_loop(sample_spec().problem)}}});
   return op;
 }
 
@@ -70,6 +72,7 @@ Op<CrossEntropyArgs>& cross_entropy_op() {
        .expect = expect_cross_entropy,
        .references = {"cub", "thrust"},
        .implementations = {
+           with_every_feature({.name = "kernelmark", .launch = cross_entropy}),
            with_every_feature({.name = "cub", .launch = baselines::cub_cross_entropy}),
            with_every_feature(thrust_implementation(baselines::thrust_cross_entropy,
                                                     by_rows_and_cols(baselines::thrust_cross_entropy_workspace)))}});

@@ -1,6 +1,8 @@
 // The kernel library for kernelmark.ops, which has checked the shapes. On the host, the plain baselines stand in.
 #include "baselines/attention/lse.h"
 #include "baselines/attention/unfused.h"
+#include "baselines/delta_net/thrust.h"
+#include "baselines/logits/logits.h"
 #include "baselines/matmul/matmul.h"
 #include "baselines/moe/per_expert.h"
 #include "baselines/moe/thrust.h"
@@ -252,6 +254,92 @@ void bind_moe_ops(nb::module_& module) {
              });
 }
 
+void bind_delta_net_ops(nb::module_& m) {
+  using T = const Tensor&;
+  m.attr("MAX_DELTA_DIM") = kMaxDeltaDim;
+  m.def("causal_conv1d_decode",
+        [](const Target& on, DType dtype, Size batch, Size channels, Size width, T x, T weight, T state, T slots, T y) {
+          launch(on,
+                 CausalConv1dArgs{dtype, batch, channels, width, data(x), stride(x), data(weight), data(state),
+                                  data<std::int32_t>(slots), data(y), stride(y)},
+                 causal_conv1d_decode, thrust_causal_conv1d);
+        });
+  m.def("gated_delta_decode",
+        [](const Target& on, DType dtype, Size batch, Size k_heads, Size v_heads, Size dim, Size v_dim, T q, T k, T v,
+           T a, T b, T a_log, T dt_bias, T state, T slots, T y, float eps) {
+          const GatedDeltaArgs args{dtype,
+                                    batch,
+                                    k_heads,
+                                    v_heads,
+                                    dim,
+                                    v_dim,
+                                    data(q),
+                                    stride(q),
+                                    data(k),
+                                    stride(k),
+                                    data(v),
+                                    stride(v),
+                                    data(a),
+                                    stride(a),
+                                    data(b),
+                                    stride(b),
+                                    data<float>(a_log),
+                                    data<float>(dt_bias),
+                                    data<float>(state),
+                                    data<std::int32_t>(slots),
+                                    data(y),
+                                    stride(y),
+                                    eps};
+          launch(on, args, gated_delta_decode, thrust_gated_delta);
+        });
+  m.def("gated_norm",
+        [](const Target& on, DType dtype, Size tokens, Size heads, Size dim, T x, T gate, T weight, T y, float eps) {
+          launch(on,
+                 GatedNormArgs{dtype, tokens, heads, dim, data(x), stride(x), data(gate), stride(gate), data(weight),
+                               data(y), stride(y), eps},
+                 gated_norm, thrust_gated_norm, {.on_host = thrust_gated_norm_workspace(tokens, heads, dim)});
+        });
+}
+
+void bind_logits_ops(nb::module_& m) {
+  using T = const Tensor&;
+  using Optional = const OptionalTensor&;
+  m.attr("MAX_SAMPLE_COLS") = kMaxSampleCols;
+  m.def("sample", [](const Target& on, DType dtype, Size rows, Size cols, T logits, T uniform, T ids,
+                     Optional temperature, Optional top_k, Optional top_p, Optional min_p) {
+    const SampleArgs args{dtype,
+                          rows,
+                          cols,
+                          data(logits),
+                          stride(logits),
+                          data<float>(uniform),
+                          data<std::int32_t>(ids),
+                          data<float>(temperature),
+                          data<std::int32_t>(top_k),
+                          data<float>(top_p),
+                          data<float>(min_p)};
+    launch(on, args, sample, [](const SampleArgs& a, Executor /*host*/) {
+      sample_on_host(a);
+      return cudaSuccess;
+    });
+  });
+  m.def("cross_entropy", [](const Target& on, DType dtype, Size rows, Size cols, T logits, T targets, T loss,
+                            Optional grad_scale, std::int32_t ignore_index, float label_smoothing, float softcap) {
+    const CrossEntropyArgs args{dtype,
+                                rows,
+                                cols,
+                                data(logits),
+                                stride(logits),
+                                data<std::int32_t>(targets),
+                                data<float>(loss),
+                                data<float>(grad_scale),
+                                ignore_index,
+                                label_smoothing,
+                                softcap};
+    launch(on, args, cross_entropy, thrust_cross_entropy, {.on_host = thrust_cross_entropy_workspace(rows, cols)});
+  });
+}
+
 }  // namespace
 
 void bind_kernels(nb::module_& module) {
@@ -280,6 +368,8 @@ void bind_kernels(nb::module_& module) {
   bind_attention_ops(module);
   bind_moe_ops(module);
   bind_w4a16_ops(module);
+  bind_delta_net_ops(module);
+  bind_logits_ops(module);
 }
 
 }  // namespace kernelmark::python

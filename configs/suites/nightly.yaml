@@ -34,6 +34,9 @@ sweeps:
   - {models: [deepseek_v3], tokens: [1, 128], tp: 8, ops: moe, weights: fp8}
   - {models: [deepseek_v3, qwen3_30b_a3b], tokens: 16, ops: moe_route}
   - {models: [deepseek_v2_lite], tokens: 128, ops: grouped_gemm, roles: expert_down}
+  - {models: [qwen3_next_80b_a3b], tokens: [1, 64], ops: [causal_conv1d_decode, gated_delta_decode, gated_norm]}
+  - {models: [qwen3_8b], tokens: [1, 64], ops: sample, top_k: [0, 50]}
+  - {models: [llama3_8b], tokens: [16, 1024], ops: cross_entropy}
 cases:
   - {ops: [attention_decode, attention_prefill], shapes: batch:4/context:1024/q_heads:32/kv_heads:8/dim:128/page:16}
   - {ops: attention_decode, shapes: batch:16/context:16384/q_heads:32/kv_heads:8/dim:128/page:16/kv:fp8/ragged:2}

@@ -34,7 +34,7 @@ template <class Params>
 cudaError_t launch(void (*kernel)(Params), const Grid& grid, const std::type_identity_t<Params>& params,
                    cudaStream_t stream) {
   if (grid.blocks > std::numeric_limits<int>::max()) return cudaErrorInvalidValue;
-  constexpr int kSharedBytesUnasked = 44 << 10;  // Of 48 KB, some may be static.
+  constexpr int kSharedBytesUnasked = 32 << 10;  // Of 48 KB, some may be static.
   if (grid.shared_bytes > kSharedBytesUnasked) {
     const cudaError_t status = allow_all_shared_memory(reinterpret_cast<const void*>(kernel));
     if (status != cudaSuccess) return status;

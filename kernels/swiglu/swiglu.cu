@@ -4,12 +4,12 @@
 
 #include <cstdint>
 
+#include "kernels/common/activations.cuh"
 #include "kernels/common/dispatch.cuh"
 #include "kernels/common/divisor.h"
 #include "kernels/common/flat_launch.h"
 #include "kernels/common/launch.cuh"
 #include "kernels/common/operands.h"
-#include "kernels/common/summary.cuh"
 
 namespace kernelmark {
 namespace detail {
@@ -37,7 +37,7 @@ __global__ void __launch_bounds__(kMaxBlockThreads, 1) swiglu_flat(const SwigluP
   const auto gate = Access::unpack(Bits(gate_up[0]));
   auto y = Access::unpack(Bits(gate_up[p.width.value()]));
 #pragma unroll
-  for (int i = 0; i < Access::kSize; ++i) y[i] *= gate[i] * ptx::reciprocal(1.0F + fast_exp(-gate[i]));
+  for (int i = 0; i < Access::kSize; ++i) y[i] *= silu(gate[i]);
   static_cast<Bits*>(p.y)[row * p.y_stride + column] = Access::pack(y);
 }
 

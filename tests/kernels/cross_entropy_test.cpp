@@ -43,8 +43,8 @@ class CrossEntropy : public PathTest {
     trial.expect(
         logits, logits.cols(),
         [&](std::int64_t row, std::int64_t col) { return reference.gradient(row, col, sums[row]); }, precision);
-    trial.set_launch(GetParam().bind<CrossEntropyArgs>(args(Side::kTwin), nullptr, baselines::thrust_cross_entropy,
-                                                       baselines::cub_cross_entropy));
+    trial.set_launch(GetParam().bind<CrossEntropyArgs>(args(Side::kTwin), cross_entropy,
+                                                       baselines::thrust_cross_entropy, baselines::cub_cross_entropy));
     EXPECT_TRUE(trial.is_right());
     return logits.by_row([&](std::int64_t row) { return reference.loss(row, sums[row]).value; });
   }
@@ -97,10 +97,35 @@ TEST_P(CrossEntropy, MaskedLogitsAddNothing) {
   EXPECT_NEAR(check(trial, logits, {1999})[0], std::log(2.0), 1e-12);
 }
 
-INSTANTIATE_TEST_SUITE_P(Paths, CrossEntropy,
-                         testing::Values(Path{"cub", Path::kCub}, Path{"thrust", Path::kThrust},
-                                         Path{"host", Path::kHost}),
-                         path_name);
+INSTANTIATE_TEST_SUITE_P(Paths, CrossEntropy, testing::ValuesIn(every_path(/*with_cub=*/true)), path_name);
+
+class CrossEntropyLibrary : public CrossEntropy {};
+
+TEST_P(CrossEntropyLibrary, RunsInAGraphAndSeesWhatThePrecedingKernelWrote) {
+  for (const std::int64_t cols : {769, 20001}) {
+    Trial trial(device(), DType::kBf16, std::to_string(cols));
+    check(trial, trial.input(3, cols, {-8, 8}), {cols - 1, -100, 9}, {.label_smoothing = 0.1F});
+    EXPECT_TRUE(trial.gives_the_same_bits_from_a_graph());
+    EXPECT_TRUE(trial.sees_what_the_preceding_kernel_wrote());
+  }
+}
+
+TEST_P(CrossEntropyLibrary, ARowMayOutgrowSharedMemory) { check_all({{4, 1'000'003}}, {}); }
+
+INSTANTIATE_TEST_SUITE_P(Paths, CrossEntropyLibrary, testing::ValuesIn(weightless_paths()), path_name);
+
+// These return before they touch CUDA, so they need no GPU.
+TEST(CrossEntropyArguments, EmptyLaunchesNothingAndBadOnesAreRefused) {
+  float number = 0;
+  const std::int32_t target = 0;
+  const auto status = status_with(cross_entropy, {DType::kBf16, 1, 2, &number, 2, &target, &number});
+  EXPECT_EQ(cross_entropy({.rows = 0, .cols = 8}, nullptr), cudaSuccess);
+  EXPECT_EQ(status([](auto& a) { a.cols = 0; }), cudaErrorInvalidValue);
+  EXPECT_EQ(status([](auto& a) { a.logits_stride = 1; }), cudaErrorInvalidValue);
+  EXPECT_EQ(status([](auto& a) { a.targets = nullptr; }), cudaErrorInvalidValue);
+  EXPECT_EQ(status([](auto& a) { a.label_smoothing = 10; }), cudaErrorInvalidValue);
+  EXPECT_EQ(status([](auto& a) { a.softcap = NAN; }), cudaErrorInvalidValue);
+}
 
 }  // namespace
 }  // namespace kernelmark::test

@@ -55,6 +55,12 @@ class DeltaLayer {
     return a;
   }
 
+  std::function<cudaError_t(Executor)> launch(const Path& path) {
+    GatedDeltaArgs a = args(Side::kTwin);
+    a.options = path.options;
+    return path.bind(a, gated_delta_decode, baselines::thrust_gated_delta);
+  }
+
   /// Draws a token, and takes the reference through it.
   void advance() {
     for (Matrix* each : {&qkv_, &gates_}) {
@@ -107,19 +113,29 @@ class DeltaLayer {
   std::vector<Expected> exact_y_;
 };
 
-class DeltaNetTest : public PathTest {};
+class DeltaNetTest : public PathTest {
+ protected:
+  static void check(Trial& trial) {
+    EXPECT_TRUE(trial.is_right());
+    if (GetParam().kind != Path::kLibrary) return;
+    EXPECT_TRUE(trial.gives_the_same_bits_from_a_graph());
+    EXPECT_TRUE(trial.sees_what_the_preceding_kernel_wrote());
+  }
+};
 
 TEST_P(DeltaNetTest, AStepChangesOnlyItsSequencesSlots) {
   for (const DType dtype : kDTypes) {
-    for (const GatedDeltaArgs& sizes :
-         {GatedDeltaArgs{dtype, 3, 1, 2, 128, 128}, {dtype, 3, 2, 6, 10, 7}, {dtype, 3, 3, 3, 64, 256}}) {
+    for (const GatedDeltaArgs& sizes : {GatedDeltaArgs{dtype, 3, 1, 2, 128, 128},
+                                        {dtype, 3, 2, 6, 10, 7},
+                                        {dtype, 3, 3, 3, 64, 256},
+                                        {dtype, 3, 1, 1, kMaxDeltaDim, 36},
+                                        {dtype, 3, 1, 2, 77, 12}}) {
       Trial trial(device(), dtype, "dim " + std::to_string(sizes.dim));
       DeltaLayer layer(trial, sizes, {3, -1, 0}, {-3, 1}, sizes.dim == 10 ? Placement{3, 1} : Placement{});
       layer.advance();
       layer.expect_one_step(trial);
-      trial.set_launch(
-          GetParam().bind<GatedDeltaArgs>(layer.args(Side::kTwin), nullptr, baselines::thrust_gated_delta));
-      EXPECT_TRUE(trial.is_right());
+      trial.set_launch(layer.launch(GetParam()));
+      check(trial);
     }
   }
 }
@@ -131,7 +147,7 @@ TEST_P(DeltaNetTest, TheStateAgreesWithFloat64AfterAThousandSteps) {
   for (int step = 0; step < 1000; ++step) {
     layer.advance();
     device().synchronize();
-    ASSERT_EQ(baselines::thrust_gated_delta(layer.args(Side::kTwin), device().executor()), cudaSuccess);
+    ASSERT_EQ(layer.launch(GetParam())(device().executor()), cudaSuccess);
     device().synchronize();
   }
   EXPECT_LT(layer.largest_state_error(), 1e-5);
@@ -139,14 +155,14 @@ TEST_P(DeltaNetTest, TheStateAgreesWithFloat64AfterAThousandSteps) {
 
 TEST_P(DeltaNetTest, TheConvolutionShiftsItsWindow) {
   for (const DType dtype : kDTypes) {
-    for (const auto& [channels, width] : {std::pair{512, 4}, {77, 2}, {33, 7}}) {
+    for (const auto& [channels, width] : {std::pair{1048, 4}, {77, 4}, {77, 2}, {33, 7}}) {
       Trial trial(device(), dtype, "channels " + std::to_string(channels));
       const std::int64_t kept = width - 1;
-      Matrix& x = trial.input(3, channels, {-8, 8}, {5, 1});
+      Matrix& x = trial.input(3, channels, {-8, 8}, channels % 8 == 0 ? Placement{8, 0} : Placement{5, 1});
       Matrix& weight = trial.input(channels, width, {-1, 1});
       Matrix& state = trial.input(4 * kept, channels, {-8, 8});
       Matrix& slots = slots_of(trial, {3, -1, 0});
-      Matrix& y = trial.output(3, channels, {2, 0});
+      Matrix& y = trial.output(3, channels, {16, 0});
       const auto args = [&](Side side) {
         return CausalConv1dArgs{dtype,
                                 3,
@@ -166,20 +182,21 @@ TEST_P(DeltaNetTest, TheConvolutionShiftsItsWindow) {
       trial.expect(state, 1, [&](std::int64_t row, std::int64_t col) {
         return reference.state(row, col, baselines::sequence_in_slot(args(Side::kHost), row / kept));
       });
-      trial.set_launch(GetParam().bind<CausalConv1dArgs>(args(Side::kTwin), nullptr, baselines::thrust_causal_conv1d));
-      EXPECT_TRUE(trial.is_right());
+      trial.set_launch(
+          GetParam().bind<CausalConv1dArgs>(args(Side::kTwin), causal_conv1d_decode, baselines::thrust_causal_conv1d));
+      check(trial);
     }
   }
 }
 
 TEST_P(DeltaNetTest, TheGatedNormIsOfEachHead) {
   for (const DType dtype : kDTypes) {
-    for (const std::int64_t dim : {128, 77, 1}) {
+    for (const std::int64_t dim : {128, 264, 77, 1}) {
       Trial trial(device(), dtype, "dim " + std::to_string(dim));
-      Matrix& x = trial.input(5, 3 * dim, {-2, 2}, {3, 1});
+      Matrix& x = trial.input(5, 3 * dim, {-2, 2}, dim % 8 == 0 ? Placement{24, 0} : Placement{3, 1});
       Matrix& gate = trial.input(5, 3 * dim, {-20, 20}, {8, 0});
       Matrix& weight = trial.input(1, dim, {-2, 2});
-      Matrix& y = trial.output(5, 3 * dim, {1, 0});
+      Matrix& y = trial.output(5, 3 * dim, {16, 0});
       const LaunchOptions options =
           trial.with_workspace(GetParam().options, baselines::thrust_gated_norm_workspace(5, 3, dim));
       const auto args = [&](Side side) {
@@ -191,13 +208,38 @@ TEST_P(DeltaNetTest, TheGatedNormIsOfEachHead) {
       trial.expect(y, dim, [&](std::int64_t token, std::int64_t col) {
         return reference.output(token, col, reference.scale(token, col / dim));
       });
-      trial.set_launch(GetParam().bind<GatedNormArgs>(args(Side::kTwin), nullptr, baselines::thrust_gated_norm));
-      EXPECT_TRUE(trial.is_right());
+      trial.set_launch(GetParam().bind<GatedNormArgs>(args(Side::kTwin), gated_norm, baselines::thrust_gated_norm));
+      check(trial);
     }
   }
 }
 
-INSTANTIATE_TEST_SUITE_P(Paths, DeltaNetTest, testing::ValuesIn(baseline_paths()), path_name);
+INSTANTIATE_TEST_SUITE_P(Baselines, DeltaNetTest, testing::ValuesIn(baseline_paths()), path_name);
+INSTANTIATE_TEST_SUITE_P(Library, DeltaNetTest, testing::ValuesIn(weightless_paths()), path_name);
+
+// These return before they touch CUDA, so they need no GPU.
+TEST(DeltaNetArguments, EmptyLaunchesNothingAndBadOnesAreRefused) {
+  alignas(16) std::array<float, 4> memory{};
+  float* const any = memory.data();
+  const std::int32_t slot = 0;
+  EXPECT_EQ(gated_delta_decode({}, nullptr), cudaSuccess);
+  const auto delta = status_with(gated_delta_decode, {DType::kBf16, 1,   2, 4,   8, 8,   any, 2048, any,   2048, any,
+                                                      32,           any, 4, any, 4, any, any, any,  &slot, any,  32});
+  EXPECT_EQ(delta([](auto& a) { a.k_heads = 3; }), cudaErrorInvalidValue);
+  EXPECT_EQ(delta([](auto& a) { a.dim = kMaxDeltaDim + 1; }), cudaErrorInvalidValue);
+  EXPECT_EQ(delta([](auto& a) { a.v_stride = 31; }), cudaErrorInvalidValue);
+  EXPECT_EQ(delta([](auto& a) { a.slots = nullptr; }), cudaErrorInvalidValue);
+
+  EXPECT_EQ(causal_conv1d_decode({}, nullptr), cudaSuccess);
+  const auto conv = status_with(causal_conv1d_decode, {DType::kBf16, 1, 8, 4, any, 8, any, any, &slot, any, 8});
+  EXPECT_EQ(conv([](auto& a) { a.width = 1; }), cudaErrorInvalidValue);
+  EXPECT_EQ(conv([](auto& a) { a.state = nullptr; }), cudaErrorInvalidValue);
+
+  EXPECT_EQ(gated_norm({}, nullptr), cudaSuccess);
+  const auto norm = status_with(gated_norm, {DType::kBf16, 1, 2, 8, any, 16, any, 16, any, any, 16});
+  EXPECT_EQ(norm([](auto& a) { a.gate_stride = 8; }), cudaErrorInvalidValue);
+  EXPECT_EQ(norm([](auto& a) { a.dtype = DType::kInt32; }), cudaErrorInvalidValue);
+}
 
 }  // namespace
 }  // namespace kernelmark::test

@@ -13,3 +13,8 @@ cases:
   - {ops: moe, shapes: tokens:2/experts:4/top:2/hidden:32/inter:16}
   - {ops: grouped_gemm, shapes: tokens:2/experts:4/top:2/n:16/k:32}
   - {ops: moe_route, shapes: tokens:2/experts:16/top:2/scoring:sigmoid}
+  - {ops: cross_entropy, shapes: rows:2/cols:64}
+  - {ops: sample, shapes: rows:2/cols:64/top_k:5}
+  - {ops: causal_conv1d_decode, shapes: batch:2/channels:16/width:4}
+  - {ops: gated_delta_decode, shapes: batch:2/k_heads:1/v_heads:2/dim:8}
+  - {ops: gated_norm, shapes: tokens:2/heads:2/dim:8}

@@ -61,11 +61,12 @@ def test_value_heads_must_share_key_heads_evenly():
     assert "v_heads must be a multiple of k_heads" in stderr
 
 
-def test_the_baselines_pass_the_full_check(device):
+def test_every_implementation_passes_the_full_check(device):
     cases = [
         "batch:1,5/k_heads:1,2/v_heads:2/dim:1,64",
         "batch:1,5/channels:9/width:2,5",
         "tokens:1,5/heads:3/dim:1,128",
     ]
     flags = ("--dtype=fp16,bf16,fp32", "--check=full", "--once", "--cache=warm", device)
-    assert len(results(DELTA_NET, *(f"--case={case}" for case in cases), *flags)["benchmarks"]) == 3 * 16
+    rows = results(DELTA_NET, *(f"--case={case}" for case in cases), *flags)["benchmarks"]
+    assert len(rows) == 3 * 16 * (1 if "cpu" in device else 2)

@@ -56,14 +56,19 @@ def test_a_filter_out_of_range_is_refused(axis):
 
 
 @pytest.mark.parametrize(
-    ("case", "reason"), [("rows:1/cols:16777217", "at most 2^24"), ("rows:86000/cols:50000", "fewer than 2^31 logits")]
+    ("case", "reason"),
+    [
+        ("rows:1/cols:16777217", "at most 2^24"),
+        ("rows:1/cols:524289", "its cols must be at most 524288"),
+        ("rows:86000/cols:50000", "fewer than 2^31 logits"),
+    ],
 )
 def test_sizes_past_a_limit_are_named_skips(case, reason):
     assert reason in run(LOGITS, f"--case={case}", "--plan").stderr
 
 
 @pytest.mark.parametrize("dtype", ["fp16", "bf16", "fp32"])
-def test_the_baselines_pass_the_full_check(dtype, device):
+def test_every_implementation_passes_the_full_check(dtype, device):
     cases = [
         "rows:1,33/cols:1,2,17/top_k:1,99",
         "rows:40/cols:700/top_p:1,50/min_p:0,100",
@@ -71,14 +76,18 @@ def test_the_baselines_pass_the_full_check(dtype, device):
     ]
     flags = (f"--dtype={dtype}", "--check=full", "--once", "--cache=warm", device)
     rows = results(LOGITS, *(f"--case={case}" for case in cases), *flags)["benchmarks"]
-    assert len(rows) == 16 + 8 * (1 if "cpu" in device else 2)
+    assert len(rows) == (16 + 8 if "cpu" in device else 2 * 16 + 3 * 8)
 
 
 @pytest.mark.usefixtures("gpu")
 def test_cross_entropy_of_over_2_to_the_32_logits():
     document = results(
-        LOGITS, "--case=rows:86000/cols:50000", "--dtype=fp16", "--benchmark_filter=^cross.*/cub/", "--once"
+        LOGITS,
+        "--case=rows:86000/cols:50000",
+        "--dtype=fp16",
+        "--benchmark_filter=^cross.*/(kernelmark|cub)/",
+        "--once",
     )
     if document["context"]["skipped"]:
         pytest.skip("the GPU is too small")
-    assert [row["rel_err"] < 1e-3 for row in document["benchmarks"]] == [True]
+    assert [row["rel_err"] < 1e-3 for row in document["benchmarks"]] == [True, True]

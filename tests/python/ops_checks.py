@@ -32,6 +32,7 @@ def arguments_of(name, where, rows=3):
 
     x, cache = new(2, rows, 264), (new(6, 2, 16, 64), new(6, 2, 16, 64))
     table, lengths = whole([[4, 0], [2, 5], [1, 3]])[:rows], whole([20, 1, 32])[:rows]
+    slots, delta = whole([2, -1, 0])[:rows], [(2, 16), (2, 16), (4, 8), (4,), (4,)]
     if name.endswith("w4a16"):
         return {
             "gemm_w4a16": (x, packed(n=40, k=264), 40, "gptq", None, new(40)),
@@ -69,6 +70,17 @@ def arguments_of(name, where, rows=3):
         "moe_route": (new(2, rows, 24), 3, "sigmoid", scales(24), 4, 2),
         "grouped_gemm": (new(2 * rows, 264), new(3, 40, 264), whole([rows, 0, rows]), None, None, new(3, 40)),
         "moe": (new(rows, 72), table, scales(rows, 2), new(4, 48, 72) / 8, new(4, 72, 24) / 4, "geglu"),
+        "sample": (x, scales(2, rows) - 0.5, scales(2, rows), lengths.repeat(2, 1), scales(2, rows) / 2),
+        "cross_entropy": (x, whole([[263, -100, 7]] * 2)[:, :rows], scales(1), -100, 0.1, 3.0),
+        "causal_conv1d_decode": (new(rows, 72), new(72, 4), new(4, 3, 72), slots),
+        "gated_delta_decode": (
+            *(new(rows, *shape) for shape in delta),
+            scales(4),
+            scales(4),
+            scales(4, 4, 16, 8),
+            slots,
+        ),
+        "gated_norm": (new(rows, 4, 24), new(rows, 4, 24), new(24)),
     }[name]
 
 
@@ -214,6 +226,12 @@ def test_a_graph_on_another_stream_replays_it_on_new_values(name, where):
         ("attention_with_lse", 11, lambda t: t.half(), "sinks must be torch.float32"),
         ("mla_decode", 1, lambda t: t.to(E4M3), "an FP8 cache needs k_scale"),
         ("batched_gemm", 1, lambda t: t[:, 1:], "multiples of 8"),
+        ("sample", 1, lambda t: t[0], r"uniform must have the shape \(2, 3\)"),
+        ("sample", 0, lambda t: t.new_empty(2, 3, 2**19 + 1), "at most 524288 columns"),
+        ("cross_entropy", 4, lambda _: 10.0, "label_smoothing must be from 0 to 1"),
+        ("causal_conv1d_decode", 2, lambda t: t.mT, r"state must have the shape \(4, 3, 72\)"),
+        ("gated_delta_decode", 2, lambda t: t[:, 1:], "a multiple of the key heads"),
+        ("gated_delta_decode", 7, lambda t: t.bfloat16(), "state must be torch.float32"),
     ],
 )
 def test_a_bad_argument_is_named(name, place, change, message, where):
@@ -223,7 +241,16 @@ def test_a_bad_argument_is_named(name, place, change, message, where):
         getattr(ops, name)(*arguments)
 
 
-@pytest.mark.parametrize(("name", "place"), [("rope", 2), ("attention_decode", 4), ("attention_decode", 5)])
+@pytest.mark.parametrize(
+    ("name", "place"),
+    [
+        ("rope", 2),
+        ("attention_decode", 4),
+        ("attention_decode", 5),
+        ("causal_conv1d_decode", 3),
+        ("gated_delta_decode", 8),
+    ],
+)
 def test_on_the_host_an_index_out_of_range_is_named(name, place, where):
     if where != "cpu":
         pytest.skip("to read a GPU's indices would synchronise")

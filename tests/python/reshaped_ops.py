@@ -135,3 +135,24 @@ def moe_mxfp4(x, ids, weights, packed, inter, act, gate_up_bias, down_bias, grou
 )
 def grouped_gemm_awq(x, packed, counts, n, group=None):
     return ops.grouped_gemm_w4a16(x, packed, counts[0], n, "awq", group)
+
+
+def sample(logits, uniform, temperature, top_k=None, top_p=None, min_p=None):
+    return ops.sample(logits, uniform, temperature, top_k, top_p, min_p)
+
+
+def cross_entropy(logits, targets, grad_scale, label_smoothing, softcap):
+    return logits, ops.cross_entropy(logits, targets, grad_scale, -100, label_smoothing, softcap)
+
+
+def causal_conv1d_decode(x, conv_weight, state, slots, width):
+    return state, ops.causal_conv1d_decode(x, conv_weight, state.unflatten(0, (-1, width - 1)), slots)
+
+
+def gated_delta_decode(q, k, v, a, b, a_log, dt_bias, state, slots, k_heads, v_heads, dim):
+    heads = q.unflatten(1, (k_heads, -1)), k.unflatten(1, (k_heads, -1)), v.unflatten(1, (v_heads, -1))
+    return state, ops.gated_delta_decode(*heads, a, b, a_log, dt_bias, state.unflatten(0, (-1, v_heads, dim)), slots)
+
+
+def gated_norm(x, gate, weight, eps, dim):
+    return ops.gated_norm(x.unflatten(1, (-1, dim)), gate.unflatten(1, (-1, dim)), weight, eps)

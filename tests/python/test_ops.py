@@ -14,6 +14,7 @@ HERE = Path(__file__).parent
 DIRECT = ("rmsnorm", "add_rmsnorm", "rmsnorm_bwd", "softmax", "softmax_bwd", "swiglu", "gemm", "sparse_gemv")
 ATTENTION = ("attention_decode", "attention_prefill", "mla_decode", "batched_gemm")
 RESHAPED = ("gemm_fp8", "gemm_w4a16", "quantize", "rope", *ATTENTION, "moe", "grouped_gemm", "moe_route")
+RESHAPED += ("sample", "cross_entropy", "causal_conv1d_decode", "gated_delta_decode", "gated_norm")
 
 
 def test_every_op_passes_the_harness_check_on_the_smoke_suite(device):

@@ -8,7 +8,9 @@ from kernelmark.ops.attention import (
     mla_decode,
     rope,
 )
+from kernelmark.ops.delta_net import causal_conv1d_decode, gated_delta_decode, gated_norm
 from kernelmark.ops.experts import grouped_gemm, moe, moe_route
+from kernelmark.ops.logits import cross_entropy, sample
 from kernelmark.ops.matmul import batched_gemm, gemm, gemm_fp8, quantize, quantize_with_scale, sparse_gemv
 from kernelmark.ops.rows import add_rmsnorm, rmsnorm, rmsnorm_bwd, softmax, softmax_bwd, swiglu
 from kernelmark.ops.w4a16 import gemm_w4a16, grouped_gemm_w4a16, moe_w4a16, repack_w4
@@ -19,6 +21,10 @@ __all__ = [
     "attention_prefill",
     "attention_with_lse",
     "batched_gemm",
+    "causal_conv1d_decode",
+    "cross_entropy",
+    "gated_delta_decode",
+    "gated_norm",
     "gemm",
     "gemm_fp8",
     "gemm_w4a16",
@@ -35,6 +41,7 @@ __all__ = [
     "rmsnorm",
     "rmsnorm_bwd",
     "rope",
+    "sample",
     "softmax",
     "softmax_bwd",
     "sparse_gemv",

@@ -2,8 +2,8 @@
 
 import functools
 import math
-from collections.abc import Callable, Sequence
-from contextlib import nullcontext
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, nullcontext
 from typing import Any, cast
 
 import torch
@@ -80,6 +80,14 @@ def aligned(tensor: Tensor) -> Tensor:
 def flat(tensor: Tensor | None) -> Tensor | None:
     """All its elements in one such row."""
     return None if tensor is None else aligned(tensor.contiguous().view(1, -1))
+
+
+@contextmanager
+def in_place(tensor: Tensor, for_kernel: Tensor) -> Iterator[Tensor]:
+    """`for_kernel` is a view of `tensor`, or a copy, which then goes back into it."""
+    yield for_kernel
+    if for_kernel.data_ptr() != tensor.data_ptr():
+        tensor.copy_(for_kernel.view(tensor.shape))
 
 
 def dense_last(tensor: Tensor) -> Tensor:

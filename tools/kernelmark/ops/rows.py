@@ -6,7 +6,7 @@ import torch
 from torch import Tensor
 
 from kernelmark.harness import core
-from kernelmark.ops.launch import FLOATS, custom_op, expect, launch, like, matrix, require, rows_of
+from kernelmark.ops.launch import FLOATS, custom_op, expect, in_place, launch, like, matrix, require, rows_of
 
 _EPS = 1e-6
 
@@ -45,11 +45,8 @@ def add_rmsnorm(x: Tensor, residual: Tensor, weight: Tensor, eps: float = _EPS) 
     """In place: residual += x, then x = rmsnorm(residual)."""
     _check_add_rmsnorm(x, residual, weight, eps)
     require(x.numel() == 0 or x.data_ptr() != residual.data_ptr(), "x and residual must not share memory")
-    flat = matrix(x), matrix(residual)
-    _launch_rows(core.kernels.add_rmsnorm, x, *flat, weight.contiguous(), eps)
-    for tensor, result in zip((x, residual), flat, strict=True):
-        if result.data_ptr() != tensor.data_ptr():
-            tensor.copy_(result.view(tensor.shape))
+    with in_place(x, matrix(x)) as rows, in_place(residual, matrix(residual)) as residual_rows:
+        _launch_rows(core.kernels.add_rmsnorm, x, rows, residual_rows, weight.contiguous(), eps)
 
 
 def _rmsnorm_bwd_outputs(x: Tensor, weight: Tensor, dy: Tensor, eps: float = _EPS) -> tuple[Tensor, Tensor]:

@@ -1,9 +1,15 @@
-// The arguments of a gated delta net's decode step: a convolution, the delta rule, and a gated norm.
+// A gated delta net's decode step: a convolution, the delta rule, and a gated norm.
 //
 // A sequence's states lie in pools, at its entry of `slots`. No two sequences share a slot. A negative one pads the
 // batch: that row's output is zeros, and no state changes. Strides count elements, so that each input can be a slice of
 // a projection's output. Every pointer is on the device.
+//
+// The ops work in fp32, and give the same bits for the same arguments on the same card. They allocate nothing, never
+// synchronise, need no workspace and can be captured in a graph. With an empty output nothing is launched. A size out
+// of range, a short stride and a null or misaligned pointer give cudaErrorInvalidValue.
 #pragma once
+
+#include <cuda_runtime_api.h>
 
 #include <cstdint>
 
@@ -11,6 +17,10 @@
 #include "kernelmark/launch_options.h"
 
 namespace kernelmark {
+
+inline constexpr std::int64_t kMaxConvChannels = 1 << 22;
+inline constexpr std::int64_t kMaxDeltaDim = 512;  ///< Of q and k.
+inline constexpr std::int64_t kMaxGatedNormHeads = 1 << 16;
 
 /// For each channel, y = silu(weight . window), where the window is the state and then x. The state then drops its
 /// oldest token, and takes x.
@@ -28,6 +38,8 @@ struct CausalConv1dArgs {
   std::int64_t y_stride = 0;
   LaunchOptions options{};
 };
+
+cudaError_t causal_conv1d_decode(const CausalConv1dArgs& args, cudaStream_t stream);
 
 /// For each value head, with the q and k of key head `head / (v_heads / k_heads)`:
 ///
@@ -62,6 +74,8 @@ struct GatedDeltaArgs {
   LaunchOptions options{};
 };
 
+cudaError_t gated_delta_decode(const GatedDeltaArgs& args, cudaStream_t stream);
+
 /// For each head, y = x / sqrt(mean(x^2) + eps) * weight * silu(gate).
 struct GatedNormArgs {
   DType dtype = DType::kBf16;
@@ -78,5 +92,7 @@ struct GatedNormArgs {
   float eps = 1e-6F;
   LaunchOptions options{};
 };
+
+cudaError_t gated_norm(const GatedNormArgs& args, cudaStream_t stream);
 
 }  // namespace kernelmark

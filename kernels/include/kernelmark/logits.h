@@ -1,5 +1,12 @@
-// The arguments of the two ops on a model's logits. Strides count elements, and every pointer is on the device.
+// The two ops on a model's logits: sampling, and cross-entropy with its gradient.
+//
+// Both work in fp32 on logits of any dtype, width and element-aligned address, and give the same bits for the same
+// arguments on the same card. They allocate nothing, never synchronise, need no workspace and can be captured in a
+// graph. Strides count elements, and every pointer is on the device. With no rows nothing is launched. A size out of
+// range, a short stride and a null or misaligned pointer give cudaErrorInvalidValue.
 #pragma once
+
+#include <cuda_runtime_api.h>
 
 #include <cstdint>
 
@@ -7,6 +14,8 @@
 #include "kernelmark/launch_options.h"
 
 namespace kernelmark {
+
+inline constexpr std::int64_t kMaxSampleCols = 1 << 19;
 
 /// Draws one token from each row of logits, through these filters in turn:
 ///
@@ -33,6 +42,10 @@ struct SampleArgs {
   LaunchOptions options{};
 };
 
+/// Which kept token a random number stands for is not specified. Where top_p cuts a large set, a draw may be rejected,
+/// and the next number is then a hash of the row's first.
+cudaError_t sample(const SampleArgs& args, cudaStream_t stream);
+
 /// Each row's loss, and its gradient in place of the logits. With z = softcap * tanh(logits / softcap), or else the
 /// logits themselves, and s = label_smoothing:
 ///
@@ -56,5 +69,7 @@ struct CrossEntropyArgs {
   float softcap = 0;  ///< 0 for none.
   LaunchOptions options{};
 };
+
+cudaError_t cross_entropy(const CrossEntropyArgs& args, cudaStream_t stream);
 
 }  // namespace kernelmark
