@@ -21,8 +21,7 @@ std::vector<Axis> axes_of(Form form) {
   const Axis page{.name = "page", .optional = true, .max = 1 << 16};
   const Axis v_dim{.name = "v_dim", .optional = true};
   const Axis queries{.name = "queries", .optional = true, .unnamed = form == Form::kPrefill ? "" : "1"};
-  const Axis kv{
-      .name = "kv", .words = {"plain", "fp8"}, .sweep = {0}, .unnamed = "plain", .help = "How a KV cache is stored"};
+  const Axis kv = kv_axis();
   const Axis ragged = off_at_0("ragged", 7);
   if (form == Form::kLatentDecode)
     return {batch, {"context"}, {"q_heads"}, {"latent"}, {"rope"}, page, queries, kv, ragged};

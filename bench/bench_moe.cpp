@@ -31,25 +31,7 @@ std::vector<Axis> routed_axes(std::vector<Axis> more) {
   return more;
 }
 
-Axis weights_axis() {
-  std::vector<std::string> words = {"plain", "fp8"};
-  words.insert(words.end(), kW4Layouts.begin(), kW4Layouts.end());
-  return {.name = "weights",
-          .words = words,
-          .sweep = {0},
-          .unnamed = "plain",
-          .help = "How weights are stored, in place of what a model says"};
-}
-
 Axis skew_axis() { return {.name = "skew", .min = 0, .optional = true, .max = 100, .unnamed = "0"}; }
-
-Axis ep_axis() {
-  return {.name = "ep",
-          .max = kMaxExperts,
-          .sweep = {1},
-          .unnamed = "1",
-          .help = "Ranks of expert parallelism, of which one is run"};
-}
 
 bool has_fp8_weights(const Case& c) { return weight_format(c) == WeightFormat::kFp8; }
 
@@ -292,6 +274,24 @@ CheckPasses route_passes(const Case& c, const Problem& problem) {
 }
 
 }  // namespace
+
+Axis weights_axis() {
+  std::vector<std::string> words = {"plain", "fp8"};
+  words.insert(words.end(), kW4Layouts.begin(), kW4Layouts.end());
+  return {.name = "weights",
+          .words = words,
+          .sweep = {0},
+          .unnamed = "plain",
+          .help = "How weights are stored, in place of what a model says"};
+}
+
+Axis ep_axis() {
+  return {.name = "ep",
+          .max = kMaxExperts,
+          .sweep = {1},
+          .unnamed = "1",
+          .help = "Ranks of expert parallelism, of which one is run"};
+}
 
 W4Tensors expert_tensors(const Case& c, const std::string& name, std::int64_t n, std::int64_t k) {
   const RoutingLoad load(c);

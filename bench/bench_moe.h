@@ -6,6 +6,9 @@
 
 namespace kernelmark::bench {
 
+Axis weights_axis();
+Axis ep_axis();
+
 /// A case's arguments without any pointer or stride.
 MoeArgs moe_sizes(const Case& c);
 GroupedGemmArgs grouped_gemm_sizes(const Case& c);

@@ -48,13 +48,7 @@ Problem rope_problem(const Case& c) {
   }
   out.operands.push_back(
       {"positions", OperandKind::kInput, DType::kInt32, 1, tokens, {.low = 0, .high = kPositions - 1}});
-  out.operands.push_back({.name = "cos_sin",
-                          .kind = OperandKind::kTable,
-                          .dtype = DType::kFp32,
-                          .rows = kPositions,
-                          .cols = rotary(c),
-                          .touched_elements = std::min(tokens, kPositions) * rotary(c),
-                          .generator = rope_table(c.model ? c.model->rope.theta : kUsualTheta, rotary(c))});
+  out.operands.push_back(rope_angles("cos_sin", c.model.get(), kPositions, rotary(c), tokens));
   return out;
 }
 
@@ -83,6 +77,17 @@ Generator rope_table(double theta, std::int64_t cols) {
     }
   };
   return {"angles", {{"theta", theta}}, fill};
+}
+
+Operand rope_angles(std::string name, const Model* model, std::int64_t positions, std::int64_t cols,
+                    std::int64_t tokens) {
+  return {.name = std::move(name),
+          .kind = OperandKind::kTable,
+          .dtype = DType::kFp32,
+          .rows = positions,
+          .cols = cols,
+          .touched_elements = std::min(tokens, positions) * cols,
+          .generator = rope_table(model != nullptr ? model->rope.theta : kUsualTheta, cols)};
 }
 
 OpSpec rope_spec() {

@@ -21,6 +21,11 @@ inline Axis off_at_0(const char* name, std::int64_t max) {
   return {.name = name, .min = 0, .optional = true, .max = max, .unnamed = "0"};
 }
 
+inline Axis kv_axis() {
+  return {
+      .name = "kv", .words = {"plain", "fp8"}, .sweep = {0}, .unnamed = "plain", .help = "How a KV cache is stored"};
+}
+
 /// A baseline that is written once for the GPU and the host.
 template <class Args>
 Implementation<Args> thrust_implementation(cudaError_t (*run)(const Args&, baselines::Executor),

@@ -13,6 +13,9 @@ kernelmark_add_library(kernels
   common/row_layout.cpp
   common/tensor_map.cpp
   delta_net/delta_net.cu
+  fused/fused_gemm.cu
+  fused/norm_quantize.cu
+  fused/rope_cache.cu
   gemm/batched_gemm.cu
   gemm/choose_config.cpp
   gemm/choose_decode.cpp

@@ -29,6 +29,7 @@ add_executable(unit_tests
   kernels/batched_gemm_test.cpp
   kernels/cross_entropy_test.cpp
   kernels/delta_net_test.cpp
+  kernels/fused_test.cpp
   kernels/gemm_config_test.cpp
   kernels/gemm_fp8_test.cpp
   kernels/gemm_test.cpp
@@ -67,7 +68,7 @@ add_executable(released_family released/0.1/family.cpp)
 kernelmark_configure(released_family)
 target_link_libraries(released_family PRIVATE kernelmark::harness)
 
-foreach(family attention fp8 w4a16)
+foreach(family attention fp8 step w4a16)
   add_executable(faulty_${family} programs/faulty_${family}.cpp)
   kernelmark_configure(faulty_${family})
   target_link_libraries(faulty_${family} PRIVATE kernelmark::${family})

@@ -235,24 +235,14 @@ cudaError_t UnfusedAttention::operator()(const AttentionArgs& a, Executor execut
                            .alignment = 16};
 
       gather_queries(s, chunk, working_, base + parts.q, executor);
-      cudaError_t status = multiply(scoring, executor);
+      cudaError_t status = multiply_(scoring, executor);
       if (status == cudaSuccess) status = weigh(s, chunk, scores, working_, base + parts.weights, options, executor);
-      if (status == cudaSuccess) status = multiply(mixing, executor);
+      if (status == cudaSuccess) status = multiply_(mixing, executor);
       if (status != cudaSuccess) return status;
       scatter_results(s, chunk, working_, base + parts.y, executor);
     }
   }
   return cudaSuccess;
-}
-
-cudaError_t UnfusedAttention::multiply(const Product& p, Executor executor) {
-  Launch<Product>& launch = launches_[{p.m, p.n, p.k, p.batch, static_cast<std::int64_t>(p.w_layout)}];
-  if (!launch) {
-    const auto variants = product_variants(executor.on_gpu, p);
-    if (variants.empty()) return cudaErrorNotSupported;
-    launch = variants.front().launch;
-  }
-  return launch(p, executor.stream);
 }
 
 }  // namespace kernelmark::baselines

@@ -1,11 +1,9 @@
 #pragma once
 
-#include <array>
 #include <cstdint>
-#include <map>
 
 #include "baselines/common/executor.h"
-#include "baselines/matmul/matmul.h"
+#include "baselines/matmul/first_offers.h"
 #include "kernelmark/attention.h"
 
 namespace kernelmark::baselines {
@@ -29,11 +27,9 @@ class UnfusedAttention {
   cudaError_t operator()(const AttentionArgs& args, Executor executor);
 
  private:
-  cudaError_t multiply(const Product& product, Executor executor);
-
   DType working_;
   std::int64_t chunk_elements_;
-  std::map<std::array<std::int64_t, 5>, Launch<Product>> launches_;  ///< cuBLASLt's first offer for each shape.
+  FirstOffers multiply_;
 };
 
 }  // namespace kernelmark::baselines

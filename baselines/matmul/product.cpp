@@ -33,7 +33,7 @@ Product as_product(const BatchedGemmArgs& a) {
           .k = a.k,
           .x = {a.dtype, a.x, a.x_stride, a.k},
           .w = {a.dtype, a.w, a.w_stride, a.n * a.w_stride},
-          .y = {a.dtype, a.y, a.y_stride, a.n},
+          .y = {a.dtype, a.y, a.y_stride, a.y_head_cols()},
           .options = a.options,
           .batch = static_cast<std::int32_t>(a.heads),
           .alignment = 16};

@@ -302,13 +302,7 @@ cudaError_t PerExpertGemms::multiply(const GroupedGemmArgs& a, const std::vector
       p.x.scale = a.x_scale + run.first * scale_blocks(a.k);
       p.w.scale = padded_scales + run.expert * scale_blocks(a.n) * weight_scale_stride(a.k);
     }
-    Launch<Product>& launch = launches_[{p.m, p.n, p.k}];
-    if (!launch) {
-      const auto variants = product_variants(executor.on_gpu, p);
-      if (variants.empty()) return cudaErrorNotSupported;
-      launch = variants.front().launch;
-    }
-    if (const cudaError_t status = launch(p, executor.stream); status != cudaSuccess) return status;
+    if (const cudaError_t status = gemms_(p, executor); status != cudaSuccess) return status;
   }
   return cudaSuccess;
 }

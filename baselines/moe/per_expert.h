@@ -1,13 +1,11 @@
 // MoE as a framework runs it without a grouped kernel: gather, a GEMM for each expert in use, scatter.
 #pragma once
 
-#include <array>
 #include <cstdint>
-#include <map>
 #include <vector>
 
 #include "baselines/common/executor.h"
-#include "baselines/matmul/matmul.h"
+#include "baselines/matmul/first_offers.h"
 #include "kernelmark/moe.h"
 
 namespace kernelmark::baselines {
@@ -36,7 +34,7 @@ class PerExpertGemms {
   cudaError_t multiply(const GroupedGemmArgs& args, const std::vector<Run>& runs, float* padded_scales,
                        Executor executor);
 
-  std::map<std::array<std::int64_t, 3>, Launch<Product>> launches_;
+  FirstOffers gemms_;
 };
 
 }  // namespace kernelmark::baselines

@@ -7,6 +7,7 @@
 #include <numbers>
 
 #include "baselines/common/fp8.cuh"
+#include "baselines/matmul/scales.cuh"
 #include "baselines/w4a16/reference.cuh"
 #include "kernelmark/moe.h"
 
@@ -41,6 +42,13 @@ class ExpertReference {
                   const W4Checkpoint& checkpoint = {})
       : dtype_(dtype), is_fp8_(format == WeightFormat::kFp8), w_(w), n_(n), k_(k), checkpoint_(checkpoint) {}
 
+  /// For one FP8 matrix whose scales do not lie as an expert's.
+  [[nodiscard]] ExpertReference scaled_as(ScaleLayout layout) const {
+    ExpertReference other = *this;
+    other.scales_ = layout;
+    return other;
+  }
+
   /// Of `x` with one row of one expert, plus its bias.
   __host__ __device__ __attribute__((noinline)) Dot dot(const double* x, std::int64_t expert, std::int64_t row) const {
     Dot sum = checkpoint_.qweight != nullptr ? in_4_bits(x, W4View(checkpoint_, expert), row)
@@ -65,11 +73,11 @@ class ExpertReference {
 
   __host__ __device__ Dot in_8_or_16_bits(const double* x, std::int64_t expert, std::int64_t row) const {
     const std::int64_t start = (expert * n_ + row) * w_.stride;
-    const std::int64_t first_scale = (expert * scale_blocks(n_) + row / kScaleBlock) * scale_blocks(k_);
+    const std::int64_t first_scale = expert * scale_blocks(n_) * scale_blocks(k_) + scales_(row, 0);
     Dot sum{};
     for (std::int64_t k = 0; k < k_; k += kChunk) {
       const Dot part = is_fp8_ ? chunk<std::uint8_t>(x + k, start + k) : chunk<std::uint16_t>(x + k, start + k);
-      sum.add(part, is_fp8_ ? w_.scale[first_scale + k / kScaleBlock] : 1);
+      sum.add(part, is_fp8_ ? w_.scale[first_scale + k / kScaleBlock * scales_.block_stride] : 1);
     }
     return sum;
   }
@@ -97,6 +105,7 @@ class ExpertReference {
   std::int64_t n_;
   std::int64_t k_;
   W4Checkpoint checkpoint_;
+  ScaleLayout scales_{kScaleBlock, scale_blocks(k_), 1};
 };
 
 /// Counted from this rank's first; negative for another rank's.

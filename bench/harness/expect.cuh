@@ -89,6 +89,12 @@ const Entry* tabulate(Checker& check, std::int64_t count, const Formula& formula
   return table;
 }
 
+/// The same, into a table that is there already.
+template <class Entry, class Formula>
+void tabulate_into(Checker& check, Entry* table, std::int64_t count, const Formula& formula) {
+  detail::fill(check.executor(), table, count, formula);
+}
+
 struct Sum {
   constexpr double operator()(double a, double b) const { return a + b; }
   constexpr Expected operator()(Expected a, Expected b) const { return {a.value + b.value, a.terms + b.terms}; }

@@ -60,6 +60,7 @@ struct OwnCounter {
   /// `reference_us` is 0 where there is no reference. Empty for an error that the check reports, which the console
   /// shows too, under the name less "_err".
   std::function<double(const Case&, double reference_us)> value{};
+  bool is_rate = false;  ///< `value` counts what one launch does, and the counter is that per second.
 };
 
 /// How an op's rows count in a forward pass. By default each role is a part of its own, "<op>/<role>", of every pass.
@@ -127,6 +128,9 @@ struct OpSpec {
 
   /// An implementation gets a case only if it declares all of these.
   std::function<std::vector<Feature>(const Case&)> features{};
+
+  /// What runs in place of a case that outgrows the device's memory. It is asked again until one fits, or it has none.
+  std::function<std::optional<Case>(const Case&)> smaller{};
 
   [[nodiscard]] std::vector<Feature> features_of(const Case& c) const {
     return features ? features(c) : std::vector<Feature>();

@@ -83,6 +83,8 @@ struct Operand {
   /// In place of `values`, for an own operand of kind kWeight. It runs untimed, for each set, whenever the op's weights
   /// change.
   Repack repack{};
+  /// Of an input such as a KV cache: a launch may write the last so many columns of each row, before it reads them.
+  std::int64_t appended_cols = 0;
 
   [[nodiscard]] std::int64_t stride() const { return cols + padding; }
   [[nodiscard]] bool is_read() const { return kind != OperandKind::kOutput; }
@@ -99,6 +101,8 @@ struct Problem {
   double flops = 0;
   std::map<std::string, double> parameters{};  ///< Such as eps: what --plan must tell beside the shape.
   std::optional<DType> factors{};              ///< What its FLOPs multiply, if not the case's dtype.
+  /// A second operand set exposes a result that is kept from launch to launch, but doubles the memory.
+  std::int64_t least_sets = 2;
 
   /// Of `owner`'s own operand of that name, or else of the op's.
   [[nodiscard]] std::size_t index_of(std::string_view name, std::optional<std::size_t> owner = {}) const;

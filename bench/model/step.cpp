@@ -5,16 +5,6 @@
 namespace kernelmark::bench {
 namespace {
 
-Rotation rotation_of(const Model& m, const Layer& layer) {
-  const std::int64_t dim = m.latent ? m.latent->rope_dim : layer.head_dim.value_or(m.head_dim);
-  return {.q_heads = local_heads(m),
-          .kv_heads = m.latent          ? 1
-                      : layer.shares_kv ? 0
-                                        : local_kv_heads_in(m, layer),
-          .dim = dim,
-          .rotary = std::min((layer.rope_dim.value_or(m.rope.dim) + 1) / 2, dim / 2) * 2};
-}
-
 /// Goes through the model as its forward() does.
 class StepBuilder {
  public:
@@ -172,7 +162,7 @@ class StepBuilder {
   void normalize(const char* role, NormShape shape) { add({shape, role, m_.layer_norm ? "layernorm" : ""}); }
 
   void rotate() {
-    const Rotation shape = rotation_of(m_, layer_);
+    const Rotation shape = rotation_in(m_, layer_);
     if (layer_.has_rope && shape.rotary > 0) add({shape, "qk", ""});
   }
 
@@ -253,6 +243,16 @@ std::int64_t padded_vocab(const Model& model) {
   return (model.vocab + kPadding - 1) / kPadding * kPadding;
 }
 
-Rotation rotation(const Model& model) { return rotation_of(model, {}); }
+Rotation rotation_in(const Model& m, const Layer& layer) {
+  const std::int64_t dim = m.latent ? m.latent->rope_dim : layer.head_dim.value_or(m.head_dim);
+  return {.q_heads = local_heads(m),
+          .kv_heads = m.latent          ? 1
+                      : layer.shares_kv ? 0
+                                        : local_kv_heads_in(m, layer),
+          .dim = dim,
+          .rotary = std::min((layer.rope_dim.value_or(m.rope.dim) + 1) / 2, dim / 2) * 2};
+}
+
+Rotation rotation(const Model& model) { return rotation_in(model, {}); }
 
 }  // namespace kernelmark::bench

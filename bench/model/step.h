@@ -130,6 +130,8 @@ std::int64_t local_kv_heads_in(const Model& model, const Layer& layer);
 /// The rows of lm_head, over all ranks.
 std::int64_t padded_vocab(const Model& model);
 
+Rotation rotation_in(const Model& m, const Layer& layer);
+
 /// Of a layer that has no sizes of its own.
 Rotation rotation(const Model& model);
 

@@ -21,12 +21,14 @@ endif()
 kernelmark_list_families(families)
 nanobind_add_module(_core NB_SUPPRESS_WARNINGS NOMINSIZE
   exceptions.cpp
+  fused.cpp
   implementation.cpp
   kernels.cpp
   module.cpp
   op.cpp
   operands.cpp
-  run.cpp w4a16.cpp
+  run.cpp
+  w4a16.cpp
   ${CMAKE_CURRENT_BINARY_DIR}/families.cpp)
 kernelmark_configure(_core)
 list(TRANSFORM families PREPEND kernelmark:: OUTPUT_VARIABLE libraries)

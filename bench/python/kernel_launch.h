@@ -47,6 +47,7 @@ void launch(const Target& target, Args args, cudaError_t (*kernel)(const Args&, 
   if (status != cudaSuccess) throw std::runtime_error(bench::describe(status));
 }
 
+void bind_fused_ops(nb::module_& module);
 void bind_w4a16_ops(nb::module_& module);
 
 }  // namespace kernelmark::python

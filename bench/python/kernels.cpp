@@ -370,6 +370,7 @@ void bind_kernels(nb::module_& module) {
   bind_w4a16_ops(module);
   bind_delta_net_ops(module);
   bind_logits_ops(module);
+  bind_fused_ops(module);
 }
 
 }  // namespace kernelmark::python

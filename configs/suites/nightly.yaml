@@ -37,6 +37,10 @@ sweeps:
   - {models: [qwen3_next_80b_a3b], tokens: [1, 64], ops: [causal_conv1d_decode, gated_delta_decode, gated_norm]}
   - {models: [qwen3_8b], tokens: [1, 64], ops: sample, top_k: [0, 50]}
   - {models: [llama3_8b], tokens: [16, 1024], ops: cross_entropy}
+  - {models: [llama3_1b], tokens: 1, ops: fused_gemm, roles: [gate_up, down]}
+  - {models: [qwen3_8b], tokens: [1, 4096], ops: rope_cache}
+  - {models: [deepseek_v3], tokens: 64, ops: add_rmsnorm_quantize, scaling: block}
+  - {models: [llama3_1b], tokens: 1, ops: decode_step}
 cases:
   - {ops: [attention_decode, attention_prefill], shapes: batch:4/context:1024/q_heads:32/kv_heads:8/dim:128/page:16}
   - {ops: attention_decode, shapes: batch:16/context:16384/q_heads:32/kv_heads:8/dim:128/page:16/kv:fp8/ragged:2}

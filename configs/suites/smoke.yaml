@@ -33,3 +33,9 @@ cases:
   - {ops: causal_conv1d_decode, shapes: batch:3/channels:96/width:4}
   - {ops: gated_delta_decode, shapes: [batch:2/k_heads:1/v_heads:2/dim:64, odd/batch:3/k_heads:2/v_heads:6/dim:10/v_dim:7]}
   - {ops: gated_norm, shapes: tokens:3/heads:2/dim:128}
+  - {ops: fused_gemm, shapes: [m:1/n:256/k:896/norm:1/epilogue:swiglu, odd/m:3/n:65/k:136/norm:0/epilogue:residual/bias:1]}
+  - ops: rope_cache
+    shapes:
+      - tokens:19/q_heads:4/kv_heads:2/dim:64/style:neox/norm:1
+      - odd/tokens:3/q_heads:3/kv_heads:1/dim:24/style:interleaved/norm:1/rotary:8/latent:264/kv:fp8
+  - {ops: add_rmsnorm_quantize, shapes: rows:3/cols:904}

@@ -15,8 +15,9 @@ using LargeTile = BatchedTile<2, 4, 32, 4>;
 bool serves_operands(const BatchedGemmArgs& a) {
   const RowOperands operands[] = {{a.dtype, a.heads * a.k, {{a.x, a.x_stride}}},
                                   {a.dtype, a.k, {{a.w, a.w_stride}}},
-                                  {a.dtype, a.heads * a.n, {{a.y, a.y_stride}}}};
-  return a.n % 8 == 0 && are_sizes({a.x_stride, a.w_stride, a.y_stride}) &&
+                                  {a.dtype, (a.heads - 1) * a.y_head_cols() + a.n, {{a.y, a.y_stride}}}};
+  return (a.n | a.y_head_stride) % 8 == 0 && a.y_head_cols() >= a.n &&
+         are_sizes({a.x_stride, a.w_stride, a.y_stride}) &&
          std::ranges::all_of(operands, [](const RowOperands& rows) { return rows.valid() && rows.in_vectors(); });
 }
 
@@ -42,7 +43,8 @@ cudaError_t launch_tile(const BatchedGemmArgs& a, cudaStream_t stream) {
 cudaError_t batched_gemm(const BatchedGemmArgs& args, cudaStream_t stream) {
   using namespace detail;
   constexpr std::int64_t kMaxHeads = 65535;
-  if (!is_16_bits(args.dtype) || !are_sizes({args.heads, args.m, args.n, args.k}) || args.heads > kMaxHeads)
+  if (!is_16_bits(args.dtype) || !are_sizes({args.heads, args.m, args.n, args.k, args.y_head_stride}) ||
+      args.heads > kMaxHeads)
     return cudaErrorInvalidValue;
   if (args.heads == 0 || args.m == 0 || args.n == 0) return cudaSuccess;
   if (!serves_operands(args)) return cudaErrorInvalidValue;

@@ -102,6 +102,7 @@ __global__ void __launch_bounds__(Tile::kThreads) gemm_batched(const __grid_cons
   struct alignas(kSide / 2) Columns {
     std::uint32_t words[kSide / 8];
   };
+  const unsigned head_start = blockIdx.z * static_cast<unsigned>(a.y_head_cols());
   const int col = first_col + warp_col + lane % 4 * (kSide / 4);
 #pragma unroll
   for (int i = 0; i < kSide / 8; ++i) {
@@ -110,7 +111,7 @@ __global__ void __launch_bounds__(Tile::kThreads) gemm_batched(const __grid_cons
 #pragma unroll
     for (int j = 0; j < kSide / 8; ++j) columns.words[j] = Word<T>::pack(d[i / 2] + 4 * j + i % 2 * 2);
     if (row < m && col < n)
-      *reinterpret_cast<Columns*>(row_of(static_cast<T*>(a.y), row, a.y_stride) + blockIdx.z * n + col) = columns;
+      *reinterpret_cast<Columns*>(row_of(static_cast<T*>(a.y), row, a.y_stride) + head_start + col) = columns;
   }
 }
 

@@ -49,6 +49,7 @@ TEST(BatchedGemmArguments, EmptyLaunchesNothingAndBadOnesAreRefused) {
                                                                 memory.data(), 16, memory.data(), 16});
   EXPECT_EQ(status([](auto& a) { a.m = 0; }), cudaSuccess);
   EXPECT_EQ(status([](auto& a) { a.n = 4; }), cudaErrorInvalidValue);
+  EXPECT_EQ(status([](auto& a) { a.y_head_stride = 16; }), cudaErrorInvalidValue);
   EXPECT_EQ(status([](auto& a) { a.k = 12; }), cudaErrorInvalidValue);
   EXPECT_EQ(status([](auto& a) { a.x_stride = 24; }), cudaErrorInvalidValue);
   EXPECT_EQ(status([](auto& a) { a.w_stride = 20; }), cudaErrorInvalidValue);

@@ -81,6 +81,18 @@ def arguments_of(name, where, rows=3):
             slots,
         ),
         "gated_norm": (new(rows, 4, 24), new(rows, 4, 24), new(24)),
+        "fused_gemm": (x, new(80, 264) / 8, new(264), "geglu", new(2, rows, 40), new(80)),
+        "rope_cache": (
+            *(new(rows, heads, 64) for heads in (4, 2, 2)),
+            *cache,
+            whole([70, -1, 3])[:rows],
+            lengths % 8,
+            scales(8, 32),
+            "neox",
+            new(64),
+            new(64),
+        ),
+        "add_rmsnorm_quantize": (x, new(*x.shape), new(264), "block"),
     }[name]
 
 

@@ -156,3 +156,40 @@ def gated_delta_decode(q, k, v, a, b, a_log, dt_bias, state, slots, k_heads, v_h
 
 def gated_norm(x, gate, weight, eps, dim):
     return ops.gated_norm(x.unflatten(1, (-1, dim)), gate.unflatten(1, (-1, dim)), weight, eps)
+
+
+def fused_gemm(x, w, epilogue, eps, norm_weight=None, bias=None, residual=None):
+    act = None if epilogue in ("store", "residual") else epilogue
+    return ops.fused_gemm(x, w, norm_weight, act, residual, None if bias is None else bias[0], eps)
+
+
+def rope_cache(
+    q,
+    k,
+    v,
+    q_out,
+    k_out,
+    v_out,
+    slots,
+    positions,
+    cos_sin,
+    style,
+    eps,
+    q_heads,
+    kv_heads,
+    q_norm=None,
+    k_norm=None,
+    v_norm=None,
+    k_scale=None,
+    v_scale=None,
+):
+    heads = q.unflatten(1, (q_heads, -1)), k.unflatten(1, (kv_heads, -1)), v.unflatten(1, (kv_heads, -1))
+    caches = (cache.unflatten(1, (kv_heads, 1, -1)) for cache in (k_out, v_out))
+    norms = q_norm, k_norm, v_norm
+    q_out.copy_(
+        ops.rope_cache(*heads, *caches, slots, positions, cos_sin, style, *norms, k_scale, v_scale, eps).flatten(1)
+    )
+
+
+def add_rmsnorm_quantize(x, residual, weight, scaling, eps):
+    return residual, *ops.add_rmsnorm_quantize(x, residual, weight, scaling, eps)

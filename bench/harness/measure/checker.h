@@ -63,6 +63,15 @@ class Checker {
     return reinterpret_cast<T*>(scratch_.back().get());
   }
 
+  /// Runs `work`, and then frees the scratch that it took.
+  template <class Work>
+  void with_own_scratch(const Work& work) {
+    const std::size_t kept = scratch_.size();
+    work();
+    device_.synchronize();
+    while (scratch_.size() > kept) scratch_.pop_back();
+  }
+
   /// Throws WrongResult, with the first wrong element and both its values.
   void compare_output(std::string_view name, std::int64_t depth, const Evaluate& evaluate);
 

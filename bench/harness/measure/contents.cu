@@ -25,6 +25,7 @@ struct RandomPattern {
   const std::int32_t* given;
   const float* generated;
   Twist twist;
+  std::int64_t appended_cols;
 
   /// Such as a page table, whose entries a float cannot hold.
   __host__ __device__ bool is_exact() const {
@@ -62,6 +63,7 @@ struct RandomPattern {
     reinterpret_cast<std::int32_t*>(data)[place(index)] = exact_value(draw, index);
   }
   __host__ __device__ bool holds(const std::byte* data, std::int64_t draw, std::int64_t index) const {
+    if (appended_cols > 0 && index % cols >= cols - appended_cols) return true;
     if (is_exact()) return reinterpret_cast<const std::int32_t*>(data)[place(index)] == exact_value(draw, index);
     const float found = baselines::load_any(dtype, data, place(index));
     const float written = baselines::round_to_any(dtype, value(draw, index));
@@ -126,7 +128,7 @@ RandomPattern random_pattern(const Region& region, const Operand& operand) {
           operand.padding, region.values.value_or(operand.values),
           region.seed,     operand.rows * operand.cols,
           region.given,    region.generated,
-          region.twist};
+          region.twist,    operand.appended_cols};
 }
 
 template <class Pattern>

@@ -37,7 +37,9 @@ Counters row_counters(const PlannedRow& row, const Timings& timings, const Verif
   counters["calls"] = static_cast<double>(row.c->calls);
   counters["unsteady"] = timings.unsteady ? 1 : 0;
   for (const OwnCounter& own : row.op->counters) {
-    if (own.value) counters[own.name] = own.value(*row.c, 1e6 * mean(timings.reference, &Sample::seconds));
+    if (!own.value) continue;
+    const double value = own.value(*row.c, 1e6 * mean(timings.reference, &Sample::seconds));
+    counters[own.name] = own.is_rate ? value / seconds : value;
   }
 
   if (const auto& framework = verified.launcher.framework) {

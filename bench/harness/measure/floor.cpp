@@ -17,14 +17,18 @@ double best_seconds(OperandSets& sets, const std::vector<Launcher>& launchers) {
 }  // namespace
 
 double Floor::seconds(const Problem& problem, DType dtype) {
+  // Operands that fill the card leave no room for a stream of their size, so one of several equal parts is timed.
+  constexpr std::int64_t kMostBytes = std::int64_t{8} << 30;
+  const std::int64_t parts = problem.traffic_bytes() / kMostBytes + 1;
   const auto bytes = [&](auto... kinds) {
-    return ((problem.bytes_of(kinds) + ...) + baselines::kStreamGranule - 1) / baselines::kStreamGranule *
+    return ((problem.bytes_of(kinds) + ...) / parts + baselines::kStreamGranule - 1) / baselines::kStreamGranule *
            baselines::kStreamGranule;
   };
-  const double moving = stream_seconds({.input = bytes(OperandKind::kInput, OperandKind::kTable),
-                                        .weight = bytes(OperandKind::kWeight),
-                                        .output = bytes(OperandKind::kOutput),
-                                        .in_out = bytes(OperandKind::kInOut)});
+  const double moving =
+      static_cast<double>(parts) * stream_seconds({.input = bytes(OperandKind::kInput, OperandKind::kTable),
+                                                   .weight = bytes(OperandKind::kWeight),
+                                                   .output = bytes(OperandKind::kOutput),
+                                                   .in_out = bytes(OperandKind::kInOut)});
 
   // Below this many FLOPs per byte no card is short of arithmetic, so element-wise programs never wait for cuBLASLt.
   constexpr double kMemoryBoundIntensity = 4;

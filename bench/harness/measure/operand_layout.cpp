@@ -65,7 +65,7 @@ OperandLayout lay_out(const Problem& problem, const std::vector<std::int64_t>& w
 
   OperandLayout layout;
   if (any_rotates) {
-    layout.sets = std::min(std::max<std::int64_t>(cold_sets, 2), max_sets);
+    layout.sets = std::min(std::max(cold_sets, problem.least_sets), max_sets);
     layout.may_revisit = layout.sets * rotating_bytes >= cold_bytes;
   }
 

@@ -29,6 +29,17 @@ double usual_disagreement(const Settings& settings) {
 /// Under a profiler or sanitizer every launch is slow, and none is timed.
 constexpr std::int64_t kSetsForOnce = 1;
 
+std::int64_t bytes_needed(const AnyOp& op, const Case& c, const DeviceInfo& device, const Settings& settings,
+                          bool once) {
+  const auto bytes_of = [&](const Problem& problem, std::int64_t max_sets) {
+    const std::vector<std::int64_t> workspaces = op.workspaces_for(c, settings.on_gpu());
+    return lay_out(problem, workspaces, settings.cache, device.l2_bytes, max_sets).total_bytes;
+  };
+  const auto padded = settings.check == Check::kFull ? op.padded_operands_for(c, settings.on_gpu()) : std::nullopt;
+  return bytes_of(op.all_operands_for(c, settings.on_gpu()), once ? kSetsForOnce : kMaxOperandSets) +
+         (padded ? bytes_of(*padded, 1) : 0);
+}
+
 }  // namespace
 
 Runner::Runner(Device& device, const Settings& settings, Warn warn, RunnerOptions options)
@@ -204,20 +215,30 @@ void Runner::warn_once(const std::string& message) {
 }
 
 void skip_what_cannot_run(Plan& plan, const DeviceInfo& device, const Settings& settings, bool once) {
+  std::map<std::shared_ptr<const Case>, std::shared_ptr<const Case>> replaced;
+  std::set<std::string> names;
+  const auto fits = [&](const AnyOp& op, const Case& c) {
+    return bytes_needed(op, c, device, settings, once) <= device.usable_bytes;
+  };
+  for (PlannedRow& row : plan.rows) {
+    if (!row.op->smaller) continue;
+    const auto [entry, is_new] = replaced.try_emplace(row.c, row.c);
+    for (std::optional<Case> c = *row.c; is_new && c; c = row.op->smaller(*c)) {
+      if (!fits(*row.op, *c)) continue;
+      entry->second = std::make_shared<const Case>(*c);
+      break;
+    }
+    row.name.replace(row.op->name.size() + 1, row.c->name().size(), entry->second->name());
+    row.c = entry->second;
+  }
+
   std::erase_if(plan.rows, [&](const PlannedRow& row) {
+    if (!names.insert(row.name).second) return true;  // Two cases have shrunk to the same.
     if (const Refusal refusal = row.implementation().refusal_at_run_time(*row.c, settings.on_gpu())) {
       plan.skipped.push_back({row.name, *refusal});
       return true;
     }
-    const auto bytes_of = [&](const Problem& problem, std::int64_t max_sets) {
-      const std::vector<std::int64_t> workspaces = row.op->workspaces_for(*row.c, settings.on_gpu());
-      return lay_out(problem, workspaces, settings.cache, device.l2_bytes, max_sets).total_bytes;
-    };
-    std::int64_t bytes =
-        bytes_of(row.op->all_operands_for(*row.c, settings.on_gpu()), once ? kSetsForOnce : kMaxOperandSets);
-    if (settings.check == Check::kFull) {
-      if (const auto padded = row.op->padded_operands_for(*row.c, settings.on_gpu())) bytes += bytes_of(*padded, 1);
-    }
+    const std::int64_t bytes = bytes_needed(*row.op, *row.c, device, settings, once);
     if (bytes <= device.usable_bytes) return false;
     plan.skipped.push_back(
         {row.name,

@@ -30,6 +30,10 @@ struct BatchedGemmArgs {
   void* y = nullptr;  ///< [m, heads * n]
   std::int64_t y_stride = 0;
   LaunchOptions options{};
+  /// Between the heads of y, where that is more than n: to leave room for each query's rope part.
+  std::int64_t y_head_stride = 0;
+
+  [[nodiscard]] constexpr std::int64_t y_head_cols() const { return y_head_stride != 0 ? y_head_stride : n; }
 };
 
 /// y[m, head, n] = x[m, head, k] w[head, n, k]^T

@@ -78,7 +78,7 @@ def _timed(
     for step in steps:
         settings = found.settings_for(step)
         title = " on ".join([step.title + settings.replace("/", " "), *results.values_of("gpu_name")])
-        breakdowns.append(tables.timed(step, found.savings(step, settings), title))
+        breakdowns.append(tables.timed(step, found.savings(step, settings), found.whole_rows(step, settings), title))
     return breakdowns
 
 

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from kernelmark import reader
+from kernelmark.breakdown.whole_step import key_of_pass, rows_by_step
 from kernelmark.names import CUSTOM_MODEL, case_of
 from kernelmark.report.forward_pass import ForwardPass, forward_passes
 from kernelmark.results import Results, Row, Run
@@ -28,6 +29,7 @@ class Step:
     title: str
     roles: list[Role]
     not_covered: dict[str, str]  # Why, by role.
+    whole: Role | None = None  # The case that times all roles together.
 
 
 class Planner:
@@ -36,6 +38,7 @@ class Planner:
         self._said: set[str] = set()
         plans = [self._plan(program) for program in programs]
         self._plans = reader.merge(plans)
+        self._steps = rows_by_step(self._plans)
         self._cases = {plan.runs[0].path: set(map(case_of, plan.rows)) for plan in plans}
 
     @property
@@ -60,9 +63,9 @@ class Planner:
 
     def _step(self, forward: ForwardPass, reasons: dict[str, str]) -> Step:
         roles = [self._role(part.label, part.calls, part.rows[0]) for part in forward.parts]
-        return Step(
-            forward.title, roles, {part: self._why(forward.model, part, reasons) for part in forward.not_covered}
-        )
+        not_covered = {part: self._why(forward.model, part, reasons) for part in forward.not_covered}
+        whole = self._steps.get(key_of_pass(forward))
+        return Step(forward.title, roles, not_covered, self._role("step", 1, whole[0]) if whole else None)
 
     def _role(self, name: str, calls: float, row: Row) -> Role:
         case = case_of(row.name)

@@ -5,10 +5,14 @@ from typing import Any
 
 from kernelmark.breakdown.savings import Savings
 from kernelmark.breakdown.steps import Role, Step
+from kernelmark.breakdown.whole_step import whole_steps
 from kernelmark.names import case_of
+from kernelmark.results import Row
 from kernelmark.text import printable
 
 Breakdown = dict[str, Any]
+
+_MEASURED = "measured step"
 
 # Where a 16-bit kernel on an H100 turns from memory-bound to compute-bound. A plan has no card to measure it on.
 FLOPS_PER_BYTE = 250
@@ -29,7 +33,7 @@ def planned(step: Step) -> Breakdown:
     return {"title": step.title, "roles": roles, "sum": sums, "missing": {}, "not_covered": step.not_covered}
 
 
-def timed(step: Step, savings: Savings, title: str) -> Breakdown:
+def timed(step: Step, savings: Savings, whole_rows: list[Row], title: str) -> Breakdown:
     times = ("time", "floor", "saving", "reference")
     roles = [
         {"role": line.role, "case": case_of(line.row.name), "calls": line.calls, "share": savings.share(line)}
@@ -38,7 +42,20 @@ def timed(step: Step, savings: Savings, title: str) -> Breakdown:
         for line in savings.lines
     ]
     sums = {"calls": savings.total("calls")} | {f"{column}_us": savings.total(column) for column in times}
-    return {"title": title, "roles": roles, "sum": sums, "missing": savings.missing, "not_covered": step.not_covered}
+    wholes = [
+        {"implementation": w.implementation, "time_us": w.time, "floor_us": w.floor, "layers": w.layers, "note": w.note}
+        for w in whole_steps(whole_rows)
+    ]
+    failed = next((row for row in whole_rows if row.error and row.was_run), None)
+    missing = savings.missing | ({_MEASURED: f"failed: {failed.error}"} if failed else {})
+    return {
+        "title": title,
+        "roles": roles,
+        "sum": sums,
+        "measured": wholes,
+        "missing": missing,
+        "not_covered": step.not_covered,
+    }
 
 
 # By key: a column's heading, and how its values are written.
@@ -57,7 +74,8 @@ def as_text(breakdown: Breakdown) -> str:
     roles, sums = breakdown["roles"], breakdown["sum"]
     columns = {key: column for key, column in _COLUMNS.items() if key in sums or key == "share"}
     cells = [["role", *(heading for heading, _ in columns.values()), ""]]
-    for role in [*roles, sums | {"role": "sum of these"}]:
+    measured = (whole | {"role": _MEASURED} for whole in breakdown.get("measured", []))
+    for role in [*roles, sums | {"role": "sum of these"}, *measured]:
         figures = (write(role[key]) if role.get(key) is not None else "" for key, (_, write) in columns.items())
         cells.append([role["role"], *figures, role.get("note", "")])
     lines = [breakdown["title"], *(_aligned(cells) if roles else [])]

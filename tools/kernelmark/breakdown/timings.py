@@ -11,6 +11,7 @@ import kernelmark
 from kernelmark import reader
 from kernelmark.breakdown.savings import Savings, savings_of
 from kernelmark.breakdown.steps import Role, Step
+from kernelmark.breakdown.whole_step import key_of_row, rows_by_step
 from kernelmark.files import draft_of, publish
 from kernelmark.names import SETTINGS, case_of
 from kernelmark.report.cards import cards_of
@@ -25,7 +26,7 @@ _SETTINGS_AT_END = re.compile(f"(/({'|'.join(SETTINGS)}):[^/]+)+$")
 
 def commands_for(steps: list[Step], *, in_python: bool) -> dict[str, list[str]]:
     """By the name of its results: each program that has cases of the steps, or else `kernelmark run`, with a filter."""
-    roles = [role for step in steps for role in step.roles]
+    roles = [role for step in steps for role in [*step.roles, step.whole] if role]
     if in_python:
         return {"kernelmark_run.json": [sys.executable, "-m", "kernelmark", "run", "all", *_filter_for(roles)]}
     return {
@@ -72,6 +73,7 @@ class Timings:
         self._rows: dict[str, list[Row]] = defaultdict(list)  # By case.
         for row in results.rows.values():
             self._rows[case_of(row.name)].append(row)
+        self._steps = rows_by_step(results)
         self._skips = {case_of(name): why for name, why in results.skipped.items()}
 
     def settings_for(self, step: Step) -> str:
@@ -84,6 +86,10 @@ class Timings:
         if len(ways) > 1:
             raise ToolError(f"--results: they were timed in several ways ({', '.join(ways)}); pick one by its flags")
         return ways[0] if ways else ""
+
+    def whole_rows(self, step: Step, settings: str) -> list[Row]:
+        key = step.whole and key_of_row(f"{step.whole.case}{settings}/")
+        return self._steps.get(key, []) if key else []
 
     def savings(self, step: Step, settings: str) -> Savings:
         roles = [(role.name, role.calls, self._rows.get(role.case + settings, [])) for role in step.roles]

@@ -10,6 +10,7 @@ from kernelmark.ops.attention import (
 )
 from kernelmark.ops.delta_net import causal_conv1d_decode, gated_delta_decode, gated_norm
 from kernelmark.ops.experts import grouped_gemm, moe, moe_route
+from kernelmark.ops.fused import add_rmsnorm_quantize, fused_gemm, rope_cache
 from kernelmark.ops.logits import cross_entropy, sample
 from kernelmark.ops.matmul import batched_gemm, gemm, gemm_fp8, quantize, quantize_with_scale, sparse_gemv
 from kernelmark.ops.rows import add_rmsnorm, rmsnorm, rmsnorm_bwd, softmax, softmax_bwd, swiglu
@@ -17,12 +18,14 @@ from kernelmark.ops.w4a16 import gemm_w4a16, grouped_gemm_w4a16, moe_w4a16, repa
 
 __all__ = [
     "add_rmsnorm",
+    "add_rmsnorm_quantize",
     "attention_decode",
     "attention_prefill",
     "attention_with_lse",
     "batched_gemm",
     "causal_conv1d_decode",
     "cross_entropy",
+    "fused_gemm",
     "gated_delta_decode",
     "gated_norm",
     "gemm",
@@ -41,6 +44,7 @@ __all__ = [
     "rmsnorm",
     "rmsnorm_bwd",
     "rope",
+    "rope_cache",
     "sample",
     "softmax",
     "softmax_bwd",

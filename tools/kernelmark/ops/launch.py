@@ -115,6 +115,8 @@ def launch(kernel: Callable[..., None], device: torch.device, *arguments: object
 
 
 def _argument(value: object) -> object:
+    if isinstance(value, tuple):
+        return tuple(map(_argument, value))
     if isinstance(value, Tensor):
         return value.data_ptr(), value.stride()
     return core.kernels.DType[dtype_name(value)] if isinstance(value, torch.dtype) else value

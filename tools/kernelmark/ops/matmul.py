@@ -127,17 +127,17 @@ def _launch_quantize(x: Tensor, q: Tensor, scaling: str, scale: Tensor, amax: Te
         launch(core.kernels.quantize, x.device, *sizes, matrix(x), matrix(q), scale, amax)
 
 
-def _quantize_outputs(x: Tensor, scaling: str, format: str = "e4m3") -> tuple[Tensor, Tensor]:
+def quantize_outputs(x: Tensor, scaling: str, format: str = "e4m3") -> tuple[Tensor, Tensor]:
     require(scaling in ("row", "block"), f"scaling must be row or block, not {scaling!r}; see quantize_with_scale")
     q = _quantized(x, format)
     require(x.shape[-1] > 0, "a row without elements has no scale")
     return q, x.new_empty((rows_of(x),) if scaling == "row" else (_blocks(x.shape[-1]), rows_of(x)), dtype=_FP32[0])
 
 
-@custom_op(_quantize_outputs)
+@custom_op(quantize_outputs)
 def quantize(x: Tensor, scaling: str, format: str = "e4m3") -> tuple[Tensor, Tensor]:
     """x in FP8, and the scale of each "row", or of each "block" of 128, as gemm_fp8 takes them."""
-    q, scale = _quantize_outputs(x, scaling, format)
+    q, scale = quantize_outputs(x, scaling, format)
     _launch_quantize(x, q, scaling, scale, None)
     return q, scale
 

@@ -12,6 +12,8 @@ _EAGER = {
     "softmax_bwd": _ROUNDED_TERMS,
     "softmax_full": _ROUNDED_TERMS,
     "swiglu": _TWO_STEPS,
+    "fused_gemm": _ROUNDED_TERMS,
+    "add_rmsnorm_quantize": Precision(term_error=2.0**-7),  # Compiled, it normalises the sum before it is rounded.
 }
 _APPROXIMATE_DIVISION = Precision(term_error=2.0**-20)
 

@@ -9,10 +9,12 @@ from markupsafe import Markup
 
 from kernelmark import text
 from kernelmark.breakdown.savings import savings_of
+from kernelmark.breakdown.whole_step import key_of_pass, rows_by_step, whole_steps
 from kernelmark.compare.comparison import Comparison
 from kernelmark.report import forward_pass, history, summary
 from kernelmark.report.cards import Card
 from kernelmark.report.gallery import MOST_CHARTS, Chart, gallery_of
+from kernelmark.results import Results
 
 _TEMPLATES = Path(__file__).with_name("templates")
 
@@ -40,21 +42,25 @@ def render(cards: list[Card], *, most_charts: int = MOST_CHARTS, gate: Compariso
                 "card": card,
                 "summary": summary.summarise(card.current),
                 "gallery": gallery_of(card, most_charts),
-                "passes": [
-                    {
-                        "title": each.title,
-                        "pass": each,
-                        "savings": savings_of(
-                            card.current, ((part.label, part.calls, part.rows) for part in each.parts)
-                        ),
-                    }
-                    for each in forward_pass.forward_passes(card.current)
-                ],
+                "passes": _passes(card.current),
                 "traces": history.traces(card.nights),
             }
             for card in cards
         ],
     )
+
+
+def _passes(results: Results) -> list[dict[str, object]]:
+    steps = rows_by_step(results)
+    return [
+        {
+            "title": each.title,
+            "pass": each,
+            "savings": savings_of(results, ((part.label, part.calls, part.rows) for part in each.parts)),
+            "wholes": whole_steps(steps.get(key_of_pass(each), [])),
+        }
+        for each in forward_pass.forward_passes(results)
+    ]
 
 
 def _printable(value: object) -> object:

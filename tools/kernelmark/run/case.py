@@ -6,6 +6,7 @@ from typing import Any
 
 # The harness has only matrices. Functions get these operands of the built-in ops with one dimension.
 _VECTORS = {"weight", "dw", "positions", "lengths", "q_starts", "sinks", "slots", "a_log", "dt_bias"}
+_VECTORS |= {"norm_weight", "q_norm", "k_norm", "v_norm"}
 _VECTORS |= {"uniform", "temperature", "top_k", "top_p", "min_p", "token_ids", "targets", "grad_scale", "loss"}
 
 Shapes = dict[str, tuple[int, ...]]  # By operand.

@@ -27,8 +27,14 @@ def _spread(by_group: Tensor, scaling: str, cols: int) -> Tensor:
     return by_group[:, torch.arange(cols, device=by_group.device) // _BLOCK] if scaling == "block" else by_group
 
 
-def _saturated(values: Tensor, fp8: torch.dtype) -> Tensor:
+def saturated(values: Tensor, fp8: torch.dtype) -> Tensor:
     return values.clamp(torch.finfo(fp8).min, torch.finfo(fp8).max).to(fp8)
+
+
+def quantized(x: Tensor, scaling: str, fp8: torch.dtype) -> Tensors:
+    largest = _grouped(x, scaling).abs().amax(-1).float()
+    scale = (largest * (1 / torch.finfo(fp8).max)).clamp(min=_LEAST_SCALE)
+    return {"q": saturated(x * _spread(scale.reciprocal(), scaling, x.shape[1]), fp8), "scale": scale.T.contiguous()}
 
 
 def _quantize(case: Case, wrap: Wrap) -> Bind:
@@ -36,13 +42,10 @@ def _quantize(case: Case, wrap: Wrap) -> Bind:
 
     def with_given_scale(t: Tensors) -> Tensors:
         t["amax"].copy_(torch.maximum(t["amax"], t["x"].abs().amax()))
-        return {"q": _saturated(t["x"].float() * t["scale"].reciprocal(), fp8), "amax": t["amax"]}
+        return {"q": saturated(t["x"].float() * t["scale"].reciprocal(), fp8), "amax": t["amax"]}
 
     def with_own_scales(t: Tensors) -> Tensors:
-        largest = _grouped(t["x"], scaling).abs().amax(-1).float()
-        scale = (largest * (1 / torch.finfo(fp8).max)).clamp(min=_LEAST_SCALE)
-        scaled = t["x"] * _spread(scale.reciprocal(), scaling, t["x"].shape[1])
-        return {"q": _saturated(scaled, fp8), "scale": scale.T.contiguous()}
+        return quantized(t["x"], scaling, fp8)
 
     quantize = wrap(with_given_scale if scaling == "tensor" else with_own_scales)
     return lambda t: lambda: quantize(t)

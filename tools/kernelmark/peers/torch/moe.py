@@ -18,7 +18,7 @@ def _multiply(x: Tensor, w: Tensor, ends: Tensor) -> Tensor:
     return functional.grouped_mm(x, w.view(len(ends), -1, w.shape[1]).mT, offs=ends)
 
 
-def _activated(gate_up: Tensor, act: str) -> Tensor:
+def activated(gate_up: Tensor, act: str) -> Tensor:
     gate, up = gate_up.float().chunk(2, -1)
     if act == "clamped":
         gate = gate.clamp(max=7)
@@ -42,7 +42,7 @@ def _moe(case: Case, wrap: Wrap) -> Bind:
             y = _multiply(x, t[name], ends)
             return y + t[f"{name}_bias"][by_expert.clamp(max=experts - 1)] if f"{name}_bias" in t else y
 
-        results = project(_activated(project(t["x"][order // top], "gate_up"), case.axes.get("act", "")), "down")
+        results = project(activated(project(t["x"][order // top], "gate_up"), case.axes.get("act", "")), "down")
         by_slot = torch.empty_like(results).index_copy_(0, order, results)
         if first > 0:
             by_slot = torch.where(is_local[:, None], by_slot, 0)

@@ -8,6 +8,12 @@ from kernelmark.run.case import Case
 from kernelmark.run.implementation import Bind, Tensors
 
 
+def rotated(part: Tensor, cos: Tensor, sin: Tensor, *, neox: bool) -> Tensor:
+    a, b = part.chunk(2, dim=-1) if neox else (part[..., 0::2], part[..., 1::2])
+    halves = ((a * cos - b * sin).to(part.dtype), (b * cos + a * sin).to(part.dtype))
+    return torch.cat(halves, dim=-1) if neox else torch.stack(halves, dim=-1).flatten(-2)
+
+
 def _rope(case: Case, wrap: Wrap) -> Bind:
     dim, neox, in_place = case.axes["dim"], case.axes["style"] == "neox", case.axes.get("inplace")
 
@@ -15,9 +21,7 @@ def _rope(case: Case, wrap: Wrap) -> Bind:
         rotary = 2 * cos.shape[-1]
         heads = matrix.view(len(matrix), -1, dim)
         part = heads[..., :rotary]
-        a, b = part.chunk(2, dim=-1) if neox else (part[..., 0::2], part[..., 1::2])
-        halves = ((a * cos - b * sin).to(matrix.dtype), (b * cos + a * sin).to(matrix.dtype))
-        turned = torch.cat(halves, dim=-1) if neox else torch.stack(halves, dim=-1).flatten(-2)
+        turned = rotated(part, cos, sin, neox=neox)
         if in_place:
             part.copy_(turned)
             return matrix
