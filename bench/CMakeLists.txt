@@ -20,6 +20,9 @@ kernelmark_bundle(logits_sources logits/cross_entropy_check.cu logits/sample_che
 kernelmark_add_library(logits_checks logits/choice.cpp logits/fit.cpp ${logits_sources})
 target_link_libraries(kernelmark_logits_checks PUBLIC kernelmark::harness PRIVATE fmt::fmt)
 
+kernelmark_add_library(fused_checks fused/checks.cu)
+target_link_libraries(kernelmark_fused_checks PUBLIC kernelmark::harness)
+
 kernelmark_add_library(step_parts step/chain.cpp step/check.cu step/launch.cpp step/linear_chain.cpp)
 target_link_libraries(kernelmark_step_parts PUBLIC kernelmark::logits_checks kernelmark::w4a16_checks)
 
@@ -39,7 +42,7 @@ kernelmark_add_family(moe ops/moe.cpp kernelmark::moe_checks)
 kernelmark_add_family(w4a16 ops/w4a16.cpp kernelmark::w4a16_checks)
 kernelmark_add_family(delta_net ops/delta_net.cu)
 kernelmark_add_family(logits ops/logits.cpp kernelmark::logits_checks)
-kernelmark_add_family(fused ops/fused.cu)
+kernelmark_add_family(fused ops/fused.cpp kernelmark::fused_checks)
 kernelmark_add_family(step ops/step.cpp kernelmark::step_parts)
 
 # The specs are written in the harness's types, and the harness reads any suite through the specs.

@@ -15,6 +15,9 @@ namespace {
 
 constexpr Values kNormWeights{0.5F, 1.5F};
 
+/// A model gives the GEMMs no more tokens than one of their blocks takes.
+constexpr std::int64_t kMostTileTokens = 4;
+
 Axis norm_axis() { return {.name = "norm", .min = 0, .max = 1}; }
 
 double eps_of(const Case& c) { return c.model ? static_cast<float>(c.model->norm_eps) : FusedGemmArgs{}.eps; }
@@ -42,7 +45,7 @@ std::vector<LayerShape> fused_gemm_shapes(const Model& model, std::int64_t token
   if (model.layer_norm || (model.activation != "silu" && model.activation != "gelu")) return shapes;
   for (const Projection& p : projections(model)) {
     const auto found = fusions.find(base_role(p.role));
-    if (found == fusions.end() || !fused_gemm_holds(tokens, p.k, found->second.first == 1)) continue;
+    if (found == fusions.end() || tokens > kMostTileTokens) continue;
     const auto [norm, epilogue] = found->second;
     const std::int64_t n = found->first == "gate_up" ? p.n / 2 : p.n;
     shapes.push_back({p.role, {{"m", tokens}, {"n", n}, {"k", p.k}, {"norm", norm}, {"epilogue", epilogue}}, 0});
@@ -50,11 +53,9 @@ std::vector<LayerShape> fused_gemm_shapes(const Model& model, std::int64_t token
   return shapes;
 }
 
-Problem fused_gemm_problem(const Case& c) {
-  const std::int64_t m = c.size("m");
-  const std::int64_t k = c.size("k");
-  const std::int64_t rows = c.size("n") * (activation_of(c) ? 2 : 1);
-  const float size = 3 / std::sqrt(static_cast<float>(k));  // The gates span the activation's bend.
+/// All but the outputs.
+Problem projection_problem(const Case& c, std::int64_t m, std::int64_t rows, std::int64_t k) {
+  const float size = 3 / std::sqrt(static_cast<float>(k));  // Gates then span an activation's bend.
   Problem problem{{{"x", OperandKind::kInput, c.dtype, m, k, {.row_halvings = 2}},
                    {"w", OperandKind::kWeight, c.dtype, rows, k, {-size, size}}},
                   2 * static_cast<double>(m) * static_cast<double>(rows) * static_cast<double>(k),
@@ -62,6 +63,12 @@ Problem fused_gemm_problem(const Case& c) {
   if (c.size("norm") == 1)
     problem.operands.push_back({"norm_weight", OperandKind::kWeight, c.dtype, 1, k, kNormWeights});
   if (c.find("bias") != nullptr) problem.operands.push_back({"bias", OperandKind::kWeight, c.dtype, 1, rows});
+  return problem;
+}
+
+Problem fused_gemm_problem(const Case& c) {
+  const std::int64_t m = c.size("m");
+  Problem problem = projection_problem(c, m, c.size("n") * (activation_of(c) ? 2 : 1), c.size("k"));
   if (c.word("epilogue") == "residual")
     problem.operands.push_back({"residual", OperandKind::kInput, c.dtype, m, c.size("n")});
   problem.operands.push_back({"y", OperandKind::kOutput, c.dtype, m, c.size("n")});
@@ -72,7 +79,7 @@ CheckPasses fused_gemm_passes(const Case& c, const Problem& problem) {
   CheckPasses passes;
   if (c.size("norm") == 1) {
     passes = norm_passes(c, problem["x"], problem["norm_weight"]);
-  } else if (!activation_of(c)) {
+  } else if (c.find("epilogue") != nullptr && !activation_of(c)) {
     add_beyond_fp16(passes, c.dtype, {problem["x"], problem["w"]});
   }
   passes.push_back(heavy_edges(problem["x"]));
@@ -99,25 +106,29 @@ std::vector<LayerShape> rope_cache_shapes(const Model& model, std::int64_t token
   return shapes;
 }
 
-Problem rope_cache_problem(const Case& c) {
+/// Of "q", "k" or "v".
+std::int64_t head_size(const Case& c, const std::string& name) {
+  return name == "v" ? c.size_or("latent", c.size("dim")) : c.size("dim");
+}
+
+std::int64_t cols_of(const Case& c, const std::string& name) {
+  return c.size(name == "q" ? "q_heads" : "kv_heads") * head_size(c, name);
+}
+
+/// All but the heads' inputs.
+Problem with_cache_and_angles(const Case& c, Problem problem) {
   constexpr std::int64_t kPositions = 16384;
   const std::int64_t tokens = c.size("tokens");
   const std::int64_t dim = c.size("dim");
   const std::int64_t rotary = c.size_or("rotary", dim);
   if (rotary % 2 != 0 || rotary > dim || dim % 2 != 0 || c.size_or("latent", 0) % 2 != 0)
     throw InputError("dim, latent and rotary must be even, and rotary at most dim");
-  const bool is_latent = c.find("latent") != nullptr;
-  Problem problem{.operands = {}, .parameters = {{"eps", eps_of(c)}}};
   for (const std::string name : {"q", "k", "v"}) {
-    const std::int64_t own_dim = name == "v" ? c.size_or("latent", dim) : dim;
-    const std::int64_t cols = c.size(name == "q" ? "q_heads" : "kv_heads") * own_dim;
     const bool fp8 = name != "q" && c.find("kv") != nullptr;
-    problem.operands.push_back({name, OperandKind::kInput, c.dtype, tokens, cols, {.row_halvings = 2}});
-    if (c.size("norm") == 1 && (name == "v") == is_latent)
-      problem.operands.push_back({name + "_norm", OperandKind::kWeight, c.dtype, 1, own_dim, kNormWeights});
     if (fp8) problem.operands.push_back({name + "_scale", OperandKind::kWeight, DType::kFp32, 1, 1, {0.02F, 0.06F}});
-    problem.operands.push_back({name + "_out", OperandKind::kOutput, fp8 ? DType::kE4m3 : c.dtype, tokens, cols});
-    problem.flops += 3 * static_cast<double>(tokens) * static_cast<double>(cols);
+    problem.operands.push_back(
+        {name + "_out", OperandKind::kOutput, fp8 ? DType::kE4m3 : c.dtype, tokens, cols_of(c, name)});
+    problem.flops += 3 * static_cast<double>(tokens) * static_cast<double>(cols_of(c, name));
   }
   problem.operands.push_back(
       {"slots", OperandKind::kInput, DType::kInt32, 1, tokens, {.kind = Values::Kind::kShuffle}});
@@ -126,12 +137,61 @@ Problem rope_cache_problem(const Case& c) {
   return problem;
 }
 
+Problem rope_cache_problem(const Case& c) {
+  Problem problem{.operands = {}, .parameters = {{"eps", eps_of(c)}}};
+  for (const std::string name : {"q", "k", "v"}) {
+    problem.operands.push_back(
+        {name, OperandKind::kInput, c.dtype, c.size("tokens"), cols_of(c, name), {.row_halvings = 2}});
+    if (c.size("norm") == 1 && (name == "v") == (c.find("latent") != nullptr))
+      problem.operands.push_back({name + "_norm", OperandKind::kWeight, c.dtype, 1, head_size(c, name), kNormWeights});
+  }
+  return with_cache_and_angles(c, problem);
+}
+
 CheckPasses rope_cache_passes(const Case& c, const Problem& problem) {
   const std::string name = c.find("latent") != nullptr ? "v" : "k";
   if (c.size("norm") == 1) return norm_passes(c, problem[name], problem[name + "_norm"]);
   CheckPasses passes;
   add_beyond_fp16(passes, c.dtype, {problem["q"], problem["v"]});
   return passes;
+}
+
+// Both at once.
+
+std::vector<LayerShape> qkv_shapes(const Model& model, std::int64_t tokens) {
+  if (tokens > kMostTileTokens || model.latent || model.qk_norm || model.layer_norm || model.output_gate) return {};
+  std::vector<LayerShape> shapes = rope_cache_shapes(model, tokens);
+  for (LayerShape& layer : shapes) {
+    layer.role.replace(0, base_role(layer.role).size(), "qkv");
+    *std::ranges::find(layer.shape, "norm", &AxisValue::axis) = {"norm", 1};
+    layer.shape.emplace_back("hidden", model.hidden);
+  }
+  return shapes;
+}
+
+Problem qkv_problem(const Case& c) {
+  const std::int64_t rows = cols_of(c, "q") + 2 * cols_of(c, "k");
+  return with_cache_and_angles(c, projection_problem(c, c.size("tokens"), rows, c.size("hidden")));
+}
+
+/// `before` follow the tokens, and `after` come last but for the cache's format.
+std::vector<Axis> head_axes(const std::vector<Axis>& before, const Axis& after) {
+  constexpr std::int64_t kMost = 1 << 24;
+  std::vector<Axis> axes = {{.name = "tokens", .max = INT32_MAX},
+                            {.name = "q_heads", .max = kMost},
+                            {.name = "kv_heads", .max = kMost},
+                            {.name = "dim", .min = 2, .max = kMost},
+                            {.name = "style", .words = {"interleaved", "neox"}},
+                            norm_axis(),
+                            {.name = "rotary", .min = 2, .optional = true},
+                            after,
+                            kv_axis()};
+  axes.insert(axes.begin() + 1, before.begin(), before.end());
+  return axes;
+}
+
+std::function<Refusal(const Case&)> unless_in_vectors(const std::string& axis) {
+  return [=](const Case& c) { return c.size(axis) % 8 != 0 ? axis + " must be a multiple of 8" : only_16_bits(c); };
 }
 
 // The norm and FP8.
@@ -183,28 +243,31 @@ OpSpec fused_gemm_spec() {
           .roles = {"qkv", "o", "gate_up", "down", "lm_head"},
           .model_shapes = fused_gemm_shapes,
           .problem = fused_gemm_problem,
-          .decline = [](const Case& c) { return c.size("k") % 8 != 0 ? "k must be a multiple of 8" : only_16_bits(c); },
+          .decline = unless_in_vectors("k"),
           .check_passes = fused_gemm_passes,
           .strided = {"x", "w", "residual", "y"}};
 }
 
 OpSpec rope_cache_spec() {
   return {.name = "rope_cache",
-          .axes = {{.name = "tokens", .max = INT32_MAX},
-                   {.name = "q_heads", .max = INT32_MAX},
-                   {.name = "kv_heads", .max = INT32_MAX},
-                   {.name = "dim", .min = 2, .max = INT32_MAX},
-                   {.name = "style", .words = {"interleaved", "neox"}},
-                   norm_axis(),
-                   {.name = "rotary", .min = 2, .optional = true},
-                   {.name = "latent", .min = 2, .optional = true, .max = INT32_MAX},
-                   kv_axis()},
+          .axes = head_axes({}, {.name = "latent", .min = 2, .optional = true, .max = 1 << 24}),
           .roles = {"qk"},
           .model_shapes = rope_cache_shapes,
           .problem = rope_cache_problem,
           .decline = only_16_bits,
           .check_passes = rope_cache_passes,
           .strided = {"q", "k", "v", "q_out", "k_out", "v_out"}};
+}
+
+OpSpec qkv_rope_cache_spec() {
+  return {.name = "qkv_rope_cache",
+          .axes = head_axes({{"hidden"}}, off_at_0("bias", 1)),
+          .roles = {"qkv"},
+          .model_shapes = qkv_shapes,
+          .problem = qkv_problem,
+          .decline = unless_in_vectors("hidden"),
+          .check_passes = fused_gemm_passes,
+          .strided = {"x", "w", "q_out", "k_out", "v_out"}};
 }
 
 OpSpec add_rmsnorm_quantize_spec() {
@@ -218,6 +281,8 @@ OpSpec add_rmsnorm_quantize_spec() {
           .strided = {"x", "residual", "q"}};
 }
 
-std::vector<OpSpec> fused_family() { return {fused_gemm_spec(), rope_cache_spec(), add_rmsnorm_quantize_spec()}; }
+std::vector<OpSpec> fused_family() {
+  return {fused_gemm_spec(), rope_cache_spec(), qkv_rope_cache_spec(), add_rmsnorm_quantize_spec()};
+}
 
 }  // namespace kernelmark::bench

@@ -13,6 +13,7 @@ inline constexpr std::int64_t kRopeCachePage = 16;
 
 OpSpec fused_gemm_spec();
 OpSpec rope_cache_spec();
+OpSpec qkv_rope_cache_spec();
 OpSpec add_rmsnorm_quantize_spec();
 
 std::vector<OpSpec> fused_family();
@@ -21,6 +22,7 @@ Ops fused_ops();
 /// For KERNELMARK_REGISTER.
 Op<FusedGemmArgs>& fused_gemm_op();
 Op<RopeCacheArgs>& rope_cache_op();
+Op<QkvRopeCacheArgs>& qkv_rope_cache_op();
 Op<AddRmsNormQuantizeArgs>& add_rmsnorm_quantize_op();
 
 }  // namespace kernelmark::bench

@@ -110,6 +110,27 @@ cudaError_t UnfusedGemm::operator()(const FusedGemmArgs& a, Executor executor) {
   return status;
 }
 
+std::int64_t UnfusedGemm::workspace_bytes(const QkvRopeCacheArgs& a) {
+  const FusedGemmArgs gemm = a.projection();
+  return matrix_bytes(gemm.m, gemm.n, gemm.dtype) + workspace_bytes(gemm);
+}
+
+cudaError_t UnfusedGemm::operator()(const QkvRopeCacheArgs& a, Executor executor) {
+  if (std::cmp_less(a.options.workspace_bytes, workspace_bytes(a))) return cudaErrorInvalidValue;
+  FusedGemmArgs gemm = a.projection();
+  gemm.y = take_from(gemm.options, matrix_bytes(gemm.m, gemm.n, gemm.dtype));
+  gemm.y_stride = gemm.n;
+  RopeCacheArgs rope = a.heads;
+  rope.options = gemm.options;
+  const auto* next = static_cast<const std::uint16_t*>(gemm.y);
+  for (RopeCacheHeads* h : {&rope.q, &rope.k, &rope.v}) {
+    h->in = std::exchange(next, next + h->heads * h->dim);
+    h->in_stride = gemm.n;
+  }
+  const cudaError_t status = (*this)(gemm, executor);
+  return status == cudaSuccess ? thrust_rope_cache(rope, executor) : status;
+}
+
 std::int64_t thrust_rope_cache_workspace(const RopeCacheArgs& a) {
   return matrix_bytes(a.tokens, std::max({a.q.heads, a.k.heads, a.v.heads}), DType::kFp32);
 }

@@ -12,8 +12,12 @@ namespace kernelmark::baselines {
 class UnfusedGemm {
  public:
   static std::int64_t workspace_bytes(const FusedGemmArgs& args);
+  static std::int64_t workspace_bytes(const QkvRopeCacheArgs& args);
 
   cudaError_t operator()(const FusedGemmArgs& args, Executor executor);
+
+  /// The projection is rounded, and then goes through thrust_rope_cache().
+  cudaError_t operator()(const QkvRopeCacheArgs& args, Executor executor);
 
  private:
   FirstOffers multiply_;

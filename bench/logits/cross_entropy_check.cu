@@ -16,6 +16,7 @@ void expect_cross_entropy(const CrossEntropyArgs& a, Checker& check) {
   check.allow_term_error(reference.term_error());
   expect(check, "loss", 1,
          [=] __host__ __device__(std::int64_t, std::int64_t row) { return reference.loss(row, sums[row]); });
+  check.allow_repeated_values();  // In a wide row, the target's gradient is all but -grad_scale.
   expect(check, "logits", a.cols, [=] __host__ __device__(std::int64_t row, std::int64_t col) {
     return reference.gradient(row, col, sums[row]);
   });

@@ -30,26 +30,40 @@ class ChainBuilder {
   void add(const AttentionLayer& l, const BlockNorms& norms) {
     const std::int64_t dim = l.k.dim;
     const std::int64_t q_cols = l.heads * dim;
-    const std::int64_t kv_cols = l.k.heads * dim;
-    const StepRows qkv = chain_.project(l.qkv, chain_.normalize_residual(norms.input, {&l.qkv}));
     const StepRows q = chain_.rows("queries", q_cols);
-    RopeCacheArgs write = rope_args(l.rope);
-    write.q = heads_in(qkv, 0, l.heads, dim, l.q_norm);
-    write.q.out = q.data;
-    write.q.out_strides = {0, dim, q.stride};
-    write.k = to_cache(heads_in(qkv, q_cols, l.k.heads, dim, l.k_norm), l.k);
-    write.v = to_cache(heads_in(qkv, q_cols + kv_cols, l.v.heads, dim, l.v_norm), l.v);
-    chain_.add(write);
-
+    const StepRows qkv = project_to_cache(l, chain_.normalize_residual(norms.input, {&l.qkv}), q);
     AttentionArgs attend = attention_args(q, l.heads, l.k, l.v, dim, dim);
     attend.sinks = floats(l.sinks);
     attend.softcap = static_cast<float>(m_.softcap);
     chain_.add(attend);
     if (m_.output_gate) {
-      const StepRows gate = qkv.from(q_cols + 2 * kv_cols);
+      const StepRows gate = qkv.from(l.qkv.n - q_cols);
       chain_.add(baselines::GateAddArgs{s_.dtype, s_.batch, q_cols, attend.y, gate.data, gate.stride});
     }
     chain_.project_onto_residual(l.o, {attend.y, attend.y_stride}, norms.output);
+  }
+
+  /// Returns the projection, unless that is never stored.
+  StepRows project_to_cache(const AttentionLayer& l, const StepInput& x, StepRows q) {
+    const std::int64_t dim = l.k.dim;
+    const bool is_one_kernel = chain_.fuses(l.qkv) && !l.q_norm && !l.v_norm && !m_.output_gate;
+    const StepRows qkv = is_one_kernel ? StepRows{} : chain_.project(l.qkv, x);
+    const auto heads = [&](std::int64_t first, std::int64_t count, const LayerPart& norm) {
+      return is_one_kernel ? RopeCacheHeads{count, dim} : heads_in(qkv, first * dim, count, dim, norm);
+    };
+    RopeCacheArgs write = rope_args(l.rope);
+    write.q = heads(0, l.heads, l.q_norm);
+    write.q.out = q.data;
+    write.q.out_strides = {0, dim, q.stride};
+    write.k = to_cache(heads(l.heads, l.k.heads, l.k_norm), l.k);
+    write.v = to_cache(heads(l.heads + l.k.heads, l.v.heads, l.v_norm), l.v);
+    if (is_one_kernel) {
+      chain_.add(
+          QkvRopeCacheArgs{write, l.qkv.k, x.rows.data, x.rows.stride, x.pending_norm, l.qkv.part.in(set_), l.qkv.k});
+    } else {
+      chain_.add(write);
+    }
+    return qkv;
   }
 
   void add(const LatentLayer& l, const BlockNorms& norms) {

@@ -18,10 +18,11 @@
 namespace kernelmark::bench {
 
 /// Without its `options`.
-using KernelCall = std::variant<baselines::EmbedArgs, baselines::GateAddArgs, baselines::GegluArgs, RmsNormArgs,
-                                AddRmsNormArgs, AddRmsNormQuantizeArgs, QuantizeArgs, GemmArgs, GemmFp8Args,
-                                GemmW4a16Args, FusedGemmArgs, BatchedGemmArgs, SwigluArgs, RopeCacheArgs, AttentionArgs,
-                                MoeRouteArgs, MoeArgs, CausalConv1dArgs, GatedDeltaArgs, GatedNormArgs, SampleArgs>;
+using KernelCall =
+    std::variant<baselines::EmbedArgs, baselines::GateAddArgs, baselines::GegluArgs, RmsNormArgs, AddRmsNormArgs,
+                 AddRmsNormQuantizeArgs, QuantizeArgs, GemmArgs, GemmFp8Args, GemmW4a16Args, FusedGemmArgs,
+                 BatchedGemmArgs, SwigluArgs, RopeCacheArgs, QkvRopeCacheArgs, AttentionArgs, MoeRouteArgs, MoeArgs,
+                 CausalConv1dArgs, GatedDeltaArgs, GatedNormArgs, SampleArgs>;
 
 struct ChainStyle {
   /// Otherwise there is a kernel for each role of a forward pass, with rope_cache in the place of rope.

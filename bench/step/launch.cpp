@@ -83,6 +83,7 @@ std::int64_t baseline_workspace(const Chain& chain) {
                         [](const AddRmsNormQuantizeArgs& a) { return thrust_norm_quantize_workspace(a.rows, a.cols); },
                         [](const QuantizeArgs& a) { return thrust_quantize_workspace(a.rows, a.cols); },
                         [](const FusedGemmArgs& a) { return UnfusedGemm::workspace_bytes(a); },
+                        [](const QkvRopeCacheArgs& a) { return UnfusedGemm::workspace_bytes(a); },
                         [](const RopeCacheArgs& a) { return thrust_rope_cache_workspace(a); },
                         [](const AttentionArgs& a) { return UnfusedAttention(a.dtype).workspace_bytes(a); },
                         [](const MoeRouteArgs& a) { return thrust_moe_route_workspace(a); },
@@ -93,11 +94,12 @@ std::int64_t baseline_workspace(const Chain& chain) {
 }
 
 cudaError_t launch_on_library(const Chain& chain, const LaunchOptions& options, cudaStream_t s) {
-  return run_each(chain, options, Executor::gpu(s),
-                  Overloaded{on(s, rmsnorm), on(s, add_rmsnorm), on(s, add_rmsnorm_quantize), on(s, quantize),
-                             on(s, gemm), on(s, gemm_fp8), on(s, gemm_w4a16), on(s, fused_gemm), on(s, batched_gemm),
-                             on(s, swiglu), on(s, rope_cache), on(s, attention), on(s, moe_route), on(s, moe),
-                             on(s, causal_conv1d_decode), on(s, gated_delta_decode), on(s, gated_norm), on(s, sample)});
+  return run_each(
+      chain, options, Executor::gpu(s),
+      Overloaded{on(s, rmsnorm), on(s, add_rmsnorm), on(s, add_rmsnorm_quantize), on(s, quantize), on(s, gemm),
+                 on(s, gemm_fp8), on(s, gemm_w4a16), on(s, fused_gemm), on(s, batched_gemm), on(s, swiglu),
+                 on(s, rope_cache), on(s, qkv_rope_cache), on(s, attention), on(s, moe_route), on(s, moe),
+                 on(s, causal_conv1d_decode), on(s, gated_delta_decode), on(s, gated_norm), on(s, sample)});
 }
 
 cudaError_t BaselineChain::operator()(const Chain& chain, const LaunchOptions& options, Executor e) {
@@ -120,7 +122,9 @@ cudaError_t BaselineChain::operator()(const Chain& chain, const LaunchOptions& o
       Overloaded{
           [&](const RmsNormArgs& a) { return e.on_gpu ? cub_rmsnorm(a, e.stream) : thrust_rmsnorm(a, e); },
           [&](const AddRmsNormArgs& a) { return e.on_gpu ? cub_add_rmsnorm(a, e.stream) : thrust_add_rmsnorm(a, e); },
-          [&](const FusedGemmArgs& a) { return fused_gemms_(a, e); }, [&](const MoeArgs& a) { return experts_(a, e); },
+          [&](const FusedGemmArgs& a) { return fused_gemms_(a, e); },
+          [&](const QkvRopeCacheArgs& a) { return fused_gemms_(a, e); },
+          [&](const MoeArgs& a) { return experts_(a, e); },
           [](const GemmW4a16Args& /*never in such a chain*/) { return cudaErrorInvalidValue; }, multiply, attend, draw,
           on(e, thrust_norm_quantize), on(e, thrust_quantize), on(e, thrust_swiglu), on(e, thrust_rope_cache),
           on(e, thrust_moe_route), on(e, thrust_causal_conv1d), on(e, thrust_gated_delta), on(e, thrust_gated_norm)});

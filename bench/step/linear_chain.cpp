@@ -1,7 +1,6 @@
 #include "bench/step/linear_chain.h"
 
 #include <algorithm>
-#include <cstdlib>  //LAB
 #include <utility>
 
 namespace kernelmark::bench {
@@ -31,13 +30,9 @@ StepRows LinearChain::rows(const std::string& name, std::int64_t cols) {
   return {buffer(name, round_up(batch_, 4) * stride * size_of(dtype_)), stride};
 }
 
-/// Past this much of x, too little of a block's shared memory is left for weights in flight.
-bool LinearChain::fuses(const StepMatrix& w, bool with_norm) const {
-  const std::int64_t kMostElements = std::getenv("MOST") ? std::atoi(std::getenv("MOST")) : 16384;  // LAB
-  if (std::getenv("SKIP") && std::string(std::getenv("SKIP")).find("," + w.role + ",") != std::string::npos)
-    return false;  // LAB
-  return style_.fused && w.format == WeightFormat::kPlain && fused_gemm_holds(batch_, w.k, with_norm) &&
-         batch_ * w.k <= kMostElements;
+bool LinearChain::fuses(const StepMatrix& w) const {
+  constexpr std::int64_t kMostTokens = 2;  // With more, every block normalising x costs what the fusion saves.
+  return style_.fused && w.format == WeightFormat::kPlain && batch_ <= kMostTokens;
 }
 
 const StepMatrix* LinearChain::fp8_reader(std::initializer_list<const StepMatrix*> readers, std::int64_t cols) const {
@@ -61,7 +56,7 @@ StepInput LinearChain::normalize_residual(const LayerPart& weight, std::initiali
 
 StepInput LinearChain::normalize(StepRows x, std::int64_t cols, const LayerPart& weight,
                                  std::initializer_list<const StepMatrix*> readers, bool needs_rows) {
-  const auto takes_norm = [&](const StepMatrix* w) { return w == nullptr || fuses(*w, /*with_norm=*/true); };
+  const auto takes_norm = [&](const StepMatrix* w) { return w == nullptr || fuses(*w); };
   if (!needs_rows && std::ranges::all_of(readers, takes_norm)) return {x, weight.in(set_)};
   if (const StepMatrix* reader = fp8_reader(readers, cols)) return normalize_and_quantize(x, {}, weight, *reader);
   const StepRows y = rows("normed " + weight.operand, cols);
@@ -127,7 +122,7 @@ void LinearChain::project_into(const StepMatrix& w, const StepInput& x, StepRows
     project_in_fp8(w, x, y);
   } else if (is_4_bits(w.format) && !style_.for_baselines) {
     add(GemmW4a16Args{w.tensors(dtype_).shape, batch_, x.rows.data, x.rows.stride, w.part.in(set_), y.data, y.stride});
-  } else if (x.pending_norm != nullptr || (fuses(w, false) && !std::getenv("BARE"))) {  // LAB
+  } else if (fuses(w)) {
     add(fused_args(w, x, y));
   } else {
     add(GemmArgs{dtype_, batch_, w.n, w.k, x.rows.data, x.rows.stride, w.part.in(set_), w.k, y.data, y.stride});
@@ -137,7 +132,7 @@ void LinearChain::project_into(const StepMatrix& w, const StepInput& x, StepRows
 StepRows LinearChain::project_gated(const DenseMlp& mlp, const StepInput& x) {
   const std::int64_t width = mlp.down.k;
   const StepRows y = rows("activation", width);
-  if (fuses(mlp.gate_up, x.pending_norm != nullptr)) {
+  if (fuses(mlp.gate_up)) {
     FusedGemmArgs args = fused_args(mlp.gate_up, x, y);
     args.n = width;
     args.activation = mlp.activation;
@@ -151,7 +146,7 @@ StepRows LinearChain::project_gated(const DenseMlp& mlp, const StepInput& x) {
 }
 
 void LinearChain::project_onto_residual(const StepMatrix& w, StepRows x, const LayerPart& norm) {
-  if (norm || !fuses(w, /*with_norm=*/false)) {
+  if (norm || !fuses(w)) {
     add_to_residual(project(w, {x}), norm);
     return;
   }

@@ -38,6 +38,9 @@ class LinearChain {
 
   [[nodiscard]] StepRows residual() const { return residual_; }
 
+  /// Whether fused_gemm() runs it.
+  [[nodiscard]] bool fuses(const StepMatrix& w) const;
+
   /// `readers` are all that will project the result. With `needs_rows`, something else reads it too.
   StepInput normalize_residual(const LayerPart& weight, std::initializer_list<const StepMatrix*> readers,
                                bool needs_rows = false);
@@ -57,7 +60,6 @@ class LinearChain {
   Chain finish() && { return std::move(chain_); }
 
  private:
-  [[nodiscard]] bool fuses(const StepMatrix& w, bool with_norm) const;
   [[nodiscard]] const StepMatrix* fp8_reader(std::initializer_list<const StepMatrix*> readers, std::int64_t cols) const;
   [[nodiscard]] FusedGemmArgs fused_args(const StepMatrix& w, const StepInput& x, StepRows y) const;
   [[nodiscard]] std::int64_t fp8_rows(const StepMatrix& w) const;

@@ -38,6 +38,7 @@ sweeps:
   - {models: [qwen3_8b], tokens: [1, 64], ops: sample, top_k: [0, 50]}
   - {models: [llama3_8b], tokens: [16, 1024], ops: cross_entropy}
   - {models: [llama3_1b], tokens: 1, ops: fused_gemm, roles: [gate_up, down]}
+  - {models: [llama3_1b], tokens: 1, ops: qkv_rope_cache}
   - {models: [qwen3_8b], tokens: [1, 4096], ops: rope_cache}
   - {models: [deepseek_v3], tokens: 64, ops: add_rmsnorm_quantize, scaling: block}
   - {models: [llama3_1b], tokens: 1, ops: decode_step}

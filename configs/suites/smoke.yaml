@@ -38,4 +38,5 @@ cases:
     shapes:
       - tokens:19/q_heads:4/kv_heads:2/dim:64/style:neox/norm:1
       - odd/tokens:3/q_heads:3/kv_heads:1/dim:24/style:interleaved/norm:1/rotary:8/latent:264/kv:fp8
+  - {ops: qkv_rope_cache, shapes: tokens:2/hidden:256/q_heads:4/kv_heads:2/dim:32/style:neox/norm:1}
   - {ops: add_rmsnorm_quantize, shapes: rows:3/cols:904}

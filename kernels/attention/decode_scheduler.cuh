@@ -70,6 +70,27 @@ __device__ __forceinline__ void prefetch_pages(const DecodeParams& d, const KvSp
   if (page < p.page_table_stride) ptx::prefetch_to_l2(row_of(p.page_table, split.sequence, p.page_table_stride) + page);
 }
 
+/// Before a dependent launch's wait, asks the L2 for a contiguous cache's first keys and values. Afterwards they would
+/// queue in DRAM behind the weights that the next kernel prefetches.
+template <int kElementBytes>
+__device__ void prefetch_first_keys(const DecodeParams& d, int sequence, int kv_head, unsigned thread) {
+  constexpr unsigned kPieceBytes = 64;
+  constexpr unsigned kPiecesPerThread = 4;
+  const AttentionParams& p = d.attention;
+  if (p.page_table != nullptr || p.window != kNoWindow || d.by_length) return;
+  const unsigned threads = blockDim.y * kWarpSize;
+#pragma unroll 1
+  for (unsigned i = 0; i < (p.v.data == p.k.data ? 1 : 2) * kPiecesPerThread; ++i) {
+    const CacheSide& side = i < kPiecesPerThread ? p.k : p.v;
+    const unsigned byte = ((blockIdx.y * kPiecesPerThread + i % kPiecesPerThread) * threads + thread) * kPieceBytes;
+    const unsigned row_bytes = side.dim * kElementBytes;
+    const char* head =
+        static_cast<const char*>(side.data) + sequence * side.page_bytes + kv_head * side.head_stride * kElementBytes;
+    if (byte / row_bytes < p.context)
+      ptx::prefetch_to_l2(row_of(head, byte / row_bytes, side.slot_bytes) + byte % row_bytes);
+  }
+}
+
 /// Each sequence has the same number of blocks, which take its steps round-robin. Without a window, which steps a block
 /// gets does not depend on the length, so their pages are looked up while that loads.
 class FixedSplits {

@@ -255,7 +255,11 @@ __global__ void __launch_bounds__(SplitDecode::kMaxWarps* kWarpSize, SplitDecode
   const auto prefetch = [&] {
     if (self.thread() < self.rows.count) prefetch_finish(d.attention, self.rows[self.thread()].head);
   };
-  if (d.attention.pdl) ptx::griddepcontrol_wait();
+  if (d.attention.pdl) {
+    if constexpr (!Scheduler::kPersistent)
+      prefetch_first_keys<Slice::kFp8 ? 1 : 2>(d, self.rows.lane, self.rows.kv_head, self.thread());
+    ptx::griddepcontrol_wait();
+  }
   ptx::launch_dependents();
   Scheduler scheduler(d, self.rows.lane);
 

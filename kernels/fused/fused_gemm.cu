@@ -1,77 +1,128 @@
-// The host side: check the arguments, fit a block into half an SM, launch.
-#include <bit>
-#include <cstdlib>  //LAB
-
+// The host side of fused_gemm() and qkv_rope_cache(): check the arguments, choose a tile, launch.
+#include <type_traits>
 #include "kernels/common/dispatch.cuh"
-#include "kernels/common/launch.cuh"
-#include "kernels/common/operands.h"
+#include "kernels/fused/arguments.h"
+#include "kernels/fused/launch.cuh"
 #include "kernels/fused/sm80_fused_gemm.cuh"
 
 namespace kernelmark {
 namespace detail {
 namespace {
 
-int lab(const char* name, int usual) { return std::getenv(name) ? std::atoi(std::getenv(name)) : usual; }  // LAB
+using FourTokens = FusedTile<2, 1, 2, 64, 80>;
 
-bool is_valid(const FusedGemmArgs& a) {
-  const bool has_norm = a.norm_weight != nullptr;
-  const RowOperands inputs(a.dtype, a.k, {{a.x, a.x_stride}, {a.w, a.w_stride}, {has_norm ? a.norm_weight : a.x, a.k}});
-  const bool known = !a.activation || (*a.activation >= Activation::kSwiglu && *a.activation <= Activation::kClamped);
-  return known && a.k > 0 && a.n <= kMaxSize / 2 && fused_gemm_holds(a.m, a.k, has_norm) && inputs.valid() &&
-         inputs.in_vectors() && holds_rows(a.y, a.y_stride, a.n, 2) && lies_on(a.bias, 2) &&
-         (a.residual == nullptr || holds_rows(a.residual, a.residual_stride, a.n, 2));
+std::uint32_t narrow(std::int64_t size) { return static_cast<std::uint32_t>(size); }
+
+bool has_valid_operands(const FusedGemmArgs& a) {
+  const auto in_vectors = [&](const void* data, std::int64_t stride) {
+    return holds_rows(data, stride, a.k, kVectorBytes) && (stride | a.k) % 8 == 0;
+  };
+  return a.k > 0 && a.m <= kMaxFusedGemmTokens && in_vectors(a.x, a.x_stride) && in_vectors(a.w, a.w_stride) &&
+         lies_on(a.norm_weight, kVectorBytes) && lies_on(a.bias, 2);
 }
 
-FusedGemmParams params_of(const FusedGemmArgs& a) {
-  using Tile = FusedGemmTile;
-  const bool gated = a.activation.has_value();
-  return {.args = a,
-          .activation = GatedActivation::of(a.activation.value_or(Activation::kSwiglu)),
-          .gated = gated,
-          .tiles = static_cast<int>(ceil_div(gated ? 2 * a.n : a.n, Tile::kRows)),
-          .chunks = static_cast<int>(ceil_div(2 * a.k, Tile::kChunkVectors * kVectorBytes)),
-          .tiles_per_round = static_cast<int>(Tile::kRoundSums / (Tile::kRows * a.m)),
-          .token_lanes_log2 = std::countr_zero(kWarpSize / std::bit_ceil(static_cast<unsigned>(a.m))),
-          .prefetched_chunks = lab("FG_PRE", 0),
-          .lab = lab("FG_LAB", 0)};
+/// A warp for each chunk of K if all blocks are then resident at once. Otherwise smaller blocks come and go best.
+template <class Tile>
+int choose_warps(const FusedGemmArgs& a, std::int64_t blocks, const DeviceTraits& device) {
+  constexpr int kRegistersPerScheduler = 16384;  // Of which an SM has four.
+  const int resident =
+      kRegistersPerScheduler / (Tile::registers(a.norm_weight != nullptr) * kWarpSize) * 4 * device.sm_count;
+  const std::int64_t chunks = ceil_div(a.k, Tile::kChunk);
+  const std::int64_t all = std::min<std::int64_t>(chunks, Tile::kMaxWarps);
+  const std::int64_t most = blocks * all <= resident ? all : std::min<std::int64_t>(ceil_div(chunks, 2), 8);
+  return std::max<int>(ceil_div(chunks, ceil_div(chunks, most)), Tile::kMinWarps);
 }
 
-int shared_bytes(const FusedGemmParams& p, int warps) {
-  using Tile = FusedGemmTile;
-  const std::int64_t stages = warps * Tile::kStages * sizeof(WeightStream<__half>::Stage);
-  const std::int64_t sums = warps * Tile::kRoundSums * sizeof(float);
-  return static_cast<int>(stages + p.args.m * Tile::x_pitch(p.chunks) * kVectorBytes +
-                          std::max(sums, p.args.norm_weight != nullptr ? 2 * p.args.k : 0));
+template <class Tile, class Epilogue>
+cudaError_t launch_tile(const FusedGemmArgs& a, const Epilogue& epilogue, const DeviceTraits& device,
+                        cudaStream_t stream) {
+  const std::int64_t blocks = ceil_div(a.activation ? 2 * a.n : a.n, Tile::kRows);
+  const auto token_tiles = static_cast<int>(ceil_div(a.m, Tile::kTokens));
+  const Grid grid{.blocks = blocks,
+                  .threads = dim3(kWarpSize, choose_warps<Tile>(a, blocks * token_tiles, device)),
+                  .pdl = a.options.pdl && device.hopper,
+                  .rows = token_tiles};
+  const FusedOperands operands{a.x,
+                               a.norm_weight,
+                               a.w,
+                               a.bias,
+                               narrow(a.m),
+                               narrow(a.k),
+                               narrow(a.x_stride),
+                               narrow(a.w_stride),
+                               a.eps,
+                               1 / static_cast<float>(a.k),
+                               grid.pdl && a.options.constant_weights};
+  return dispatch_16_bits(a.dtype, [&]<class T>() {
+    const auto kernel =
+        a.norm_weight != nullptr ? gemm_fused<T, Tile, true, Epilogue> : gemm_fused<T, Tile, false, Epilogue>;
+    return launch_in_chain(kernel, grid, {operands, epilogue}, stream);
+  });
 }
 
-Grid grid_of(const FusedGemmParams& p, const DeviceTraits& device) {
-  using Tile = FusedGemmTile;
-  constexpr int kOtherBytes = 1024;  // Static, and half of what the driver keeps for the second block.
-  const int room = device.shared_bytes_per_block / (device.hopper && !lab("FG_WHOLE", 0) ? 2 : 1) - kOtherBytes;
-  const std::int64_t tiles_per_block = ceil_div(p.tiles, device.sm_count);
-  auto warps = static_cast<int>(std::clamp<std::int64_t>(ceil_div(tiles_per_block * p.chunks, lab("FG_DIV", 2)),
-                                                         Tile::kMinWarps, lab("FG_WARPS", Tile::kMaxWarps)));
-  while (warps > Tile::kMinWarps && shared_bytes(p, warps) > room) --warps;
-  return {.blocks = ceil_div(p.tiles, tiles_per_block),
-          .threads = dim3(kWarpSize, warps),
-          .shared_bytes = shared_bytes(p, warps),
-          .pdl = p.args.options.pdl};
+template <class Epilogue>
+cudaError_t launch_fused(const FusedGemmArgs& a, const Epilogue& epilogue, cudaStream_t stream) {
+  DeviceTraits device;
+  if (const cudaError_t status = usable_device_traits(a.options, device); status != cudaSuccess) return status;
+  const auto with = [&]<class Tile>(Tile) { return launch_tile<Tile>(a, epilogue, device, stream); };
+  // From sweeps of whole steps on an H100 and an H200.
+  if constexpr (std::is_same_v<Epilogue, RopeCacheEpilogue>) {
+    return a.m == 1   ? with(FusedTile<8, 4, 1, 80, 80>{})
+           : a.m == 2 ? with(FusedTile<4, 2, 2, 96, 96>{})
+                      : with(FourTokens{});
+  } else {
+    return a.m == 1   ? with(FusedTile<8, 2, 2, 64, 80>{})
+           : a.m == 2 ? with(FusedTile<4, 2, 2, 80, 96>{})
+                      : with(FourTokens{});
+  }
+}
+
+RopeCacheEpilogue epilogue_of(const RopeCacheArgs& r) {
+  const auto part = [](const RopeCacheHeads& h, std::int64_t first_head) {
+    return RopeCacheEpilogue::Part{h.out, h.out_strides, h.fp8_scale, narrow(first_head)};
+  };
+  return {.parts = {part(r.q, 0), part(r.k, r.q.heads), part(r.v, r.q.heads + r.k.heads)},
+          .positions = r.positions,
+          .cos_sin = r.cos_sin,
+          .slots = r.slots,
+          .table_rows = narrow(r.table_rows),
+          .pairs = narrow((r.q.heads + r.k.heads + r.v.heads) * r.q.dim / 2),
+          .angles = narrow(r.rotary / 2),
+          .pairs_per_head = Divisor(r.q.dim / 2),
+          .page_size = Divisor(r.page_size),
+          .neox = r.style == RopeStyle::kNeox};
 }
 
 }  // namespace
 }  // namespace detail
 
-cudaError_t fused_gemm(const FusedGemmArgs& args, cudaStream_t stream) {
+cudaError_t fused_gemm(const FusedGemmArgs& a, cudaStream_t stream) {
   using namespace detail;
-  if (!is_16_bits(args.dtype) || !are_sizes({args.m, args.n, args.k})) return cudaErrorInvalidValue;
-  if (args.m == 0 || args.n == 0) return cudaSuccess;
-  if (!is_valid(args)) return cudaErrorInvalidValue;
+  const Activation activation = a.activation.value_or(Activation::kSwiglu);
+  const bool known = is_16_bits(a.dtype) && activation >= Activation::kSwiglu && activation <= Activation::kClamped;
+  if (!known || !are_sizes({a.m, a.n, a.k})) return cudaErrorInvalidValue;
+  if (a.m == 0 || a.n == 0) return cudaSuccess;
+  if (!has_valid_operands(a) || !holds_rows(a.y, a.y_stride, a.n, 2) ||
+      (a.residual != nullptr && !holds_rows(a.residual, a.residual_stride, a.n, 2)))
+    return cudaErrorInvalidValue;
+  return launch_fused(a,
+                      ResidualEpilogue{a.residual, a.y, narrow(a.residual_stride), narrow(a.y_stride), narrow(a.n),
+                                       GatedActivation::of(activation), a.activation.has_value()},
+                      stream);
+}
 
-  DeviceTraits device;
-  if (const cudaError_t status = usable_device_traits(args.options, device); status != cudaSuccess) return status;
-  FusedGemmParams p = params_of(args);
-  p.args.options.pdl = args.options.pdl && device.hopper;
-  return dispatch_16_bits(args.dtype, [&]<class T>() { return launch(gemm_fused<T>, grid_of(p, device), p, stream); });
+cudaError_t qkv_rope_cache(const QkvRopeCacheArgs& a, cudaStream_t stream) {
+  using namespace detail;
+  const RopeCacheArgs& r = a.heads;
+  if (!is_16_bits(r.dtype) || !are_sizes({r.tokens, a.hidden})) return cudaErrorInvalidValue;
+  if (r.tokens == 0) return cudaSuccess;
+  const auto is_plain = [&](const RopeCacheHeads& h) {
+    return h.heads > 0 && h.dim == r.q.dim && h.in == nullptr && h.norm_weight == nullptr;
+  };
+  if (!has_valid_outputs(r) || !is_plain(r.q) || !is_plain(r.k) || !is_plain(r.v) ||
+      !has_valid_operands(a.projection()))
+    return cudaErrorInvalidValue;
+  return launch_fused(a.projection(), epilogue_of(r), stream);
 }
 
 }  // namespace kernelmark

@@ -2,8 +2,8 @@
 #include <bit>
 
 #include "kernels/common/dispatch.cuh"
-#include "kernels/common/launch.cuh"
-#include "kernels/common/operands.h"
+#include "kernels/fused/arguments.h"
+#include "kernels/fused/launch.cuh"
 #include "kernels/fused/sm80_rope_cache.cuh"
 
 namespace kernelmark {
@@ -12,24 +12,13 @@ namespace {
 
 constexpr int kPerVector = 8;
 
-bool is_valid(const RopeCacheHeads& h, std::int64_t rotary) {
-  if (h.heads == 0) return true;
-  const auto [page, head, slot] = h.out_strides;
-  const bool sized = h.heads > 0 && h.heads <= kMaxRopeCacheHeads && h.dim > 0 && h.dim >= rotary &&
-                     h.dim <= kMaxRopeCacheDim && page >= 0 && slot >= h.dim && head >= (h.heads > 1 ? h.dim : 0);
-  return sized && (h.dim | h.in_stride | page | head | slot) % kPerVector == 0 &&
-         holds_rows(h.in, h.in_stride, h.heads * h.dim, kVectorBytes) && lies_on(h.norm_weight, kVectorBytes) &&
-         h.out != nullptr && lies_on(h.out, h.fp8_scale != nullptr ? kPerVector : kVectorBytes) &&
-         lies_on(h.fp8_scale, sizeof(float));
+bool is_valid_input(const RopeCacheHeads& h) {
+  return h.heads == 0 || (holds_rows(h.in, h.in_stride, h.heads * h.dim, kVectorBytes) &&
+                          h.in_stride % kPerVector == 0 && lies_on(h.norm_weight, kVectorBytes));
 }
 
 bool is_valid(const RopeCacheArgs& a) {
-  const bool has_angles =
-      is_array(a.positions) && a.cos_sin != nullptr && lies_on(a.cos_sin, kVectorBytes) && a.table_rows > 0;
-  const bool has_slots = is_array(a.slots) && a.page_size > 0 && a.page_size <= kMaxSize;
-  return (a.style == RopeStyle::kNeox || a.style == RopeStyle::kInterleaved) && rope_cache_turns(a.style, a.rotary) &&
-         is_valid(a.q, a.rotary) && is_valid(a.k, a.rotary) && is_valid(a.v, 0) && (a.rotary == 0 || has_angles) &&
-         (a.k.heads + a.v.heads == 0 || has_slots);
+  return has_valid_outputs(a) && is_valid_input(a.q) && is_valid_input(a.k) && is_valid_input(a.v);
 }
 
 }  // namespace
@@ -61,7 +50,8 @@ cudaError_t rope_cache(const RopeCacheArgs& args, cudaStream_t stream) {
                   .pdl = p.args.options.pdl,
                   .rows = static_cast<int>(ceil_div(warps, kBlockWarps))};
   return dispatch_16_bits(args.dtype, [&]<class T>() {
-    return launch(widest > kPerVector * kWarpSize ? rope_cache_heads<T, 2> : rope_cache_heads<T, 1>, grid, p, stream);
+    return launch_in_chain(widest > kPerVector * kWarpSize ? rope_cache_heads<T, 2> : rope_cache_heads<T, 1>, grid, p,
+                           stream);
   });
 }
 

@@ -1,210 +1,213 @@
-// Weight-streaming persistent GEMM for up to 8 tokens, with RMSNorm in its prologue, and the bias, a gated activation
-// and the residual add in its epilogue.
+// Skinny GEMM for a few tokens, with RMSNorm in its prologue, and one of epilogues.cuh. Its folded MMAs are those of
+// sm80_gemm_decode.cuh.
 //
-// Grid: at most a block for each SM. Tiles of 8 rows are dealt out round-robin. With an activation, a tile's rows are
-// those of the gate and of up by turns.
-// Warps: all alike, lanes x warps. They take the chunks of the block's tiles round-robin, across the ends of tiles.
-// Shared memory: a three-stage cp.async pipeline for each warp; all of x; and each warp's partial sums, where at first
-// the norm's weights lie.
+// Grid: tiles of W's rows x tiles of tokens. Rows come in pairs that the epilogue picks, such as a gate and its up: the
+// upper half of each MMA has the first of each pair, and the lower half the second.
+// Warps: all alike, lanes x warps. They take the chunks of K round-robin.
+// Shared memory: only each warp's sums of squares and partial sums, and what the epilogue has loaded.
 //
-// A block takes at most half an SM. Under PDL the next GEMM's block thus starts beside it, and fills its own pipelines
-// with weights just when this one waits for x and leaves DRAM idle.
+// Every block normalises x for itself, while its first weights are on their way. Under PDL those weights load before
+// the wait, as the preceding kernel's blocks leave, so DRAM stays busy across the boundary. A persistent kernel is
+// slower in such a chain: its blocks start wherever there is room, and so two land on one SM.
 #pragma once
 
-#include "kernels/fused/norm_prologue.cuh"
-#include "kernels/gemm/epilogue/strided_sum.cuh"
+#include "kernels/fused/epilogues.cuh"
+#include "kernels/gemm/sm80_gemm_decode.cuh"
 
 namespace kernelmark::detail {
 
-/// Where a row of a tile lies in w, and which column of y it is for.
-struct TileRow {
-  int col;
-  int row;
-
-  __device__ TileRow(const FusedGemmParams& p, int tile, int own)
-      : col((tile * FusedGemmTile::kRows + own) >> int{p.gated}),
-        row(p.gated && own % 2 == 1 ? col + static_cast<int>(p.args.n) : col) {}
+struct FusedOperands {
+  const void* x;
+  const void* norm_weight;
+  const void* w;
+  const void* bias;
+  std::uint32_t m;
+  std::uint32_t k;
+  std::uint32_t x_stride;
+  std::uint32_t w_stride;
+  float eps;
+  float inverse_k;
+  bool weights_first;  ///< They may load before the wait.
 };
 
-/// A warp's chunks of w, on their way through shared memory.
-template <class T>
-class WeightStream {
-  using Tile = FusedGemmTile;
-
- public:
-  using Stage = uint4[Tile::kRows][Tile::kChunkVectors];
-
-  __device__ WeightStream(const FusedGemmParams& p, Stage* stages) : p_(p), stages_(stages) {}
-
-  __device__ void fill() {
-#pragma unroll 1
-    for (int stage = 0; stage < Tile::kStages; ++stage) fetch(stages_[stage]);
-  }
-
-  /// d[token, row] += the next chunk times `x`, which is that chunk of this lane's token. An MMA does not care which k
-  /// lies where as long as both operands agree, so each lane's vectors are used as they are.
-  __device__ void multiply(float (&d)[4], const uint4* x, bool has_token) {
-    const unsigned row = threadIdx.x / 4;
-    ptx::cp_async_wait<Tile::kStages - 1>();
-    __syncwarp();
-#pragma unroll
-    for (int first = 0; first < Tile::kChunkVectors; first += 4) {
-      const unsigned vector = first + threadIdx.x % 4;
-      const uint4 w = stages_[stage_][row][swizzled(row, vector)];
-      const uint4 a = has_token ? x[vector] : uint4{};
-      ptx::mma<T>(d, {a.x, 0, a.y, 0}, w.x, w.y);
-      ptx::mma<T>(d, {a.z, 0, a.w, 0}, w.z, w.w);
-    }
-    __syncwarp();
-    fetch(stages_[stage_]);
-    stage_ = stage_ + 1 < Tile::kStages ? stage_ + 1 : 0;
-  }
-
- private:
-  /// Neighbouring rows are read together, and so lie in different banks.
-  static __device__ unsigned swizzled(unsigned row, unsigned vector) { return vector ^ (row % 2 * 4); }
-
-  /// What lies outside the matrix is zeros.
-  __device__ void fetch(Stage& stage) {
-#pragma unroll 1
-    for (; chunk_ >= p_.chunks; chunk_ -= p_.chunks) tile_ += gridDim.x;
-    if (tile_ < p_.tiles) {
-      const unsigned vector = threadIdx.x % Tile::kChunkVectors;
-      const unsigned own = threadIdx.x / Tile::kChunkVectors;
-      const int k = (chunk_ * Tile::kChunkVectors + vector) * VectorAccess<T>::kSize;
-      const TileRow first(p_, tile_, own);
-      const int hop = p_.gated ? 1 : 2;
-      const int cols_left = k < static_cast<int>(p_.args.k) ? static_cast<int>(p_.args.n) - first.col : 0;
-      const T* source = static_cast<const T*>(p_.args.w) + first.row * p_.args.w_stride + k;
-#pragma unroll
-      for (int i = 0; i < Tile::kRows / 2; ++i, source += hop * p_.args.w_stride) {
-#ifdef LAB_EVICT
-        ptx::cp_async_evict_first(ptx::pinned(ptx::shared_address(&stage[2 * i + own][swizzled(own, vector)])), source,
-                                  i * hop < cols_left);
-#else
-        ptx::cp_async(ptx::shared_address(&stage[2 * i + own][swizzled(own, vector)]), source, i * hop < cols_left);
-#endif
-      }
-    }
-    ptx::cp_async_commit();
-    chunk_ += blockDim.y;
-  }
-
-  const FusedGemmParams& p_;
-  Stage* stages_;
-  int stage_ = 0;
-  int tile_ = blockIdx.x;
-  int chunk_ = threadIdx.y;
+template <class Epilogue>
+struct FusedGemmParams {
+  FusedOperands operands;
+  Epilogue epilogue;
 };
 
-/// The block's chunks that follow those in its pipelines. A thread takes one row of one tile.
-template <class T>
-__device__ void prefetch_later_chunks(const FusedGemmParams& p, int thread) {
-  using Tile = FusedGemmTile;
-  constexpr int kChunkCols = Tile::kChunkVectors * VectorAccess<T>::kSize;
-  const int nth = thread / Tile::kRows;
-  const TileRow own(p, blockIdx.x + nth * gridDim.x, thread % Tile::kRows);
-  const int first_chunk = blockDim.y * Tile::kStages - nth * p.chunks;
-  const int first = max(first_chunk, 0) * kChunkCols;
-  const int end = min((first_chunk + p.prefetched_chunks) * kChunkCols, static_cast<int>(p.args.k));
-  if (own.col < p.args.n && first < end)
-    ptx::bulk_prefetch_to_l2(static_cast<const T*>(p.args.w) + own.row * p.args.w_stride + first,
-                             (end - first) * sizeof(T));
+template <int kFoldSize, int kRowTileCount, int kDepthSize, int kRegisters, int kRegistersWithNorm>
+struct FusedTile {
+  static constexpr int kFold = kFoldSize;
+  static constexpr int kRowTiles = kRowTileCount;
+  static constexpr int kDepth = kDepthSize;  ///< The steps of a chunk, which are all in flight at once.
+  static constexpr int kMaxWarps = 16;
+  static constexpr int kTokens = 8 / kFold;
+  static constexpr int kHalfRows = 8 / kFold;  ///< Of an MMA.
+  static constexpr int kRows = 2 * kRowTiles * kHalfRows;
+  static constexpr int kStep = 32 * kFold;
+  static constexpr int kChunk = kDepth * kStep;
+  static constexpr int kPitch = kRows + (kFold == 1 ? 4 : 0);  ///< Of a token's sums, padded against bank conflicts.
+  static constexpr int kMinWarps = ceil_div(kRows * kTokens, kWarpSize);
+
+  /// The fewer, the more weights an SM has in flight.
+  static constexpr int registers(bool norm) { return norm ? kRegistersWithNorm : kRegisters; }
+
+  static __device__ PairedRow row(unsigned in_tile) {
+    return {blockIdx.x * (kRows / 2) + in_tile / (2 * kHalfRows) * kHalfRows + in_tile % kHalfRows,
+            in_tile / kHalfRows % 2 == 1};
+  }
+};
+
+/// A lane's vectors of one chunk of a row.
+template <class T, class Tile>
+struct ChunkVectors {
+  uint4 steps[Tile::kDepth];
+
+  template <bool kReadOnce = false>
+  __device__ void load(const T* row, unsigned k, unsigned end) {
+#pragma unroll
+    for (int step = 0; step < Tile::kDepth; ++step)
+      steps[step] = load_vector<true, kReadOnce>(row + k, step * Tile::kStep, end - k);
+  }
+
+  [[nodiscard]] __device__ float squares() const {
+    float sums[2] = {};
+#pragma unroll
+    for (const uint4& bits : steps) {
+      const auto x = VectorAccess<T>::unpack(bits);
+#pragma unroll
+      for (int i = 0; i < 8; ++i) sums[i % 2] += x[i] * x[i];
+    }
+    return sums[0] + sums[1];
+  }
+
+  __device__ void normalize(float scale, const ChunkVectors& weights) {
+#pragma unroll
+    for (int step = 0; step < Tile::kDepth; ++step) {
+      ptx::keep_packed(steps[step]);
+      auto x = VectorAccess<T>::unpack(steps[step]);
+#pragma unroll
+      for (int i = 0; i < 8; ++i) x[i] = x[i] * scale * VectorAccess<T>::unpack(weights.steps[step])[i];
+      steps[step] = VectorAccess<T>::pack(x);
+    }
+  }
+};
+
+/// 1 / rms of the lane's token, by the whole block. `first` is its chunk at `k`.
+template <class T, class Tile>
+__device__ float inverse_rms(const FusedOperands& p, const T* x, const ChunkVectors<T, Tile>& first, unsigned k) {
+  constexpr int kLanes = 4 * Tile::kFold;
+  __shared__ float of_warps[Tile::kTokens][Tile::kMaxWarps];
+  float squares = 0;
+#pragma unroll 1
+  while ((k += blockDim.y * Tile::kChunk) < p.k) {
+    ChunkVectors<T, Tile> later;
+    later.load(x, k, p.k);
+    squares += later.squares();
+  }
+  squares = merge_lanes<kLanes>(squares + first.squares());
+  float* const own = of_warps[threadIdx.x / kLanes];
+  if (threadIdx.x % kLanes == 0) own[threadIdx.y] = squares;
+  __syncthreads();
+  return rsqrtf(strided_sum<Tile::kMaxWarps>(own, 1, blockDim.y) * p.inverse_k + p.eps);
 }
 
-/// One thread's sum of a round, which are laid out [tile][token][row]. Its loads hide under the mainloop.
-template <class T>
-class FusedEpilogue {
- public:
-  __device__ FusedEpilogue(const FusedGemmParams& p, int tile, int token, int row, bool is_in_round) : p_(p) {
-    const FusedGemmArgs& a = p.args;
-    const TileRow own(p, tile, row);
-    if (!is_in_round || own.col >= a.n) return;
-    if (a.bias != nullptr) bias_ = static_cast<const T*>(a.bias)[own.row];
-    if (own.row != own.col) return;
-    if (a.residual != nullptr) residual_ = static_cast<const T*>(a.residual)[token * a.residual_stride + own.col];
-    y_ = static_cast<T*>(a.y) + token * a.y_stride + own.col;
-  }
+/// A block's first threads each have one output, of [token][row]. It is worked out afresh at each use, since to keep it
+/// would take registers from the mainloop.
+template <class Tile>
+struct OwnOutput {
+  unsigned thread = ptx::pinned(threadIdx.y * kWarpSize + threadIdx.x);
+  unsigned token = blockIdx.y * Tile::kTokens + thread / Tile::kRows;
+  PairedRow row = Tile::row(thread % Tile::kRows);
 
-  /// By whole warps.
-  __device__ void store(float sum) const {
-    sum += static_cast<float>(bias_);
-    if (p_.gated) sum = p_.activation(sum, __shfl_xor_sync(kWholeWarp, sum, 1));
-    if (y_ != nullptr) *y_ = static_cast<T>(sum + static_cast<float>(residual_));
+  [[nodiscard]] __device__ bool exists(const FusedOperands& p) const {
+    return thread < Tile::kRows * Tile::kTokens && token < p.m;
   }
-
- private:
-  const FusedGemmParams& p_;
-  T bias_{};
-  T residual_{};
-  T* y_ = nullptr;
 };
 
-template <class T>
-__global__ void __launch_bounds__((FusedGemmTile::kMaxWarps * kWarpSize), 2)
-    gemm_fused(const __grid_constant__ FusedGemmParams p) {
-  using Tile = FusedGemmTile;
-  using Stage = typename WeightStream<T>::Stage;
-  const LaunchOptions& options = p.args.options;
-  const auto m = static_cast<unsigned>(p.args.m);
-  const unsigned warps = blockDim.y;
-  const unsigned thread = threadIdx.y * kWarpSize + threadIdx.x;
-  extern __shared__ __align__(128) char bytes[];
-  auto* const stages = reinterpret_cast<Stage*>(bytes);
-  auto* const x = reinterpret_cast<uint4*>(stages + warps * Tile::kStages);
-  uint4* const after_x = x + m * Tile::x_pitch(p.chunks);
-  auto* const sums = reinterpret_cast<float*>(after_x);
+template <class T, class Tile, bool kNorm, class Epilogue>
+__global__ void __maxnreg__(Tile::registers(kNorm))
+    gemm_fused(const __grid_constant__ FusedGemmParams<Epilogue> params) {
+  constexpr int kLanes = 4 * Tile::kFold;  // Of one row.
+  __shared__ float partial_sums[Tile::kMaxWarps][Tile::kTokens * Tile::kPitch];
+  __shared__ typename Epilogue::Loaded loaded[Tile::kMinWarps * kWarpSize];
+  __shared__ float biases[Tile::kMinWarps * kWarpSize];
+  const FusedOperands& p = params.operands;
+  const Epilogue& epilogue = params.epilogue;
 
-  // Prologue.
-  const NormPrologue<T> prologue(p, x, after_x);
-  WeightStream<T> weights(p, stages + threadIdx.y * Tile::kStages);
-  const bool weights_first = options.pdl && options.constant_weights;
-  if (options.pdl && !(p.lab & 1)) ptx::launch_dependents();
-  if (weights_first) {
-    prologue.fetch_weights();
-    weights.fill();
-    prefetch_later_chunks<T>(p, thread);
-  }
-  const unsigned sum_token = thread / Tile::kRows % m;
-  const unsigned sum_tile = thread / Tile::kRows / m;
-  if (options.pdl) ptx::griddepcontrol_wait();
-  if (options.pdl && (p.lab & 1)) ptx::launch_dependents();
-  prologue.fetch_x();
-  if (!weights_first) prologue.fetch_weights();
-  ptx::cp_async_commit();
-  if (!weights_first) weights.fill();
-  const auto epilogue_from = [&](int tile) {
-    return FusedEpilogue<T>(p, tile + sum_tile * gridDim.x, sum_token, thread % Tile::kRows,
-                            sum_tile < p.tiles_per_round);
+  // Rows and tokens past the end repeat the last one, and are not stored.
+  const unsigned own_row = threadIdx.x / kLanes;
+  const T* x = row_of(static_cast<const T*>(p.x), min(blockIdx.y * Tile::kTokens + own_row, p.m - 1), p.x_stride);
+  const T* w[2 * Tile::kRowTiles];
+#pragma unroll
+  for (int i = 0; i < 2 * Tile::kRowTiles; ++i)
+    w[i] = row_of(static_cast<const T*>(p.w), epilogue.row_of_w(Tile::row(i * Tile::kHalfRows + own_row)), p.w_stride);
+
+  ChunkVectors<T, Tile> weights[2 * Tile::kRowTiles];
+  ChunkVectors<T, Tile> norm_weights;
+  ChunkVectors<T, Tile> tokens;
+  const auto load_weights = [&](unsigned k) {
+    if constexpr (kNorm) norm_weights.load(static_cast<const T*>(p.norm_weight), k, p.k);
+#pragma unroll
+    for (int i = 0; i < 2 * Tile::kRowTiles; ++i) weights[i].template load</*kReadOnce=*/true>(w[i], k, p.k);
   };
 
-  const unsigned token = threadIdx.x / 4;
-  const uint4* const own_x = x + token * Tile::x_pitch(p.chunks);
-  int chunk = threadIdx.y;
-  for (int tile = blockIdx.x; tile < p.tiles;) {
-    const FusedEpilogue<T> epilogue = epilogue_from(tile);
-    if (tile == blockIdx.x) {
-      weights_first ? ptx::cp_async_wait<0>() : ptx::cp_async_wait<Tile::kStages>();
-      prologue.finish();
-    }
-
-    // Mainloop: one round of tiles.
-    const bool is_first_round = tile == blockIdx.x;
-    float* own_sums = sums + threadIdx.y * Tile::kRoundSums + 2 * threadIdx.x;
-    if (!is_first_round) __syncthreads();
-#pragma unroll 1
-    for (int i = 0; i < p.tiles_per_round && tile < p.tiles; ++i, tile += gridDim.x, own_sums += m * Tile::kRows) {
-      float d[4] = {};
-#pragma unroll 1
-      for (; chunk < p.chunks; chunk += warps) weights.multiply(d, own_x + chunk * Tile::kChunkVectors, token < m);
-      chunk -= p.chunks;
-      if (token < m) *reinterpret_cast<float2*>(own_sums) = {d[0], d[1]};
-    }
-
-    // Epilogue: sum over the warps.
-    __syncthreads();
-    if (thread < Tile::kRoundSums) epilogue.store(strided_sum<Tile::kMaxWarps>(sums + thread, Tile::kRoundSums, warps));
+  // Prologue. The epilogue's loads hide under it and the mainloop.
+  const unsigned own_k = threadIdx.x % kLanes * VectorAccess<T>::kSize;
+  unsigned chunk = threadIdx.y * Tile::kChunk;
+  ptx::launch_dependents();
+  if (!p.weights_first) ptx::griddepcontrol_wait();
+  load_weights(chunk + own_k);
+  if (p.weights_first && blockIdx.x == 0 && threadIdx.y == 0) epilogue.prefetch(blockIdx.y * Tile::kTokens);
+  ptx::griddepcontrol_wait();
+  tokens.load(x, chunk + own_k, p.k);
+  decltype(epilogue.template peek<T>(0, {})) peeked{};
+  T bias{};
+  if (const OwnOutput<Tile> own; own.exists(p)) {
+    peeked = epilogue.template peek<T>(own.token, own.row);
+    if (p.bias != nullptr) bias = static_cast<const T*>(p.bias)[epilogue.row_of_w(own.row)];
   }
+  const float scale = kNorm ? inverse_rms(p, x, tokens, chunk + own_k) : 1;
+  if (const OwnOutput<Tile> own; own.exists(p)) {
+    epilogue.load(loaded[own.thread], peeked, own.token, own.row);
+    biases[own.thread] = static_cast<float>(bias);
+  }
+
+  // Mainloop.
+  float d[Tile::kRowTiles][4] = {};
+#pragma unroll 1
+  while (true) {
+    if constexpr (kNorm) tokens.normalize(scale, norm_weights);
+#pragma unroll
+    for (int step = 0; step < Tile::kDepth; ++step) {
+#pragma unroll
+      for (int i = 0; i < Tile::kRowTiles; ++i) {
+        const uint4& upper = weights[2 * i].steps[step];
+        const uint4& lower = weights[2 * i + 1].steps[step];
+        const uint4& b = tokens.steps[step];
+        ptx::mma<T>(d[i], {upper.x, lower.x, upper.y, lower.y}, b.x, b.y);
+        ptx::mma<T>(d[i], {upper.z, lower.z, upper.w, lower.w}, b.z, b.w);
+      }
+    }
+    chunk += blockDim.y * Tile::kChunk;
+    if (chunk >= p.k) break;
+    load_weights(chunk + own_k);
+    tokens.load(x, chunk + own_k, p.k);
+  }
+
+  // Epilogue: sum over the warps.
+#pragma unroll
+  for (int i = 0; i < Tile::kRowTiles; ++i)
+    store_unfolded<Tile::kFold, Tile::kPitch>(partial_sums[threadIdx.y] + i * 2 * Tile::kHalfRows, d[i], threadIdx.x);
+  __syncthreads();
+  if (threadIdx.y >= Tile::kMinWarps) return;
+  const OwnOutput<Tile> own;
+  const float* sums =
+      partial_sums[0] + own.thread / Tile::kRows % Tile::kTokens * Tile::kPitch + own.thread % Tile::kRows;
+  const float sum = strided_sum<Tile::kMaxWarps>(sums, Tile::kTokens * Tile::kPitch, blockDim.y) + biases[own.thread];
+  const float other = __shfl_xor_sync(kWholeWarp, sum, Tile::kHalfRows);
+  if (own.exists(p)) epilogue.template store<T>(loaded[own.thread], own.token, own.row, sum, other);
 }
 
 }  // namespace kernelmark::detail

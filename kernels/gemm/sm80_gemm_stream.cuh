@@ -133,29 +133,42 @@ __global__ void __launch_bounds__((StreamConfig::kMaxWarps * kWarpSize), 1)
 
   int next_row = blockIdx.x * kSide;
   int next_chunk = warp;
-  if (p.pdl) {
-    ptx::launch_dependents();
-    for (int row = warp; p.constant_weights && threadIdx.x == 0 && row < min(kSide, p.n - next_row); row += warps)
-      ptx::bulk_prefetch_to_l2(row_of(static_cast<const T*>(p.w), next_row + row, p.w_stride), p.k * sizeof(T));
-    ptx::griddepcontrol_wait();
+  const auto advance = [&] {
+    next_chunk += warps;
+    if (next_chunk >= chunks) {
+      next_chunk = warp;
+      next_row += gridDim.x * kSide;
+    }
+  };
+
+  // Under a dependent launch, constant weights fill the pipelines before the wait, and the first tile's rest the L2.
+  const bool weights_first = p.pdl && p.constant_weights;
+  if (p.pdl) ptx::launch_dependents();
+  if (weights_first) {
+#pragma unroll 1
+    for (int stage = 0; stage < kStages && next_row < p.n; ++stage, advance())
+      stages[stage].w.fetch<T>(p.w, p.w_stride, next_row, p.n, next_chunk, p.k);
+    next_row = blockIdx.x * kSide;
+    next_chunk = warp;
+    const int fetched = kStages * warps * int{StreamConfig::kChunkBytes / sizeof(T)};
+    for (int row = warp; fetched < p.k && threadIdx.x == 0 && row < min(kSide, p.n - next_row); row += warps)
+      ptx::bulk_prefetch_to_l2(row_of(static_cast<const T*>(p.w), next_row + row, p.w_stride) + fetched,
+                               (p.k - fetched) * sizeof(T));
   }
+  if (p.pdl) ptx::griddepcontrol_wait();
 
   // A chunk of x comes with the first weights that need it, and only this warp will read it.
-  const auto fetch = [&](StreamStage& stage) {
+  const auto fetch = [&](StreamStage& stage, bool has_weights = false) {
     if (next_row < p.n) {
-      stage.w.fetch<T>(p.w, p.w_stride, next_row, p.n, next_chunk, p.k);
+      if (!has_weights) stage.w.fetch<T>(p.w, p.w_stride, next_row, p.n, next_chunk, p.k);
       if constexpr (kBlockScales) stage.fetch_scales(p, next_row, next_chunk);
       if (next_row == blockIdx.x * kSide) x[next_chunk].fetch<T>(p.x, p.x_stride, 0, p.m, next_chunk, p.k);
-      next_chunk += warps;
-      if (next_chunk >= chunks) {
-        next_chunk = warp;
-        next_row += gridDim.x * kSide;
-      }
+      advance();
     }
     ptx::cp_async_commit();
   };
 #pragma unroll 1
-  for (int stage = 0; stage < kStages; ++stage) fetch(stages[stage]);
+  for (int stage = 0; stage < kStages; ++stage) fetch(stages[stage], weights_first);
 
   int stage = 0;
   for (int first_row = blockIdx.x * kSide; first_row < p.n; first_row += gridDim.x * kSide) {

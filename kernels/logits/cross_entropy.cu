@@ -1,7 +1,6 @@
 // The host side of cross_entropy(): check the arguments, slice the rows, launch.
 #include <algorithm>
 #include <cmath>
-#include <cstdlib>
 
 #include "kernelmark/logits.h"
 #include "kernels/common/dispatch.cuh"
@@ -35,8 +34,6 @@ cudaError_t cross_entropy(const CrossEntropyArgs& args, cudaStream_t stream) {
     constexpr int kStaticSharedBytes = 5 << 10;
     const std::int64_t vectors = ceil_div(args.cols * std::int64_t{sizeof(T)}, kVectorBytes);
     Walk walk = choose_walk(args.rows, vectors, kVectorBytes, /*at_a_time=*/4, device);
-    if (getenv("CE_T")) walk.threads = atoi(getenv("CE_T"));  // LAB
-    if (getenv("CE_C")) walk.cluster = atoi(getenv("CE_C"));  // LAB
     const int slice = static_cast<int>(slice_of(vectors, walk.cluster));
     CrossEntropyParams p{args, slice,
                          std::min(slice, (device.shared_bytes_per_block - kStaticSharedBytes) / kVectorBytes)};

@@ -61,9 +61,9 @@ TEST_P(FusedTest, ASmallCaseOfTheGemmInPlace) {
   EXPECT_TRUE(adds_onto_the_residual(DType::kFp16, 7, 2203, 40));
 }
 
-TEST_P(FusedTest, TheGemmOverSeveralRoundsOfTiles) {
-  EXPECT_TRUE(adds_onto_the_residual(DType::kBf16, 1, 19001, 136));
-  EXPECT_TRUE(adds_onto_the_residual(DType::kFp16, 3, 6001, 1032));
+TEST_P(FusedTest, TheGemmOverSeveralChunksAndTilesOfTokens) {
+  EXPECT_TRUE(adds_onto_the_residual(DType::kBf16, 2, 19, 20008));
+  EXPECT_TRUE(adds_onto_the_residual(DType::kFp16, 11, 601, 4104));
 }
 
 TEST_P(FusedTest, ASmallCaseOfQInPlaceAPagedCacheAndPadding) {
@@ -114,6 +114,48 @@ TEST_P(FusedTest, ASmallCaseOfQInPlaceAPagedCacheAndPadding) {
   EXPECT_TRUE(passes(trial, {&norm, &angles}));
 }
 
+TEST_P(FusedTest, ASmallCaseOfTheQkvProjectionWithPadding) {
+  constexpr std::int64_t kDim = 16;
+  Trial trial(device(), DType::kFp16, "a quarter turn of equal sums, and a token that is not cached");
+  Matrix& x = trial.input(2, 64, {0.5F, 0.5F});
+  Matrix& w = trial.input(3 * kDim, 64, {0.25F, 0.25F});
+  Matrix& q = trial.output(2, kDim);
+  Matrix& caches = trial.input(2, 2 * kDim, {3, 3});  // [slot, k and v]
+  Matrix& slots = integers(trial, {-1, 0});
+  Matrix& positions = integers(trial, {0, 1});
+  Matrix& angles = trial.input_of(DType::kFp32, 2, kDim);
+  for (std::int64_t i = 0; i < 2 * kDim; ++i) angles.set(i / kDim, i % kDim, i / kDim == i % kDim / (kDim / 2) ? 1 : 0);
+
+  trial.expect(q, 1, [](std::int64_t token, std::int64_t d) {
+    return Expected{token == 1 && d < kDim / 2 ? -8.0 : 8.0, 0};
+  });
+  trial.expect(caches, 1, [](std::int64_t slot, std::int64_t d) {
+    return Expected{slot == 1 ? 3.0 : d < kDim / 2 ? -8 : 8, 0};
+  });
+  const auto to = [](void* out, std::int64_t stride) {
+    return RopeCacheHeads{1, kDim, nullptr, 0, nullptr, out, {0, 0, stride}};
+  };
+  const QkvRopeCacheArgs args{.heads = {.dtype = DType::kFp16,
+                                        .tokens = 2,
+                                        .q = to(q.twin(), kDim),
+                                        .k = to(caches.twin(), 2 * kDim),
+                                        .v = to(static_cast<std::uint16_t*>(caches.twin()) + kDim, 2 * kDim),
+                                        .rotary = kDim,
+                                        .positions = static_cast<std::int32_t*>(positions.twin()),
+                                        .cos_sin = static_cast<float*>(angles.twin()),
+                                        .table_rows = 2,
+                                        .slots = static_cast<std::int32_t*>(slots.twin()),
+                                        .page_size = 2},
+                              .hidden = 64,
+                              .x = x.twin(),
+                              .x_stride = 64,
+                              .w = w.twin(),
+                              .w_stride = 64,
+                              .options = GetParam().options};
+  trial.set_launch([&](Executor executor) { return qkv_rope_cache(args, executor.stream); });
+  EXPECT_TRUE(passes(trial, {&w, &angles}));
+}
+
 TEST_P(FusedTest, ASmallCaseOfTheNormInPlaceWithoutAResidual) {
   constexpr std::int64_t kCols = 328;
   Trial trial(device(), DType::kFp16, "equal magnitudes, so that each q is the largest");
@@ -145,9 +187,9 @@ TEST_F(FusedArguments, OfTheGemm) {
   const auto status = status_with(
       fused_gemm, {.m = 2, .n = 3, .k = 16, .x = p_, .x_stride = 16, .w = p_, .w_stride = 16, .y = p_, .y_stride = 3});
   EXPECT_EQ(status([](auto& a) { a.m = 0; }), cudaSuccess);
-  EXPECT_EQ(status([](auto& a) { a.m = 9; }), cudaErrorInvalidValue);
+  EXPECT_EQ(status([](auto& a) { a.m = kMaxFusedGemmTokens + 1; }), cudaErrorInvalidValue);
   EXPECT_EQ(status([](auto& a) { a.k = 12; }), cudaErrorInvalidValue);
-  EXPECT_EQ(status([](auto& a) { a.k = a.x_stride = a.w_stride = 16392; }), cudaErrorInvalidValue);
+  EXPECT_EQ(status([](auto& a) { a.w_stride = 20; }), cudaErrorInvalidValue);
   EXPECT_EQ(status([](auto& a) { a.dtype = DType::kFp32; }), cudaErrorInvalidValue);
   EXPECT_EQ(status([&](auto& a) { a.norm_weight = p_ + 1; }), cudaErrorInvalidValue);
   EXPECT_EQ(status([&](auto& a) { a.residual = p_; }), cudaErrorInvalidValue);

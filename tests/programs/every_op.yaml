@@ -20,4 +20,5 @@ cases:
   - {ops: gated_norm, shapes: tokens:2/heads:2/dim:8}
   - {ops: fused_gemm, shapes: m:2/n:16/k:64/norm:1/epilogue:residual}
   - {ops: rope_cache, shapes: tokens:2/q_heads:2/kv_heads:1/dim:16/style:neox/norm:1}
+  - {ops: qkv_rope_cache, shapes: tokens:2/hidden:64/q_heads:2/kv_heads:1/dim:16/style:neox/norm:1}
   - {ops: add_rmsnorm_quantize, shapes: rows:2/cols:64/scaling:row}

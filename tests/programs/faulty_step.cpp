@@ -20,7 +20,7 @@ void add_without(const std::string& kind) {
     });
     if (last == chain.calls.rend()) throw Declined("the model has no such kernel");
     chain.calls.erase(std::prev(last.base()));
-    KERNELMARK_CUDA(BaselineChain()(chain, a.set.options, Executor::host()));
+    KERNELMARK_CUDA(BaselineChain()(chain, a.set.options, baselines::Executor::host()));
   };
   decode_step_op().add(
       {.name = "without_" + kind, .run_on_host = run, .workspace = [](const Case&) { return 64 << 20; }});

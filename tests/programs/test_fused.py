@@ -5,14 +5,14 @@ import pytest
 from programs import FUSED, plan, results, run
 
 
-def shapes(*flags):
-    cases = plan(FUSED, *flags, "--benchmark_filter=/kernelmark")
+def shapes(*flags, op):
+    cases = plan(FUSED, *flags, f"--benchmark_filter=^{op}/.*/kernelmark")
     assert {case["calls"] for case in cases} == {0}
     return [case["name"].split("/bf16/")[1].removesuffix("/kernelmark") for case in cases]
 
 
 def test_a_dense_step_has_five_gemms_of_a_few_tokens():
-    assert shapes("--model=llama3_8b", "--tokens=1,16", "--op=fused_gemm") == [
+    assert shapes("--model=llama3_8b", "--tokens=1,16", op="fused_gemm") == [
         "tokens:1/m:1/n:6144/k:4096/norm:1/epilogue:store",
         "tokens:1/m:1/n:4096/k:4096/norm:0/epilogue:residual",
         "tokens:1/m:1/n:14336/k:4096/norm:1/epilogue:swiglu",
@@ -22,7 +22,7 @@ def test_a_dense_step_has_five_gemms_of_a_few_tokens():
 
 
 def test_a_model_gives_its_norms_and_its_latent():
-    assert shapes("--model=qwen3_8b,deepseek_v3", "--tokens=4", "--op=rope_cache") == [
+    assert shapes("--model=qwen3_8b,deepseek_v3", "--tokens=4", op="rope_cache") == [
         "tokens:4/q_heads:32/kv_heads:8/dim:128/style:neox/norm:1",
         "tokens:4/q_heads:128/kv_heads:1/dim:64/style:interleaved/norm:1/latent:512",
     ]
@@ -31,7 +31,6 @@ def test_a_model_gives_its_norms_and_its_latent():
 @pytest.mark.parametrize(
     ("shape", "reason"),
     [
-        ("m:9/n:8/k:64/norm:0/epilogue:store", "up to 8 tokens"),
         ("m:1/n:8/k:60/norm:0/epilogue:store", "multiple of 8"),
         ("tokens:1/q_heads:1/kv_heads:1/dim:24/style:neox/norm:0", "a multiple of 16"),
         ("rows:1/cols:32776", "at most 32768"),
@@ -44,12 +43,14 @@ def test_what_a_kernel_cannot_serve_is_a_named_skip(shape, reason):
 SMALL_CASES = {
     "m:1,5/n:13/k:72/norm:0,1/epilogue:store,residual,swiglu,geglu,clamped/bias:1": 20,
     "tokens:19/q_heads:3/kv_heads:2/dim:48/style:neox,interleaved/norm:0,1/rotary:32,48/kv:plain,fp8": 16,
+    "tokens:1,2,5/hidden:8/q_heads:3/kv_heads:1/dim:24/style:neox,interleaved/norm:1/rotary:16/bias:1/kv:plain,fp8": 12,
     "rows:3/cols:8,136": 4,
 }
 LARGE_CASES = {
     "m:1,2,3,8/n:1,2051,40000/k:8,3592/norm:1/epilogue:residual,swiglu": 48,
     "m:1/n:300/k:16384,32768/norm:0/epilogue:store": 2,
     "tokens:1,70/q_heads:5/kv_heads:1/dim:64,256/style:neox/norm:1/latent:8,512": 8,
+    "tokens:1,2,3/hidden:4104/q_heads:32/kv_heads:8/dim:128/style:neox/norm:0,1": 6,
     "rows:1,200/cols:1024,2056,9000,32768": 16,
 }
 

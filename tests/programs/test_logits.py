@@ -91,3 +91,9 @@ def test_cross_entropy_of_over_2_to_the_32_logits():
     if document["context"]["skipped"]:
         pytest.skip("the GPU is too small")
     assert [row["rel_err"] < 1e-3 for row in document["benchmarks"]] == [True, True]
+
+
+def test_many_rows_may_round_their_targets_gradient_alike():
+    flags = ("--case=rows:128/cols:4000", "--dtype=bf16", "--seed=1", "--benchmark_filter=^cross_entropy")
+    (row,) = results(LOGITS, *flags, "--device=cpu", "--once")["benchmarks"]
+    assert row["rel_err"] < 2**-8

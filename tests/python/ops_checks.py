@@ -92,6 +92,16 @@ def arguments_of(name, where, rows=3):
             new(64),
             new(64),
         ),
+        "qkv_rope_cache": (
+            new(rows, 72),
+            new(7 * 64, 72) / 8,
+            *cache,
+            whole([70, -1, 3])[:rows],
+            lengths % 8,
+            scales(8, 32),
+            "neox",
+            new(72),
+        ),
         "add_rmsnorm_quantize": (x, new(*x.shape), new(264), "block"),
     }[name]
 

@@ -191,5 +191,10 @@ def rope_cache(
     )
 
 
+def qkv_rope_cache(x, w, q_out, k_out, v_out, slots, positions, cos_sin, style, eps, kv_heads, norm_weight=None):
+    caches = (cache.unflatten(1, (kv_heads, 1, -1)) for cache in (k_out, v_out))
+    q_out.copy_(ops.qkv_rope_cache(x, w, *caches, slots, positions, cos_sin, style, norm_weight, eps=eps).flatten(1))
+
+
 def add_rmsnorm_quantize(x, residual, weight, scaling, eps):
     return residual, *ops.add_rmsnorm_quantize(x, residual, weight, scaling, eps)

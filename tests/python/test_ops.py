@@ -15,7 +15,7 @@ DIRECT = ("rmsnorm", "add_rmsnorm", "rmsnorm_bwd", "softmax", "softmax_bwd", "sw
 ATTENTION = ("attention_decode", "attention_prefill", "mla_decode", "batched_gemm")
 RESHAPED = ("gemm_fp8", "gemm_w4a16", "quantize", "rope", *ATTENTION, "moe", "grouped_gemm", "moe_route")
 RESHAPED += ("sample", "cross_entropy", "causal_conv1d_decode", "gated_delta_decode", "gated_norm")
-RESHAPED += ("fused_gemm", "rope_cache", "add_rmsnorm_quantize")
+RESHAPED += ("fused_gemm", "rope_cache", "qkv_rope_cache", "add_rmsnorm_quantize")
 
 
 def test_every_op_passes_the_harness_check_on_the_smoke_suite(device):

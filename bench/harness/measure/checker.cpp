@@ -42,7 +42,7 @@ void Checker::report_error(const std::string& counter, const float* values, cons
 }
 
 void Checker::compare_within(std::string_view name, Tolerance tolerance, const Evaluate& evaluate) {
-  if (pass_ != nullptr) tolerance = tolerance.of_repeated_values();
+  if (pass_ != nullptr || values_repeat_) tolerance = tolerance.of_repeated_values();
   // A reference's terms may say nothing true of values that its author did not foresee.
   if (pass_ != nullptr && pass_->is_guess) tolerance = tolerance.coarse(1.0 / 8);
   const Operand& operand = actual_.operand(name);

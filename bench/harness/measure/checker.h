@@ -84,6 +84,9 @@ class Checker {
   /// For what the op itself allows every implementation: see Precision::term_error.
   void allow_term_error(double share) { precision_.term_error = std::max(precision_.term_error, share); }
 
+  /// For an output whose norm is carried by many equal values. Their roundings do not average out.
+  void allow_repeated_values() { values_repeat_ = true; }
+
   /// The first rows of an operand of uniform values, before they were rounded to its dtype.
   const float* unrounded(std::string_view name, std::int64_t rows);
 
@@ -108,6 +111,7 @@ class Checker {
   std::set<std::string> compared_;
   Comparison total_;
   bool is_untimed_pass_ = false;
+  bool values_repeat_ = false;
   const CheckPass* pass_ = nullptr;
   std::span<const std::int32_t> draws_;
 };

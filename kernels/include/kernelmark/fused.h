@@ -23,10 +23,8 @@
 
 namespace kernelmark {
 
-/// All of x lies in each block's shared memory, so fused_gemm() is for a few tokens.
-constexpr bool fused_gemm_holds(std::int64_t m, std::int64_t k, bool with_norm) {
-  return m <= 8 && k <= 32768 / (with_norm ? m + 1 : m);
-}
+/// Every block reads all of x, and w is read once for every 4 tokens. From about 3, the separate ops are faster.
+inline constexpr std::int64_t kMaxFusedGemmTokens = 1 << 16;
 
 /// y = activation(rmsnorm(x) w^T + bias) + residual, where each part but the GEMM is optional. The norm's result is
 /// rounded to `dtype`, as between two kernels, and after that only y is.
@@ -94,6 +92,39 @@ struct RopeCacheArgs {
 };
 
 cudaError_t rope_cache(const RopeCacheArgs& args, cudaStream_t stream);
+
+/// rope_cache() of rmsnorm(x) w^T + bias, whose columns are the heads of q, then k, then v. That is never rounded.
+/// Like fused_gemm(), it is for one or two tokens.
+struct QkvRopeCacheArgs {
+  /// Its `eps` is that of x's norm. There are heads of all three, of one size, without an `in` or a `norm_weight`.
+  RopeCacheArgs heads{};
+  std::int64_t hidden = 0;
+  const void* x = nullptr;  ///< [tokens, hidden]
+  std::int64_t x_stride = 0;
+  const void* norm_weight = nullptr;  ///< [hidden], or none.
+  const void* w = nullptr;            ///< [all heads * dim, hidden]
+  std::int64_t w_stride = 0;
+  const void* bias = nullptr;  ///< One for each row of w, or none.
+  LaunchOptions options{};     ///< In place of those in `heads`.
+
+  /// The GEMM alone, without a `y`.
+  [[nodiscard]] constexpr FusedGemmArgs projection() const {
+    return {.dtype = heads.dtype,
+            .m = heads.tokens,
+            .n = (heads.q.heads + heads.k.heads + heads.v.heads) * heads.q.dim,
+            .k = hidden,
+            .x = x,
+            .x_stride = x_stride,
+            .norm_weight = norm_weight,
+            .eps = heads.eps,
+            .w = w,
+            .w_stride = w_stride,
+            .bias = bias,
+            .options = options};
+  }
+};
+
+cudaError_t qkv_rope_cache(const QkvRopeCacheArgs& args, cudaStream_t stream);
 
 inline constexpr std::int64_t kMaxNormQuantizeCols = 32768;
 

@@ -10,7 +10,7 @@ from kernelmark.ops.attention import (
 )
 from kernelmark.ops.delta_net import causal_conv1d_decode, gated_delta_decode, gated_norm
 from kernelmark.ops.experts import grouped_gemm, moe, moe_route
-from kernelmark.ops.fused import add_rmsnorm_quantize, fused_gemm, rope_cache
+from kernelmark.ops.fused import add_rmsnorm_quantize, fused_gemm, qkv_rope_cache, rope_cache
 from kernelmark.ops.logits import cross_entropy, sample
 from kernelmark.ops.matmul import batched_gemm, gemm, gemm_fp8, quantize, quantize_with_scale, sparse_gemv
 from kernelmark.ops.rows import add_rmsnorm, rmsnorm, rmsnorm_bwd, softmax, softmax_bwd, swiglu
@@ -38,6 +38,7 @@ __all__ = [
     "moe",
     "moe_route",
     "moe_w4a16",
+    "qkv_rope_cache",
     "quantize",
     "quantize_with_scale",
     "repack_w4",

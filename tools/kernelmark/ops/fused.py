@@ -1,6 +1,8 @@
 """The fused ops of a decode step: kernels/include/kernelmark/fused.h."""
 
+from collections.abc import Callable, Sequence
 from contextlib import nullcontext
+from dataclasses import dataclass
 
 import torch
 from torch import Tensor
@@ -71,8 +73,6 @@ def fused_gemm(
     """act(rmsnorm(x) w^T + bias) + residual, for a few tokens. Each part but the GEMM is optional."""
     y = _fused_gemm_outputs(x, w, norm_weight, act, residual, bias, eps)
     m, n, k = rows_of(x), y.shape[-1], x.shape[-1]
-    holds = core.kernels.fused_gemm_holds(m, k, norm_weight is not None) if m > 0 else True
-    require(holds, "fused_gemm holds up to 8 tokens, and 32768 elements of x and norm_weight")
     if y.numel() > 0:
         prologue = aligned(x), flat(norm_weight), eps
         activation = None if act is None else core.kernels.Activation[act]
@@ -81,12 +81,73 @@ def fused_gemm(
     return y
 
 
-def _check_cache(name: str, x: Tensor, cache: Tensor, scale: Tensor | None, k_cache: Tensor) -> None:
-    require(cache.dim() == 4, f"{name}_cache must be [pages, heads, slots, dim]")
-    shape = (k_cache.shape[0], x.shape[1], k_cache.shape[2], x.shape[2])
-    expect(f"{name}_cache", cache, [x.dtype if scale is None else torch.float8_e4m3fn], shape, x.device)
-    if scale is not None:
-        expect(f"{name}_scale", scale.reshape(-1), _FP32, (1,), x.device)
+def _in_vectors(cache: Tensor) -> Tensor:
+    """Itself if the kernel can write its heads, and else a copy."""
+    *outer, inner = cache.stride()
+    fits = inner == 1 and cache.data_ptr() % (8 * cache.element_size()) == 0 and all(each % 8 == 0 for each in outer)
+    return cache if fits and min(outer) >= cache.shape[3] else cache.new_empty(cache.shape).copy_(cache)
+
+
+@dataclass
+class _CacheWrite:
+    """What rope_cache and qkv_rope_cache have in common."""
+
+    k_cache: Tensor
+    v_cache: Tensor
+    slots: Tensor
+    positions: Tensor
+    cos_sin: Tensor
+    style: str
+    k_scale: Tensor | None
+    v_scale: Tensor | None
+    eps: float
+
+    def check(self, q: Tensor) -> Tensor:
+        """`q` is the result, which this returns."""
+        expect_word(core.kernels.RopeStyle, "style", self.style)
+        require(self.k_cache.dim() == self.v_cache.dim() == 4, "the caches must be [pages, heads, slots, dim]")
+        pages, _, page_size, _ = self.k_cache.shape
+        for name, cache, scale in (("k", self.k_cache, self.k_scale), ("v", self.v_cache, self.v_scale)):
+            shape = pages, cache.shape[1], page_size, cache.shape[3]
+            expect(f"{name}_cache", cache, [q.dtype if scale is None else torch.float8_e4m3fn], shape, q.device)
+            if scale is not None:
+                expect(f"{name}_scale", scale.reshape(-1), _FP32, (1,), q.device)
+        widest = core.kernels.MAX_ROPE_CACHE_DIM
+        for dim in (q.shape[2], self.k_cache.shape[3], self.v_cache.shape[3]):
+            require(0 < dim <= widest and dim % 8 == 0, f"a head must be a multiple of 8, up to {widest}")
+        expect("slots", self.slots, INDICES, q.shape[:1], q.device)
+        expect("positions", self.positions, INDICES, q.shape[:1], q.device)
+        expect("cos_sin", self.cos_sin, _FP32, None, q.device)
+        is_table = self.cos_sin.dim() == 2 and self.cos_sin.numel() > 0
+        fits = is_table and self.cos_sin.shape[1] <= min(q.shape[2], self.k_cache.shape[3])
+        require(fits, "cos_sin must be [positions, rotary], with a rotary of at most dim")
+        return q
+
+    def launch(
+        self,
+        kernel: Callable[..., None],
+        q: Tensor,
+        inputs: Sequence[tuple[Tensor | None, Tensor | None]],
+        *more: object,
+    ) -> None:
+        """`inputs` are the rows and the norm's weight of q, k and v."""
+        kind, (pages, _, page_size, _) = core.kernels.RopeStyle[self.style], self.k_cache.shape
+        turns = core.kernels.rope_cache_turns(kind, self.cos_sin.shape[1])
+        require(turns, "rotary must be up to 256: a multiple of 16, or of 8 if interleaved")
+        require_within("positions", self.positions, len(self.cos_sin))
+        if self.slots.is_cpu:
+            require_within("slots", self.slots[self.slots >= 0], pages * page_size)
+        if len(q) == 0:
+            return
+        with (
+            in_place(self.k_cache, _in_vectors(self.k_cache)) as k,
+            in_place(self.v_cache, _in_vectors(self.v_cache)) as v,
+        ):
+            parts = zip(inputs, (q.transpose(0, 1)[None], k, v), (None, self.k_scale, self.v_scale), strict=True)
+            heads = ((out.shape[1], out.shape[3], *given, out, scale) for given, out, scale in parts)
+            angles = *self.cos_sin.shape, self.positions.int().contiguous(), flat(self.cos_sin)
+            places = self.slots.int().contiguous(), page_size
+            launch(kernel, q.device, (q.dtype, len(q), *heads, self.eps, kind, *angles, *places), *more)
 
 
 def _rope_cache_outputs(
@@ -106,28 +167,16 @@ def _rope_cache_outputs(
     v_scale: Tensor | None = None,
     eps: float = _EPS,
 ) -> Tensor:
-    expect_word(core.kernels.RopeStyle, "style", style)
     expect("q", q, SIXTEEN_BITS, None, q.device)
-    require(q.dim() == k.dim() == v.dim() == 3, "q, k and v must be [tokens, heads, dim]")
+    require(q.dim() == 3, "q, k and v must be [tokens, heads, dim]")
+    y = _CacheWrite(k_cache, v_cache, slots, positions, cos_sin, style, k_scale, v_scale, eps).check(
+        q.new_empty(q.shape)
+    )
+    like("k", k, q, (q.shape[0], *k_cache.shape[1::2]))
+    like("v", v, q, (q.shape[0], *v_cache.shape[1::2]))
     for name, x, norm in (("q", q, q_norm), ("k", k, k_norm), ("v", v, v_norm)):
-        like(name, x, q, (q.shape[0], *x.shape[1:]))
-        require(x.shape[2] <= core.kernels.MAX_ROPE_CACHE_DIM, f"a head has up to {core.kernels.MAX_ROPE_CACHE_DIM}")
         _check_norm(f"{name}_norm", norm, x, eps)
-    _check_cache("k", k, k_cache, k_scale, k_cache)
-    _check_cache("v", v, v_cache, v_scale, k_cache)
-    expect("slots", slots, INDICES, q.shape[:1], q.device)
-    expect("positions", positions, INDICES, q.shape[:1], q.device)
-    expect("cos_sin", cos_sin, _FP32, None, q.device)
-    fits = cos_sin.dim() == 2 and cos_sin.numel() > 0 and cos_sin.shape[1] <= min(q.shape[2], k.shape[2])
-    require(fits, "cos_sin must be [positions, rotary], with a rotary of at most dim")
-    return q.new_empty(q.shape)
-
-
-def _in_vectors(cache: Tensor) -> Tensor:
-    """Itself if the kernel can write its heads, and else a copy."""
-    *outer, inner = cache.stride()
-    fits = inner == 1 and cache.data_ptr() % (8 * cache.element_size()) == 0 and all(each % 8 == 0 for each in outer)
-    return cache if fits and min(outer) >= cache.shape[3] else cache.new_empty(cache.shape).copy_(cache)
+    return y
 
 
 @custom_op(_rope_cache_outputs, mutates=("k_cache", "v_cache"))
@@ -149,22 +198,65 @@ def rope_cache(
     eps: float = _EPS,
 ) -> Tensor:
     """Norms each head, rotates q and k, writes k and v to their `slots` unless those are negative, and returns q."""
-    norms, scales = (q_norm, k_norm, v_norm), (k_scale, v_scale)
-    y = _rope_cache_outputs(q, k, v, k_cache, v_cache, slots, positions, cos_sin, style, *norms, *scales, eps)
-    kind, (pages, _, page_size, _) = core.kernels.RopeStyle[style], k_cache.shape
-    turns = core.kernels.rope_cache_turns(kind, cos_sin.shape[1])
-    require(turns, "rotary must be up to 256: a multiple of 16, or of 8 if interleaved")
-    require_within("positions", positions, len(cos_sin))
-    if slots.is_cpu:
-        require_within("slots", slots[slots >= 0], pages * page_size)
-    if len(q) > 0:
-        with in_place(k_cache, _in_vectors(k_cache)) as keys, in_place(v_cache, _in_vectors(v_cache)) as values:
-            parts = zip((q, k, v), norms, (y.transpose(0, 1)[None], keys, values), (None, *scales), strict=True)
-            heads = ((*x.shape[1:], aligned(x.flatten(1)), flat(norm), out, scale) for x, norm, out, scale in parts)
-            angles = *cos_sin.shape, positions.int().contiguous(), flat(cos_sin)
-            places = slots.int().contiguous(), page_size
-            launch(core.kernels.rope_cache, q.device, q.dtype, len(q), *heads, eps, kind, *angles, *places)
+    places, norms, last = (
+        (k_cache, v_cache, slots, positions, cos_sin, style),
+        (q_norm, k_norm, v_norm),
+        (k_scale, v_scale, eps),
+    )
+    y = _rope_cache_outputs(q, k, v, *places, *norms, *last)
+    inputs = [(aligned(x.flatten(1)), flat(norm)) for x, norm in zip((q, k, v), norms, strict=True)]
+    _CacheWrite(*places, *last).launch(core.kernels.rope_cache, y, inputs)
     return y
+
+
+def _qkv_outputs(
+    x: Tensor,
+    w: Tensor,
+    k_cache: Tensor,
+    v_cache: Tensor,
+    slots: Tensor,
+    positions: Tensor,
+    cos_sin: Tensor,
+    style: str = "neox",
+    norm_weight: Tensor | None = None,
+    bias: Tensor | None = None,
+    k_scale: Tensor | None = None,
+    v_scale: Tensor | None = None,
+    eps: float = _EPS,
+) -> Tensor:
+    _fused_gemm_outputs(x, w, norm_weight, None, None, bias, eps)
+    require(x.dim() == 2, "x must be [tokens, hidden]")
+    is_cache = k_cache.dim() == 4 and k_cache.shape == v_cache.shape and k_cache.numel() > 0
+    require(is_cache, "both caches must be [pages, heads, slots, dim]")
+    _, kv_heads, _, dim = k_cache.shape
+    heads = w.shape[0] // dim - 2 * kv_heads
+    require(heads > 0 and w.shape[0] % dim == 0, "w must hold whole heads of q, and then the caches' of k and of v")
+    write = _CacheWrite(k_cache, v_cache, slots, positions, cos_sin, style, k_scale, v_scale, eps)
+    return write.check(x.new_empty(x.shape[0], heads, dim))
+
+
+@custom_op(_qkv_outputs, mutates=("k_cache", "v_cache"))
+def qkv_rope_cache(
+    x: Tensor,
+    w: Tensor,
+    k_cache: Tensor,
+    v_cache: Tensor,
+    slots: Tensor,
+    positions: Tensor,
+    cos_sin: Tensor,
+    style: str = "neox",
+    norm_weight: Tensor | None = None,
+    bias: Tensor | None = None,
+    k_scale: Tensor | None = None,
+    v_scale: Tensor | None = None,
+    eps: float = _EPS,
+) -> Tensor:
+    """rope_cache of rmsnorm(x) w^T + bias, for a few tokens."""
+    places, last = (k_cache, v_cache, slots, positions, cos_sin, style), (k_scale, v_scale, eps)
+    q = _qkv_outputs(x, w, *places, norm_weight, bias, *last)
+    projection = x.shape[1], aligned(x), flat(norm_weight), aligned(w), flat(bias)
+    _CacheWrite(*places, *last).launch(core.kernels.qkv_rope_cache, q, [(None, None)] * 3, *projection)
+    return q
 
 
 def _norm_quantize_outputs(
