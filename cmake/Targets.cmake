@@ -19,6 +19,7 @@ function(kernelmark_configure target)
   target_compile_options(${target} PRIVATE
     "$<$<COMPILE_LANGUAGE:CXX>:${warnings};-Wpedantic>"
     "$<$<COMPILE_LANGUAGE:CUDA>:-Xcompiler=${for_nvcc};--extended-lambda;--expt-relaxed-constexpr;-lineinfo>"
+    "$<$<COMPILE_LANGUAGE:CUDA>:-Xfatbin=-compress-all>"  # With line information, a program would be 200 MB.
     "$<$<CONFIG:>:-O2;-DNDEBUG>")  # Inside a project that has no build type.
   target_compile_features(${target} PUBLIC cxx_std_20)
   kernelmark_require_cuda20(${target} PRIVATE)

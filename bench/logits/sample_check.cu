@@ -103,7 +103,7 @@ void expect_sample(const SampleArgs& a, Checker& check) {
   for (std::int64_t row = 0; row < a.rows; ++row) {
     if (const auto why = why_not_kept(choices[row], standings[row], a.cols, choices[row].slack + sums_error))
       throw WrongResult("token_ids[" + std::to_string(row) + "] is " + std::to_string(choices[row].token) + ", which " +
-                        *why);
+                        *why + ", in operand set " + std::to_string(check.set_index()));
   }
   check.accept_output("token_ids");
 }

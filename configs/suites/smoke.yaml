@@ -1,4 +1,4 @@
-description: A few seconds that touch every op, small enough for --device=cpu.
+description: A few seconds that touch every kernel, small enough for --device=cpu.
 sweeps:
   - {models: [llama7b], tokens: [1, 128], ops: [rmsnorm, add_rmsnorm]}
   - {models: [qwen3_8b, deepseek_v3], tokens: 16, roles: [q_norm, kv_latent]}

@@ -3,8 +3,8 @@
 // The columns of a head's state are independent, so the grid has a block for each slab of 8 accesses' width: 32 columns
 // in vectors. The slab stays in registers. With S the state before this token, and q and k as given,
 //
-//   delta = (v - decay k^T S / |k|) beta      S' = decay S + k delta / |k|      y = (decay q^T S + q.k delta / |k|) /
-//   |q|
+//   delta = (v - decay k^T S / |k|) beta      S' = decay S + k delta / |k|
+//   y     = (decay q^T S + q.k delta / |k|) / |q|
 //
 // so the two norms, q.k and both products with S take one reduction over the block. Shared memory holds only each
 // warp's part of it.

@@ -16,6 +16,7 @@ from programs import (
     QUICK,
     RMSNORM,
     ROOT,
+    ROUNDS_TO_E4M3,
     SPARSE_GEMV,
     SWIGLU,
     by_implementation,
@@ -49,8 +50,9 @@ def test_every_op_of_every_program_is_right_or_a_named_skip(device):
     for row in document["benchmarks"]:
         assert all(math.isfinite(row[counter]) for counter in COUNTERS | {"compile_s", "peak_MB"})
         assert 0 < row["p20_us"] <= row["p50_us"] <= row["p90_us"]
-        assert row["rel_err"] < 6e-3
-        assert row["cosine"] > 0.9999
+        error = 4e-2 if ROUNDS_TO_E4M3.search(row["name"]) else 6e-3
+        assert row["rel_err"] < error
+        assert row["cosine"] > 1 - error**2
 
 
 def test_compiled_rows_stand_beside_a_programs_in_every_tool(device, tmp_path):

@@ -16,7 +16,7 @@ cases:
   - {ops: cross_entropy, shapes: rows:2/cols:64}
   - {ops: sample, shapes: rows:2/cols:64/top_k:5}
   - {ops: causal_conv1d_decode, shapes: batch:2/channels:16/width:4}
-  - {ops: gated_delta_decode, shapes: batch:2/k_heads:1/v_heads:2/dim:8}
+  - {ops: gated_delta_decode, shapes: batch:2/k_heads:1/v_heads:2/dim:4}
   - {ops: gated_norm, shapes: tokens:2/heads:2/dim:8}
   - {ops: fused_gemm, shapes: m:2/n:16/k:64/norm:1/epilogue:residual}
   - {ops: rope_cache, shapes: tokens:2/q_heads:2/kv_heads:1/dim:16/style:neox/norm:1}

@@ -4,7 +4,7 @@ import time
 
 import pytest
 
-from programs import FP8, GEMM, JSON, PROGRAMS, RMSNORM, ROOT, names, plan, run, strict_json
+from programs import FP8, GEMM, JSON, PROGRAMS, RMSNORM, ROOT, STEP, names, plan, run, strict_json
 
 OURS = "--benchmark_filter=/kernelmark$"
 
@@ -30,6 +30,8 @@ def test_a_suites_shapes_take_them_too(tmp_path):
 )
 def test_the_names_of_rows_reproduce_their_cases_whole(program, flags):
     cases = plan(program, *flags.split())
+    if program == STEP and "smoke" in flags:
+        pytest.skip("no built-in model is small enough for the smoke suite")
     assert plan(program, *(f"--case={case['name']}" for case in cases)) == cases
 
 

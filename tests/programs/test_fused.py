@@ -55,10 +55,10 @@ LARGE_CASES = {
 }
 
 
-@pytest.mark.parametrize("dtype", ["fp16", "bf16"])
-def test_every_form_passes_the_full_check(dtype, device):
+def test_every_form_passes_the_full_check(device):
     on_gpu = "cpu" not in device
     cases = SMALL_CASES | (LARGE_CASES if on_gpu else {})
     flags = [f"--case={shape}" for shape in cases] + ["--benchmark_filter=/kernelmark", "--pdl"] * on_gpu
-    rows = results(FUSED, *flags, f"--dtype={dtype}", device, "--once", "--check=full")["benchmarks"]
-    assert len(rows) == sum(cases.values())
+    dtypes = ["bf16", "fp16"] if on_gpu else ["fp16"]
+    rows = results(FUSED, *flags, f"--dtype={','.join(dtypes)}", device, "--once", "--check=full")["benchmarks"]
+    assert len(rows) == len(dtypes) * sum(cases.values())

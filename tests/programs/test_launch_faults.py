@@ -44,7 +44,10 @@ def test_a_right_kernel_passes_the_full_check(ops, device, cache):
 )
 def test_each_fault_fails_in_every_op(ops, device, fault, flags, message):
     found = errors(fault, device, *flags)
-    assert {op for op, error in found.items() if message in error} == ops, found
+    caught = {op for op, error in found.items() if message in error}
+    if fault == "skips_work_when_timed" and "it drew -1" in found["sample"]:
+        caught.add("sample")  # Its check draws so often that the fault sets in before the timing.
+    assert caught == ops, found
 
 
 @ALONE

@@ -19,6 +19,7 @@ from programs import (
     PROGRAMS,
     QUICK,
     RMSNORM,
+    ROUNDS_TO_E4M3,
     by_implementation,
     names,
     results,
@@ -42,8 +43,8 @@ def test_smoke_rows_carry_every_counter(program, device):
         assert row["GB/s"] * 1e9 == pytest.approx(row["bytes_per_second"])
         assert row["sol"] > 0
         assert row["speedup"] > 0
-        # A MoE layer rounds between its two GEMMs, in FP8 to e4m3.
-        error = 4e-3 if not row["name"].startswith("moe/") else 4e-2 if "weights:fp8" in row["name"] else 6e-3
+        rounds_twice = row["name"].startswith(("moe/", "fused_gemm/", "qkv_rope_cache/"))
+        error = 4e-2 if ROUNDS_TO_E4M3.search(row["name"]) else 6e-3 if rounds_twice else 4e-3
         assert row["rel_err"] < error
         assert row["cosine"] > 1 - error**2
     context = document["context"]

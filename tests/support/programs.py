@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import subprocess
 from pathlib import Path
 
@@ -30,6 +31,9 @@ FAULTY_W4A16 = BUILD / "tests" / "faulty_w4a16"
 FAULTY_ATTENTION = BUILD / "tests" / "faulty_attention"
 RELEASED = ROOT / "tests" / "released" / "0.1"
 PROGRAMS = sorted(BUILD.glob("bench_*"))
+
+# Of the smoke suite, the rows whose reference does not round so.
+ROUNDS_TO_E4M3 = re.compile("^moe/.*weights:fp8|^rope_cache/.*kv:fp8|^add_rmsnorm_quantize/")
 
 QUICK = "--benchmark_min_time=0"
 JSON = "--benchmark_format=json"

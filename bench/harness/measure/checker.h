@@ -47,6 +47,8 @@ class Checker {
 
   [[nodiscard]] const OperandSet& operands() const { return actual_; }
 
+  [[nodiscard]] std::int64_t set_index() const { return set_index_; }
+
   /// The operands hold other values than the timed ones: those of `pass`, if there is one.
   void begin_untimed_pass(const CheckPass* pass, std::span<const std::int32_t> draws = {});
 

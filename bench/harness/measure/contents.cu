@@ -37,12 +37,18 @@ struct RandomPattern {
       return static_cast<std::int32_t>(random_bits(random_bits(seed, draw), index));
     return static_cast<std::int32_t>(shuffled_index(random_bits(seed, draw), index, per_copy));
   }
+  __host__ __device__ float uniform(std::uint64_t key, std::int64_t index) const {
+    return fmaf(random_unit(key, index), (values.high - values.low) / 2, (values.high + values.low) / 2);
+  }
+  __host__ __device__ bool is_appended(std::int64_t index) const {
+    return appended_cols > 0 && index % cols >= cols - appended_cols;
+  }
   __host__ __device__ float usual_value(std::int64_t draw, std::int64_t index) const {
     if (generated != nullptr) return generated[draw * per_copy + index];
     const std::uint64_t key = random_bits(seed, draw);
     if (values.kind == Values::Kind::kExponential)
       return fmaf(random_exponential(key, index), values.high - values.low, values.low);
-    const float value = fmaf(random_unit(key, index), (values.high - values.low) / 2, (values.high + values.low) / 2);
+    const float value = uniform(key, index);
     if (values.row_halvings == 0) return value;
     const auto row_hash = static_cast<std::uint32_t>(random_bits(~key, index / cols));
     return value / static_cast<float>(1U << row_hash % (values.row_halvings + 1));
@@ -63,13 +69,51 @@ struct RandomPattern {
     reinterpret_cast<std::int32_t*>(data)[place(index)] = exact_value(draw, index);
   }
   __host__ __device__ bool holds(const std::byte* data, std::int64_t draw, std::int64_t index) const {
-    if (appended_cols > 0 && index % cols >= cols - appended_cols) return true;
+    if (is_appended(index)) return true;
     if (is_exact()) return reinterpret_cast<const std::int32_t*>(data)[place(index)] == exact_value(draw, index);
     const float found = baselines::load_any(dtype, data, place(index));
     const float written = baselines::round_to_any(dtype, value(draw, index));
     return found == written || (found != found && written != written);
   }
 };
+
+/// The same for plain uniform values, as a whole model's weights are, in a fraction of the time. A place is 16 bytes.
+template <DType kDType>
+struct UniformVectors {
+  static constexpr int kSize = 16 / size_of(kDType);
+
+  RandomPattern elements;
+  std::int64_t per_copy = elements.per_copy / kSize;
+
+  __host__ __device__ uint4 vector(std::int64_t draw, std::int64_t index) const {
+    const std::uint64_t key = random_bits(elements.seed, draw);
+    uint4 bits{};
+    alignas(16) std::byte stored[16];
+    for (int i = 0; i < kSize; ++i) baselines::store_any(kDType, stored, i, elements.uniform(key, index * kSize + i));
+    memcpy(&bits, stored, sizeof(bits));
+    return bits;
+  }
+  __host__ __device__ void write(std::byte* data, std::int64_t draw, std::int64_t index) const {
+    reinterpret_cast<uint4*>(data)[index] = vector(draw, index);
+  }
+  __host__ __device__ bool holds(const std::byte* data, std::int64_t draw, std::int64_t index) const {
+    const uint4 found = reinterpret_cast<const uint4*>(data)[index];
+    const uint4 written = vector(draw, index);
+    return (found.x == written.x && found.y == written.y && found.z == written.z && found.w == written.w) ||
+           elements.is_appended(index * kSize);
+  }
+};
+
+/// Returns `action(vectors)`, or false where the pattern is no UniformVectors.
+template <class Action>
+bool in_vectors(const RandomPattern& p, const Action& action) {
+  const bool is_plain = p.values.kind == Values::Kind::kUniform && p.values.row_halvings == 0 && p.given == nullptr &&
+                        p.generated == nullptr && p.twist.row_scale.data == nullptr && p.padding == 0;
+  if (!is_plain || p.cols % 16 != 0 || p.appended_cols % 16 != 0) return false;
+  if (p.dtype == DType::kBf16) return action(UniformVectors<DType::kBf16>{p});
+  if (p.dtype == DType::kFp16) return action(UniformVectors<DType::kFp16>{p});
+  return p.dtype == DType::kE4m3 && action(UniformVectors<DType::kE4m3>{p});
+}
 
 /// A place is 16 bytes, or what is left.
 struct PoisonPattern {
@@ -178,7 +222,12 @@ std::optional<Damage> find_damage(Executor executor, const Region& region, const
 }  // namespace
 
 void fill_random(Executor executor, const Region& region, const Operand& operand) {
-  write(executor, region, random_pattern(region, operand));
+  const auto write_all = [&](const auto& pattern) {
+    write(executor, region, pattern);
+    return true;
+  };
+  const RandomPattern pattern = random_pattern(region, operand);
+  if (!in_vectors(pattern, write_all)) write_all(pattern);
 }
 
 void poison(Executor executor, const Region& region) { write(executor, region, PoisonPattern{region.slot.bytes}); }
@@ -186,7 +235,9 @@ void poison(Executor executor, const Region& region) { write(executor, region, P
 void write_guards(Executor executor, const Region& region) { write(executor, region, GuardPattern(region)); }
 
 std::optional<Damage> find_changed_element(Executor executor, const Region& region, const Operand& operand) {
-  return find_damage(executor, region, random_pattern(region, operand));
+  const RandomPattern pattern = random_pattern(region, operand);
+  if (in_vectors(pattern, [&](const auto& vectors) { return !find_damage(executor, region, vectors); })) return {};
+  return find_damage(executor, region, pattern);
 }
 
 std::optional<Damage> find_written_padding(Executor executor, const Region& region, const Operand& operand) {

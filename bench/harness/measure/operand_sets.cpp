@@ -117,7 +117,9 @@ void OperandSets::reset() {
 }
 
 void OperandSets::load(Contents contents) {
-  const bool only_changes_differ = std::exchange(contents_, contents) == contents;
+  const Contents before = std::exchange(contents_, contents);
+  const bool first_is_last = layout_.sets == 1 && before != Contents::kFresh && contents != Contents::kFresh;
+  const bool only_changes_differ = before == contents || first_is_last;
   const std::map<std::size_t, LoadedChange> undone = std::exchange(changes_, {});
   first_set_only_ = only_changes_differ;
   for (std::size_t i = 0; i < problem_.operands.size(); ++i) {

@@ -2,12 +2,12 @@
 
 import json
 import subprocess
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
 from kernelmark import reader
-from kernelmark.breakdown.whole_step import key_of_pass, rows_by_step
+from kernelmark.breakdown.whole_step import contenders, key_of_pass, rows_by_step
 from kernelmark.names import CUSTOM_MODEL, case_of
 from kernelmark.report.forward_pass import ForwardPass, forward_passes
 from kernelmark.results import Results, Row, Run
@@ -22,6 +22,7 @@ class Role:
     programs: list[Path]  # Those that have the case: a user's may, beside ours.
     bytes: float  # Over all calls, as are the FLOPs.
     flops: float
+    implementations: str = "[^/:]+"  # A regular expression for those to run.
 
 
 @dataclass(frozen=True)
@@ -64,8 +65,11 @@ class Planner:
     def _step(self, forward: ForwardPass, reasons: dict[str, str]) -> Step:
         roles = [self._role(part.label, part.calls, part.rows[0]) for part in forward.parts]
         not_covered = {part: self._why(forward.model, part, reasons) for part in forward.not_covered}
-        whole = self._steps.get(key_of_pass(forward))
-        return Step(forward.title, roles, not_covered, self._role("step", 1, whole[0]) if whole else None)
+        return Step(forward.title, roles, not_covered, self._whole(self._steps.get(key_of_pass(forward), [])))
+
+    def _whole(self, rows: list[Row]) -> Role | None:
+        names = "|".join(row.name.rpartition("/")[2].replace(".", r"\.") for row in contenders(rows))
+        return replace(self._role("step", 1, rows[0]), implementations=f"({names})") if rows else None
 
     def _role(self, name: str, calls: float, row: Row) -> Role:
         case = case_of(row.name)

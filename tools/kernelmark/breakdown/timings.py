@@ -106,5 +106,5 @@ class Timings:
 
 def _filter_for(roles: list[Role]) -> list[str]:
     """Names hold no other character that a regular expression heeds."""
-    cases = "|".join(dict.fromkeys(role.case.replace(".", r"\.") for role in roles))
-    return [f"--benchmark_filter=^({cases})/[^/:]+$"] if len(cases) < _LONGEST_FILTER else []
+    cases = "|".join(dict.fromkeys(role.case.replace(".", r"\.") + "/" + role.implementations for role in roles))
+    return [f"--benchmark_filter=^({cases})$"] if len(cases) < _LONGEST_FILTER else []

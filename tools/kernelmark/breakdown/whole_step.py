@@ -1,6 +1,5 @@
 """The rows of bench_step that time a forward pass whole."""
 
-from collections.abc import Iterable
 from dataclasses import dataclass
 
 from kernelmark.names import CaseName, Origin, Pairs, parse
@@ -36,7 +35,7 @@ def key_of_pass(forward: ForwardPass) -> StepKey:
 def key_of_row(name: str) -> StepKey | None:
     """None unless it is a row of a whole step."""
     case = parse(name)
-    return _key(case, dict(case.axes)) if case and case.role == _ROLE else None
+    return _key(case, dict(case.axes)) if case and case.role == _ROLE and "context" in dict(case.axes) else None
 
 
 def rows_by_step(results: Results) -> dict[StepKey, list[Row]]:
@@ -47,17 +46,19 @@ def rows_by_step(results: Results) -> dict[StepKey, list[Row]]:
     return steps
 
 
-def whole_steps(rows: Iterable[Row]) -> list[WholeStep]:
-    """From the rows of one step, the slowest first. Baselines count only where the library has no row."""
-    timed = [row for row in rows if row.time]
-    return sorted(
-        (
-            WholeStep(row.case.implementation, row.time, row.floor, int(dict(row.case.axes).get("layers", 0)) or None)
-            for row in [row for row in timed if row.origin is not Origin.BASELINE] or timed
-            if row.case and row.time
-        ),
-        key=lambda step: -step.time,
+def contenders(rows: list[Row]) -> list[Row]:
+    """Baselines count only where the library has no row."""
+    return [row for row in rows if row.origin is not Origin.BASELINE] or rows
+
+
+def whole_steps(rows: list[Row]) -> list[WholeStep]:
+    """From the rows of one step, the slowest first."""
+    steps = (
+        WholeStep(row.case.implementation, row.time, row.floor, int(dict(row.case.axes).get("layers", 0)) or None)
+        for row in contenders(rows)
+        if row.case and row.time
     )
+    return sorted(steps, key=lambda step: -step.time)
 
 
 def _key(case: CaseName, axes: dict[str, str]) -> StepKey:

@@ -45,7 +45,7 @@ def sample(
     ids = _sample_outputs(logits, uniform, temperature, top_k, top_p, min_p)
     if top_k is not None and top_k.dtype == torch.int64:
         top_k = top_k.clamp(0, logits.shape[-1]).int()
-    each_row = map(flat, (uniform, ids, temperature, top_k, top_p, min_p))
+    each_row = flat(uniform), ids, *map(flat, (temperature, top_k, top_p, min_p))
     launch(core.kernels.sample, logits.device, logits.dtype, ids.numel(), logits.shape[-1], matrix(logits), *each_row)
     return ids
 
