@@ -77,7 +77,8 @@ OpSpec decode_step_spec() {
           .counters = {rate},
           .check_passes = no_check_passes,
           .fit_to_model = drop_idle_axes,
-          .smaller = with_a_layer_less};
+          .smaller = with_a_layer_less,
+          .has_costly_reference = true};
 }
 
 std::vector<OpSpec> step_family() { return {decode_step_spec()}; }

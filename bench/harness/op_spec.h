@@ -132,6 +132,9 @@ struct OpSpec {
   /// What runs in place of a case that outgrows the device's memory. It is asked again until one fits, or it has none.
   std::function<std::optional<Case>(const Case&)> smaller{};
 
+  /// Its reference runs only if the filter lets that row through.
+  bool has_costly_reference = false;
+
   [[nodiscard]] std::vector<Feature> features_of(const Case& c) const {
     return features ? features(c) : std::vector<Feature>();
   }

@@ -71,6 +71,8 @@ cudaError_t launch_fused(const FusedGemmArgs& a, const Epilogue& epilogue, cudaS
            : a.m == 2 ? with(FusedTile<4, 2, 2, 96, 96>{})
                       : with(FourTokens{});
   } else {
+    // Blocks of two warps would crowd onto the first SMs that have room.
+    if (a.m == 1 && a.k <= 1024 && a.norm_weight == nullptr) return with(FusedTile<8, 4, 1, 80, 80>{});
     return a.m == 1   ? with(FusedTile<8, 2, 2, 64, 80>{})
            : a.m == 2 ? with(FusedTile<4, 2, 2, 80, 96>{})
                       : with(FourTokens{});

@@ -35,6 +35,9 @@ cudaError_t cross_entropy(const CrossEntropyArgs& args, cudaStream_t stream) {
     const std::int64_t vectors = ceil_div(args.cols * std::int64_t{sizeof(T)}, kVectorBytes);
     Walk walk = choose_walk(args.rows, vectors, kVectorBytes, /*at_a_time=*/4, device);
     const int slice = static_cast<int>(slice_of(vectors, walk.cluster));
+    // While three slices fit an SM, more threads would only leave no registers for the third.
+    if (3 * (slice * kVectorBytes + kStaticSharedBytes) <= device.shared_bytes_per_block)
+      walk.threads = std::min(walk.threads, 256);
     CrossEntropyParams p{args, slice,
                          std::min(slice, (device.shared_bytes_per_block - kStaticSharedBytes) / kVectorBytes)};
     p.args.options.pdl = args.options.pdl && device.hopper;

@@ -1,6 +1,5 @@
 // bench_step with a row for each kind of kernel, whose chain lacks the last call of that kind.
 #include <algorithm>
-#include <ranges>
 
 #include "bench/bench_step.h"
 #include "bench/harness/device/cuda_check.h"
@@ -15,9 +14,8 @@ template <class Dropped>
 void add_without(const std::string& kind) {
   const auto run = [](const DecodeStepArgs& a) {
     Chain chain = chain_of(*a.layout, a.set, {.for_baselines = true});
-    const auto last = std::ranges::find_if(chain.calls | std::views::reverse, [](const KernelCall& call) {
-      return std::holds_alternative<Dropped>(call);
-    });
+    const auto last = std::find_if(chain.calls.rbegin(), chain.calls.rend(),
+                                   [](const KernelCall& call) { return std::holds_alternative<Dropped>(call); });
     if (last == chain.calls.rend()) throw Declined("the model has no such kernel");
     chain.calls.erase(std::prev(last.base()));
     KERNELMARK_CUDA(BaselineChain()(chain, a.set.options, baselines::Executor::host()));

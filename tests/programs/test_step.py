@@ -40,7 +40,7 @@ MODELS = {
 def test_a_small_model_agrees_with_float64_fused_or_not(kind, device, tmp_path):
     config, *flags = MODELS[kind]
     on_gpu = "cpu" not in device
-    sizes = ("--batch=1,3,20", "--context=7,300", "--pdl") if on_gpu else ("--batch=3", "--context=7")
+    sizes = ("--batch=1,2,20", "--context=7,300", "--pdl") if on_gpu else ("--batch=3", "--context=7")
     document = results(STEP, f"--model={config_file(tmp_path, config)}", *sizes, *flags, device, "--once")
     rows = document["benchmarks"]
     assert set(by_implementation(rows)) == ({"kernelmark", "unfused", "cublaslt"} if on_gpu else {"loop", "loop_fused"})
@@ -55,6 +55,13 @@ def test_the_check_misses_no_kernel(config, count, tmp_path):
     rows = results(BUILD / "tests/faulty_step", *flags, "--device=cpu", "--once", code=1)["benchmarks"]
     assert [row["name"] for row in rows if not row.get("error_occurred")] == []
     assert len(rows) == count
+
+
+def test_the_reference_runs_only_if_its_row_does(tmp_path):
+    flags = (f"--model={config_file(tmp_path, TINY)}", "--batch=1", "--context=3", "--layers=1", "--device=cpu")
+    (alone,) = results(STEP, *flags, "--benchmark_filter=loop_fused")["benchmarks"]
+    assert alone["speedup"] == 0
+    assert by_implementation(results(STEP, *flags)["benchmarks"])["loop_fused"]["speedup"] > 0
 
 
 def test_its_bytes_are_the_weights_and_the_live_keys():

@@ -204,7 +204,8 @@ bool Runner::make_ready(const PlannedRow& row) {
 std::optional<PlannedRow> Runner::reference_of(const PlannedRow& row) {
   const auto [entry, is_new] = references_.try_emplace(row.c.get());
   auto& index = entry->second;
-  if (is_new && yardstick_of(row) == nullptr) index = row.op->reference_for(*row.c, rig_.settings().on_gpu());
+  if (is_new && row.has_reference && yardstick_of(row) == nullptr)
+    index = row.op->reference_for(*row.c, rig_.settings().on_gpu());
   if (!index) return std::nullopt;
   const std::string case_name = row.name.substr(0, row.name.rfind('/') + 1);
   return PlannedRow{case_name + row.op->implementations[*index].name, row.op, row.c, *index};

@@ -274,16 +274,20 @@ class Planner {
   }
 
   void add_rows(const AnyOp& op, const std::shared_ptr<const Case>& c, const std::string& case_name) {
+    const bool has_reference =
+        !op.has_costly_reference || std::ranges::any_of(op.references, [&](const std::string& name) {
+          return filter_.passes(case_name + "/" + name);
+        });
     for (std::size_t i = 0; i < op.implementations.size(); ++i) {
       const AnyImplementation& implementation = op.implementations[i];
       if (!implementation.runs_on(suite_.settings.on_gpu())) continue;
       if (implementation.applies && !implementation.applies(*c)) continue;
-      add_row({case_name + "/" + implementation.name, &op, c, i});
+      add_row({case_name + "/" + implementation.name, &op, c, i, /*tuned=*/false, {}, has_reference});
       if (!with_tuned_ || !implementation.configs) continue;
       const std::string tuned = implementation.tuned_name();
       if (std::ranges::count(op.implementations, tuned, &AnyImplementation::name) > 0)
         throw InputError(fmt::format("{} cannot be tuned beside an implementation called '{}'", op.name, tuned));
-      add_row({fmt::format("{}/{}", case_name, tuned), &op, c, i, /*tuned=*/true});
+      add_row({fmt::format("{}/{}", case_name, tuned), &op, c, i, /*tuned=*/true, {}, has_reference});
     }
   }
 

@@ -25,6 +25,7 @@ struct PlannedRow {
   std::size_t implementation_index;
   bool tuned = false;
   std::shared_ptr<const LaunchConfig> config{};  ///< Of a tuned row, once the GPU is known.
+  bool has_reference = true;
 
   [[nodiscard]] const AnyImplementation& implementation() const { return op->implementations[implementation_index]; }
 
