@@ -9,8 +9,6 @@ namespace kernelmark {
 namespace detail {
 namespace {
 
-using FourTokens = FusedTile<2, 1, 2, 64, 80>;
-
 std::uint32_t narrow(std::int64_t size) { return static_cast<std::uint32_t>(size); }
 
 bool has_valid_operands(const FusedGemmArgs& a) {
@@ -65,18 +63,10 @@ cudaError_t launch_fused(const FusedGemmArgs& a, const Epilogue& epilogue, cudaS
   DeviceTraits device;
   if (const cudaError_t status = usable_device_traits(a.options, device); status != cudaSuccess) return status;
   const auto with = [&]<class Tile>(Tile) { return launch_tile<Tile>(a, epilogue, device, stream); };
-  // From sweeps of whole steps on an H100 and an H200.
-  if constexpr (std::is_same_v<Epilogue, RopeCacheEpilogue>) {
-    return a.m == 1   ? with(FusedTile<8, 4, 1, 80, 80>{})
-           : a.m == 2 ? with(FusedTile<4, 2, 2, 96, 96>{})
-                      : with(FourTokens{});
-  } else {
-    // Blocks of two warps would crowd onto the first SMs that have room.
-    if (a.m == 1 && a.k <= 1024 && a.norm_weight == nullptr) return with(FusedTile<8, 4, 1, 80, 80>{});
-    return a.m == 1   ? with(FusedTile<8, 2, 2, 64, 80>{})
-           : a.m == 2 ? with(FusedTile<4, 2, 2, 80, 96>{})
-                      : with(FourTokens{});
-  }
+  // From sweeps of whole steps on an H100 and an H200. RoPE takes as many registers as a norm.
+  constexpr int kForRope = std::is_same_v<Epilogue, RopeCacheEpilogue> ? 16 : 0;
+  if (a.m == 1) return with(FusedTile<8, 2, 2, 64 + kForRope, 80>{});
+  return a.m == 2 ? with(FusedTile<4, 2, 2, 80 + kForRope, 96>{}) : with(FusedTile<2, 1, 2, 64, 80>{});
 }
 
 RopeCacheEpilogue epilogue_of(const RopeCacheArgs& r) {
