@@ -141,7 +141,9 @@ def test_it_runs_just_the_steps_cases_and_keeps_results_that_give_the_same_table
     assert len(step["roles"]) == 10
     assert all(role["time_us"] > 0 and role["floor_us"] > 0 for role in step["roles"].values())
     ran = {each.title.rpartition("/")[0] for each in reader.read(tmp_path / "kept").rows.values()}
-    assert ran == {role["case"] for role in step["roles"].values()}
+    (whole,) = ran - {role["case"] for role in step["roles"].values()}
+    assert whole.startswith("decode_step/tiny/step/bf16/tokens:2/batch:2/context:8")
+    assert len(ran) == 11
     assert step_of(*flags, "--results=kept", cwd=tmp_path) == step
 
 
