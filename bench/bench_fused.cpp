@@ -23,7 +23,7 @@ Axis norm_axis() { return {.name = "norm", .min = 0, .max = 1}; }
 double eps_of(const Case& c) { return c.model ? static_cast<float>(c.model->norm_eps) : FusedGemmArgs{}.eps; }
 
 /// For a norm of `x`, whose first weight is `weight`.
-CheckPasses norm_passes(const Case& c, const Operand& x, const Operand& weight) {
+CheckPasses scaled_norm_passes(const Case& c, const Operand& x, const Operand& weight) {
   CheckPasses passes = {
       {"signed weights", weight.name + " of both signs", {with_mixed_signs(weight)}},
       {"tiny rows", "the mean of x^2 is about eps", {within(x, static_cast<float>(std::sqrt(eps_of(c))))}},
@@ -78,7 +78,7 @@ Problem fused_gemm_problem(const Case& c) {
 CheckPasses fused_gemm_passes(const Case& c, const Problem& problem) {
   CheckPasses passes;
   if (c.size("norm") == 1) {
-    passes = norm_passes(c, problem["x"], problem["norm_weight"]);
+    passes = scaled_norm_passes(c, problem["x"], problem["norm_weight"]);
   } else if (c.find("epilogue") != nullptr && !activation_of(c)) {
     add_beyond_fp16(passes, c.dtype, {problem["x"], problem["w"]});
   }
@@ -150,7 +150,7 @@ Problem rope_cache_problem(const Case& c) {
 
 CheckPasses rope_cache_passes(const Case& c, const Problem& problem) {
   const std::string name = c.find("latent") != nullptr ? "v" : "k";
-  if (c.size("norm") == 1) return norm_passes(c, problem[name], problem[name + "_norm"]);
+  if (c.size("norm") == 1) return scaled_norm_passes(c, problem[name], problem[name + "_norm"]);
   CheckPasses passes;
   add_beyond_fp16(passes, c.dtype, {problem["q"], problem["v"]});
   return passes;
@@ -215,10 +215,9 @@ Problem norm_quantize_problem(const Case& c) {
 }
 
 CheckPasses norm_quantize_passes(const Case& c, const Problem& problem) {
-  CheckPasses passes = norm_passes(c, problem["x"], problem["weight"]);
+  CheckPasses passes = scaled_norm_passes(c, problem["x"], problem["weight"]);
   for (CheckPass& pass : passes) {
-    if (pass.changes.front().operand == "x")
-      pass.changes.emplace_back(Change(pass.changes.front())).operand = "residual";
+    if (pass.changes.front().operand == "x") pass.changes.emplace_back(pass.changes.front()).operand = "residual";
   }
   passes.push_back(heavy_edges(problem["x"]));
   return passes;
