@@ -4,6 +4,7 @@ project(kernelmark VERSION 0.2.0 DESCRIPTION "Microbenchmarks for the GPU kernel
 option(KERNELMARK_KERNELS_ONLY "Build only kernelmark::kernels, which needs nothing but the CUDA toolkit" OFF)
 option(KERNELMARK_BUILD_TESTS "Build the tests, which need GoogleTest" OFF)
 option(KERNELMARK_INSTALL "Make the rules that install and package kernelmark" ${PROJECT_IS_TOP_LEVEL})
+option(KERNELMARK_UNITY_BUILD "Compile the host code in batches, which takes half the time" ON)
 option(KERNELMARK_WARNINGS_AS_ERRORS "Fail on any warning from the compilers" OFF)
 
 if(PROJECT_IS_TOP_LEVEL)

@@ -21,8 +21,15 @@ from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[1]
 
+# Older releases also search the system's headers, which doubles the time.
+_CLANG_TIDY = "clang-tidy-22"
+
+# GCC's own flags, __COUNTER__, and what libstdc++ 12 itself uses in std::stable_sort.
+_FALSE_ALARMS = ("-Wno-unknown-warning-option", "-Wno-c2y-extensions", "-Wno-deprecated-declarations")
+
 # How many states the analyzer explores in one function. The second is its own default, and takes five times as long.
 _USUAL_NODES, _DEEP_NODES = 30_000, 225_000
+_TEST_NODES = 10_000  # Every assertion forks the path, so a test spends whatever it is given.
 
 
 @dataclass(frozen=True)
@@ -31,17 +38,15 @@ class Unit:
     sources: list[Path]
     flags: tuple[str, ...]
 
+    @property
+    def usual_nodes(self) -> int:
+        return _TEST_NODES if self.sources[0].is_relative_to(ROOT / "tests") else _USUAL_NODES
+
     def lint(self, analyzer_nodes: int) -> str:
         """The findings, at their places in the sources. Empty if there are none."""
         starts = self._write()
-        command = ["clang-tidy", "--quiet", f"--config-file={ROOT / '.clang-tidy'}", str(self.path), "--", *self.flags]
-        command += [
-            "-Wno-unknown-warning-option",
-            "-Xclang",
-            "-analyzer-config",
-            "-Xclang",
-            f"max-nodes={analyzer_nodes}",
-        ]
+        command = [_CLANG_TIDY, "--quiet", f"--config-file={ROOT / '.clang-tidy'}", str(self.path), "--", *self.flags]
+        command += [*_FALSE_ALARMS, "-Xclang", "-analyzer-config", "-Xclang", f"max-nodes={analyzer_nodes}"]
         done = subprocess.run(command, capture_output=True, text=True, check=False)
 
         def place(match: re.Match[str]) -> str:
@@ -66,11 +71,18 @@ class Unit:
         return starts
 
 
+def members_of(compiled: Path) -> list[Path]:
+    """CMake's unity sources end in .cxx, and only include others."""
+    if compiled.suffix != ".cxx":
+        return [compiled]
+    return [Path(name) for name in re.findall(r'^#include "(.+)"', compiled.read_text(), re.MULTILINE)]
+
+
 def units(build: Path, sources: set[Path]) -> list[Unit]:
     """The largest first, so that the cores finish together."""
     groups: dict[tuple[str, tuple[str, ...]], list[Path]] = defaultdict(list)
     for entry in json.loads((build / "compile_commands.json").read_text()):
-        if (source := Path(entry["file"])) in sources:
+        for source in sources.intersection(members_of(Path(entry["file"]))):
             _compiler, *flags, _o, output, _c, _source = shlex.split(entry["command"])
             target = next(part for part in Path(output).parts if part.endswith(".dir")).removesuffix(".dir")
             groups[target, tuple(flags)].append(source)
@@ -91,7 +103,7 @@ def main() -> int:
     options = parser.parse_args()
     chosen = units(options.build.resolve(), {source.resolve() for source in options.sources})
     with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
-        findings = "".join(pool.map(lambda unit: unit.lint(_DEEP_NODES if options.deep else _USUAL_NODES), chosen))
+        findings = "".join(pool.map(lambda unit: unit.lint(_DEEP_NODES if options.deep else unit.usual_nodes), chosen))
     sys.stdout.write(findings)
     return 1 if findings else 0
 

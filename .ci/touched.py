@@ -3,6 +3,7 @@
 
 import argparse
 import fnmatch
+import itertools
 import subprocess
 from pathlib import Path
 
@@ -66,17 +67,23 @@ def sources_for(file: str, includes: list[list[Path]]) -> list[str]:
     path = ROOT / file
     if path.suffix not in (".cpp", ".h", ".cuh"):
         return []
-    users = [files[0] for files in includes if path in files]
+    users = [files[0] for files in includes if path in files or path.with_suffix(".cpp") == files[0]]
     chosen = min(users, key=lambda source: (source.stem != path.stem, source.stat().st_size), default=None)
     return [str(chosen.relative_to(ROOT))] if chosen else []
 
 
+def by_source(files: list[Path]) -> list[list[Path]]:
+    """Cuts what one compiler read, in its order, before each .cpp file. A unity build has several."""
+    starts = [index for index, file in enumerate(files) if file.suffix == ".cpp"]
+    return [files[start:end] for start, end in itertools.pairwise([*starts, len(files)])]
+
+
 def includes_in(build: Path) -> list[list[Path]]:
-    """For each .cpp file of the tree that Ninja has compiled: itself, and then every header that it read."""
+    """For each .cpp file of the tree that Ninja has compiled: itself, then the headers that it was first to read."""
     records = output_of("ninja", "-C", build, "-t", "deps").split("\n\n")
     lists = [[Path(line.strip()) for line in record.strip().splitlines()[1:]] for record in records]
-    own = [files for files in lists if files and files[0].is_relative_to(ROOT) and not files[0].is_relative_to(build)]
-    return [files for files in own if files[0].suffix == ".cpp" and files[0].exists()]
+    own = [files for read in lists for files in by_source(read) if files[0].is_relative_to(ROOT)]
+    return [files for files in own if not files[0].is_relative_to(build) and files[0].exists()]
 
 
 def main() -> None:

@@ -48,6 +48,7 @@ kernelmark_add_family(step ops/step.cpp kernelmark::step_parts)
 # The specs are written in the harness's types, and the harness reads any suite through the specs.
 kernelmark_add_specs(attention/check_passes.cpp attention/model_shapes.cpp attention/problem.cpp compatibility.cpp
                      logits/sample_passes.cpp moe/routing.cpp step/layout.cpp step/operands.cpp w4a16/axes.cpp w4a16/tensors.cpp)
+kernelmark_unite(kernelmark_specs)
 target_link_libraries(kernelmark_specs PRIVATE kernelmark::harness)
 target_link_libraries(kernelmark_harness PRIVATE kernelmark::specs)
 

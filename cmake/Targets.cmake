@@ -27,6 +27,14 @@ function(kernelmark_configure target)
   set_target_properties(${target} PROPERTIES COMPILE_WARNING_AS_ERROR ${KERNELMARK_WARNINGS_AS_ERRORS})
 endfunction()
 
+# Makes a unity build of the target's own .cpp files. Generated sources, whose paths are absolute, stay apart.
+function(kernelmark_unite target)
+  get_target_property(apart ${target} SOURCES)
+  list(FILTER apart INCLUDE REGEX "^/|[.]cu$")
+  set_source_files_properties(${apart} PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
+  set_target_properties(${target} PROPERTIES UNITY_BUILD ${KERNELMARK_UNITY_BUILD} UNITY_BUILD_BATCH_SIZE 16)
+endfunction()
+
 # kernelmark_add_library(<name> <source>...) makes kernelmark::<name>.
 function(kernelmark_add_library name)
   set(target kernelmark_${name})

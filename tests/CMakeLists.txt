@@ -49,6 +49,7 @@ add_executable(unit_tests
   support/late_copy.cu
   support/trial.cpp)
 kernelmark_configure(unit_tests)
+kernelmark_unite(unit_tests)
 target_link_libraries(unit_tests PRIVATE kernelmark::harness kernelmark::logits_checks kernelmark::tune fmt::fmt
                                          GTest::gtest_main)
 add_test(NAME unit_tests COMMAND unit_tests)

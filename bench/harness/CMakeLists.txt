@@ -49,6 +49,7 @@ kernelmark_add_library(harness
   report/row_writer.cpp
   tuning/case_tuner.cpp
   tuning/tuning.cpp)
+kernelmark_unite(kernelmark_harness)
 target_compile_definitions(kernelmark_harness PRIVATE KERNELMARK_BENCHMARK_VERSION="${benchmark_VERSION}")
 target_compile_options(kernelmark_harness INTERFACE "$<$<COMPILE_LANGUAGE:CUDA>:--extended-lambda;--expt-relaxed-constexpr>")
 target_link_libraries(kernelmark_harness

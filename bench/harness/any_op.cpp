@@ -69,6 +69,7 @@ std::optional<std::size_t> AnyOp::reference_for(const Case& c, bool on_gpu) cons
 
 std::vector<std::int64_t> AnyOp::workspaces_for(const Case& c, bool on_gpu) const {
   std::vector<std::int64_t> bytes;
+  bytes.reserve(implementations.size());
   for (const AnyImplementation& implementation : implementations) {
     bytes.push_back(serves(implementation, c, on_gpu) ? implementation.workspace_bytes(c) : 0);
   }

@@ -30,5 +30,6 @@ kernelmark_add_library(model
   weights.cpp
   ${build_info}
   ${embedded})
+kernelmark_unite(kernelmark_model)
 add_dependencies(kernelmark_model kernelmark_build_info)
 target_link_libraries(kernelmark_model PRIVATE fmt::fmt yaml-cpp::yaml-cpp)

@@ -193,6 +193,7 @@ void Node::allow_only(const std::vector<std::string>& valid) const {
 std::vector<const Node*> Node::items() const {
   if (kind != Kind::kList) return {this};
   std::vector<const Node*> out;
+  out.reserve(children.size());
   for (const Node& child : children) out.push_back(&child);
   return out;
 }

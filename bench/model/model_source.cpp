@@ -56,7 +56,7 @@ std::optional<fs::path> cached_config(const ModelSource& source) {
   std::vector<fs::path> configs;
   std::error_code ignored;
   for (const fs::directory_entry& snapshot : fs::directory_iterator(repository / "snapshots", ignored)) {
-    const fs::path config = snapshot.path() / "config.json";
+    fs::path config = snapshot.path() / "config.json";
     if (!fs::exists(config, ignored)) continue;
     if (snapshot.path().filename() == main) return config;
     configs.push_back(config);

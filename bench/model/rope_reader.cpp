@@ -64,7 +64,7 @@ void read_positions(ModelConfig& config, Model& model) {
   const std::string kind = config.word("position_embedding_type");
   model.alibi = kind == "alibi" || config.flag("alibi");
   if (model.alibi || kind == "absolute" || kind == "learned" || kind == "nope") return;
-  if (!kind.empty() && kind.find("rop") != 0 && kind != "rotary")
+  if (!kind.empty() && !kind.starts_with("rop") && kind != "rotary")
     config.require("position_embedding_type").fail("expected rope, absolute, alibi or nope");
 
   model.rope = {.theta = inside_or_outside(config, kFullAttention, "rope_theta")->parse(parse_positive),

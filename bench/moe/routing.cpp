@@ -56,6 +56,7 @@ std::vector<std::int64_t> RoutingLoad::draw_counts(std::uint64_t key) const {
   deal(key + 1, rows_ - hot_rows_ - cold_experts_, cold, tokens_);
 
   std::vector<std::int64_t*> remote;
+  remote.reserve(first_expert());
   for (std::int64_t expert = 0; expert < first_expert(); ++expert) remote.push_back(&counts[expert]);
   deal(key + 2, tokens_ * top_ - rows_, remote, tokens_);
   return counts;

@@ -31,6 +31,7 @@ nanobind_add_module(_core NB_SUPPRESS_WARNINGS NOMINSIZE
   w4a16.cpp
   ${CMAKE_CURRENT_BINARY_DIR}/families.cpp)
 kernelmark_configure(_core)
+kernelmark_unite(_core)
 list(TRANSFORM families PREPEND kernelmark:: OUTPUT_VARIABLE libraries)
 target_link_libraries(_core PRIVATE ${libraries} nlohmann_json::nlohmann_json)
 target_link_options(_core PRIVATE LINKER:--exclude-libs,ALL)  # PyTorch brings a CUDA runtime of its own.

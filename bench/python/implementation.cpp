@@ -87,7 +87,7 @@ void add_implementation(bench::AnyOp& op, const nb::object& implementation) {
           .runs_on_host = true,
           .precision = precision_of(implementation.attr("precision")),
           .workspace = {},
-          .decline = refusal ? [refusal](const Case&) { return bench::Refusal(*refusal); } : op.decline,
+          .decline = refusal ? [reason = *refusal](const Case&) { return bench::Refusal(reason); } : op.decline,
           .decline_on_gpu = op.decline_on_gpu,
           .launchers = launchers,
           .expect = expect_of(op, nb::cast<std::optional<std::string>>(implementation.attr("checked_as"))),

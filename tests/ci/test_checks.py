@@ -11,16 +11,18 @@ from programs import ROOT, run
 touched = runpy.run_path(str(ROOT / ".ci/touched.py"))
 
 
-def test_a_joined_unit_gives_each_finding_at_its_own_line(need, tmp_path):
-    need("clang-tidy")
+@pytest.mark.parametrize("compiled", [("a.cpp", "b.cpp"), ("unity_0_cxx.cxx",)])
+def test_a_joined_unit_gives_each_finding_at_its_own_line(compiled, need, tmp_path):
+    need("clang-tidy-22")
     sources = {
         "a.cpp": "#include <cstddef>\nnamespace unused = std;\n",
-        "b.cpp": "#include <cstddef>\n\nint read() {\n  const int* none = nullptr;\n  return *none;\n}\n",
+        "b.cpp": "#include <cstddef>\n\ninline int read() {\n  const int* none = nullptr;\n  return *none;\n}\n",
     }
     for name, text in sources.items():
         (tmp_path / name).write_text(text)
     paths = [tmp_path / name for name in sources]
-    commands = [{"file": str(path), "command": f"c++ -std=c++20 -o one.dir/{path.name}.o -c {path}"} for path in paths]
+    (tmp_path / "unity_0_cxx.cxx").write_text("".join(f'#include "{path}"\n' for path in paths))
+    commands = [{"file": str(tmp_path / n), "command": f"c++ -std=c++20 -o one.dir/{n}.o -c {n}"} for n in compiled]
     (tmp_path / "compile_commands.json").write_text(json.dumps(commands))
 
     tidy = (sys.executable, ROOT / ".ci/tidy.py", tmp_path)
@@ -58,3 +60,8 @@ def test_a_header_is_linted_through_its_own_source_or_else_one_that_includes_it(
     assert touched["sources_for"]("bench/harness/program.h", includes) == ["bench/harness/program.cpp"]
     assert touched["sources_for"]("bench/harness/op.h", includes) == ["bench/harness/case.cpp"]
     assert touched["sources_for"]("kernels/common/ptx.cuh", includes) == []
+
+
+def test_in_a_unity_build_a_header_belongs_to_the_source_that_first_read_it():
+    files = [ROOT / name for name in ("build/unity_0_cxx.cxx", "stdc-predef.h", "a.cpp", "a.h", "b.cpp", "b.h", "c.h")]
+    assert touched["by_source"](files) == [files[2:4], files[4:]]

@@ -30,7 +30,7 @@ class AttentionMerge : public PathTest {
     Matrix& lse = in_place ? *lses[1] : trial.output_of(DType::kFp32, kRows, kHeads);
 
     const auto weight = [&](int part, std::int64_t row, std::int64_t head) {
-      return std::exp(double{lses.at(part)->at(row, head)});
+      return std::exp(lses.at(part)->at(row, head));
     };
     const auto sum = [&](std::int64_t row, std::int64_t head) { return weight(0, row, head) + weight(1, row, head); };
     trial.expect(lse, 2, [&](std::int64_t row, std::int64_t head) {

@@ -18,7 +18,7 @@ class BatchedGemmTest : public PathTest {
     Matrix& y = trial.output(m, heads * n, {.padding = 8});
     trial.expect(y, k, [&](std::int64_t row, std::int64_t col) {
       Expected sum{};
-      for (std::int64_t i = 0; i < k; ++i) sum.add(double{x.at(row, col / n * k + i)} * w.at(col, i));
+      for (std::int64_t i = 0; i < k; ++i) sum.add(x.at(row, col / n * k + i) * w.at(col, i));
       return sum;
     });
     const BatchedGemmArgs args{dtype,      heads,    m,          n,        k,          x.twin(),

@@ -19,6 +19,7 @@ std::string help_footer(const Ops& ops) {
   std::string text = "Ops:\n";
   for (const AnyOp* op : ops) {
     std::vector<std::string> implementations;
+    implementations.reserve(op->implementations.size());
     for (const AnyImplementation& implementation : op->implementations) implementations.push_back(implementation.name);
     text += fmt::format("  {:<18}{:<23} {}\n", op->name, shape_pattern(op->axes), fmt::join(implementations, ", "));
   }

@@ -180,6 +180,7 @@ void print_text(std::ostream& out, const ModelReading& reading) {
   print_memory(print, model);
 
   std::vector<std::string> defaults;
+  defaults.reserve(reading.assumed.size());
   for (const auto& [key, value] : reading.assumed) defaults.push_back(fmt::format("{} {}", key, value));
   print.list("defaults", defaults);
   std::vector<std::string> gaps;

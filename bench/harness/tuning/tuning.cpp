@@ -149,7 +149,7 @@ std::optional<Winner> Tuning::search_case(Rig& rig, const PlannedRow& row, const
   }
   if (search.ranking().empty()) return std::nullopt;
 
-  const Winner winner = tuner.play_off(search.ranking());
+  Winner winner = tuner.play_off(search.ranking());
   const std::chrono::duration<double> took = std::chrono::steady_clock::now() - start;
   const std::string built_in = winner.built_in_us > 0 ? fmt::format("{:.3f}", winner.built_in_us) : "wrong";
   say_(fmt::format("{}/{}: {} takes {:.3f} us (built-in: {}); {} of {} configs tried in {:.2f} s", task.op, task.shape,
