@@ -11,6 +11,10 @@ namespace {
 
 using baselines::MatrixView;
 
+constexpr double kLargest = largest_value(DType::kE4m3);
+
+__host__ __device__ double saturated(double value) { return fmax(-kLargest, fmin(value, kLargest)); }
+
 /// [rows, cols] of `value(row, col)`, after an RMSNorm of each row if there is a `weight`.
 template <class Value>
 const double* normalized(Checker& check, std::int64_t rows, std::int64_t cols, const Value& value, MatrixView weight,
@@ -68,8 +72,7 @@ void expect_heads(const RopeCacheArgs& a, const RopeCacheHeads& h, Unturned x, c
            y.terms * fabsf(cos[0]) + head[partner].terms * fabsf(cos[half])};
     }
     if (h.fp8_scale == nullptr) return y;
-    constexpr double kLargest = largest_value(DType::kE4m3);
-    return Expected{fmax(-kLargest, fmin(y.value / *h.fp8_scale, kLargest)), y.terms / *h.fp8_scale};
+    return Expected{saturated(y.value / *h.fp8_scale), y.terms / *h.fp8_scale};
   });
 }
 
@@ -146,7 +149,6 @@ void expect_norm_quantize(const AddRmsNormQuantizeArgs& a, Checker& check) {
   const double* y = normalized(check, a.rows, a.cols, sum, {a.dtype, a.weight, 0}, a.eps);
 
   // y is rounded to the dtype on its way. Each q is held to the scale that is stored beside it.
-  constexpr double kLargest = largest_value(DType::kE4m3);
   const std::int64_t width = a.scaling == Scaling::kBlock ? kScaleBlock : a.cols;
   const double least_normal = a.dtype == DType::kFp16 ? 0x1p-14 : 0;
   check.allow_term_error(unit_roundoff(a.dtype));
@@ -159,7 +161,7 @@ void expect_norm_quantize(const AddRmsNormQuantizeArgs& a, Checker& check) {
   expect(check, "q", 1, [=] __host__ __device__(std::int64_t row, std::int64_t col) {
     const double scale = a.scale[col / width * a.rows + row];
     const double q = y[row * a.cols + col] / scale;
-    return Expected{fmax(-kLargest, fmin(q, kLargest)), 2 * fabs(q) + fmin(least_normal / scale, kLargest)};
+    return Expected{saturated(q), 2 * fabs(q) + fmin(least_normal / scale, kLargest)};
   });
 }
 

@@ -135,7 +135,8 @@ Op<QkvRopeCacheArgs>& qkv_rope_cache_op() {
     return QkvRopeCacheArgs{{c.dtype, c.size("tokens"), {c.size("q_heads"), kv.dim}, kv, kv}, c.size("hidden")};
   };
   const auto decline = [](const Case& c) {
-    return unserved_heads(c) ? unserved_heads(c) : at_most("tokens", kMaxFusedGemmTokens)(c);
+    const Refusal refusal = unserved_heads(c);
+    return refusal ? refusal : at_most("tokens", kMaxFusedGemmTokens)(c);
   };
   static Op<QkvRopeCacheArgs> op(
       qkv_rope_cache_spec(),

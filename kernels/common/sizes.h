@@ -13,4 +13,7 @@ inline constexpr int kMaxCluster = 8;  ///< Blocks, on every card that has clust
 
 constexpr std::int64_t ceil_div(std::int64_t a, std::int64_t b) { return (a + b - 1) / b; }
 
+/// For a size that is known to fit.
+constexpr std::uint32_t narrow(std::int64_t size) { return static_cast<std::uint32_t>(size); }
+
 }  // namespace kernelmark::detail

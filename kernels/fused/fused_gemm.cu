@@ -9,8 +9,6 @@ namespace kernelmark {
 namespace detail {
 namespace {
 
-std::uint32_t narrow(std::int64_t size) { return static_cast<std::uint32_t>(size); }
-
 bool has_valid_operands(const FusedGemmArgs& a) {
   const auto in_vectors = [&](const void* data, std::int64_t stride) {
     return holds_rows(data, stride, a.k, kVectorBytes) && (stride | a.k) % 8 == 0;

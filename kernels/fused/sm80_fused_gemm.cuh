@@ -47,7 +47,6 @@ struct FusedTile {
   static constexpr int kRows = 2 * kRowTiles * kHalfRows;
   static constexpr int kStep = 32 * kFold;
   static constexpr int kChunk = kDepth * kStep;
-  static constexpr int kPitch = kRows + (kFold == 1 ? 4 : 0);  ///< Of a token's sums, padded against bank conflicts.
   static constexpr int kMinWarps = ceil_div(kRows * kTokens, kWarpSize);
 
   /// The fewer, the more weights an SM has in flight.
@@ -130,7 +129,7 @@ template <class T, class Tile, bool kNorm, class Epilogue>
 __global__ void __maxnreg__(Tile::registers(kNorm))
     gemm_fused(const __grid_constant__ FusedGemmParams<Epilogue> params) {
   constexpr int kLanes = 4 * Tile::kFold;  // Of one row.
-  __shared__ float partial_sums[Tile::kMaxWarps][Tile::kTokens * Tile::kPitch];
+  __shared__ float partial_sums[Tile::kMaxWarps][Tile::kTokens * Tile::kRows];
   __shared__ typename Epilogue::Loaded loaded[Tile::kMinWarps * kWarpSize];
   __shared__ float biases[Tile::kMinWarps * kWarpSize];
   const FusedOperands& p = params.operands;
@@ -199,13 +198,13 @@ __global__ void __maxnreg__(Tile::registers(kNorm))
   // Epilogue: sum over the warps.
 #pragma unroll
   for (int i = 0; i < Tile::kRowTiles; ++i)
-    store_unfolded<Tile::kFold, Tile::kPitch>(partial_sums[threadIdx.y] + i * 2 * Tile::kHalfRows, d[i], threadIdx.x);
+    store_unfolded<Tile::kFold, Tile::kRows>(partial_sums[threadIdx.y] + i * 2 * Tile::kHalfRows, d[i], threadIdx.x);
   __syncthreads();
   if (threadIdx.y >= Tile::kMinWarps) return;
   const OwnOutput<Tile> own;
   const float* sums =
-      partial_sums[0] + own.thread / Tile::kRows % Tile::kTokens * Tile::kPitch + own.thread % Tile::kRows;
-  const float sum = strided_sum<Tile::kMaxWarps>(sums, Tile::kTokens * Tile::kPitch, blockDim.y) + biases[own.thread];
+      partial_sums[0] + own.thread / Tile::kRows % Tile::kTokens * Tile::kRows + own.thread % Tile::kRows;
+  const float sum = strided_sum<Tile::kMaxWarps>(sums, Tile::kTokens * Tile::kRows, blockDim.y) + biases[own.thread];
   const float other = __shfl_xor_sync(kWholeWarp, sum, Tile::kHalfRows);
   if (own.exists(p)) epilogue.template store<T>(loaded[own.thread], own.token, own.row, sum, other);
 }

@@ -13,8 +13,6 @@ namespace {
 
 constexpr int kPerVector = kVectorBytes / 2;
 
-std::uint32_t narrow(std::int64_t size) { return static_cast<std::uint32_t>(size); }
-
 int weight_bytes(const MoeArgs& a) { return a.format == WeightFormat::kFp8 ? 1 : 2; }
 
 MoeGemvParams gemv_params(const MoeArgs& a, const ExpertMatrices& w, std::int64_t n, std::int64_t k, const void* x,
