@@ -33,3 +33,4 @@ kernelmark_add_library(model
 kernelmark_unite(kernelmark_model)
 add_dependencies(kernelmark_model kernelmark_build_info)
 target_link_libraries(kernelmark_model PRIVATE fmt::fmt yaml-cpp::yaml-cpp)
+target_include_directories(kernelmark_model SYSTEM PRIVATE ${CUDAToolkit_INCLUDE_DIRS})  # For the constants of fp8.h.

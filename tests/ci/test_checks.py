@@ -1,12 +1,14 @@
 """The scripts under .ci/ miss no finding, and pick the right checks for a change."""
 
 import json
+import re
 import runpy
 import sys
+from pathlib import Path
 
 import pytest
 
-from programs import ROOT, run
+from programs import BUILD, ROOT, run
 
 touched = runpy.run_path(str(ROOT / ".ci/touched.py"))
 
@@ -65,3 +67,27 @@ def test_a_header_is_linted_through_its_own_source_or_else_one_that_includes_it(
 def test_in_a_unity_build_a_header_belongs_to_the_source_that_first_read_it():
     files = [ROOT / name for name in ("build/unity_0_cxx.cxx", "stdc-predef.h", "a.cpp", "a.h", "b.cpp", "b.h", "c.h")]
     assert touched["by_source"](files) == [files[2:4], files[4:]]
+
+
+def test_no_source_hides_a_constant_of_a_header():
+    """In a unity build, the sources after it would silently get its value."""
+
+    def constants(suffix):
+        folders = ("kernels", "baselines", "bench", "tests/support", "tests/kernels", "tests/bench", "tests/baselines")
+        paths = [path for folder in folders for path in (ROOT / folder).rglob(f"*{suffix}")]
+        definition = re.compile(r"^(?:inline )?const(?:expr)? [^=({\n]*?\b(k[A-Z]\w*)", re.MULTILINE)
+        return [(name, path.relative_to(ROOT)) for path in paths for name in definition.findall(path.read_text())]
+
+    shared = {name for name, _ in constants(".h")}
+    assert "kDTypes" in shared
+    assert [f"{path}: {name}" for name, path in constants(".cpp") if name in shared] == []
+
+
+def test_every_target_finds_cudas_headers_in_the_toolkit(need):
+    """Where the compiler's own path has links to them, a target that lacks the toolkit builds all the same."""
+    if not (BUILD / "build.ninja").exists():
+        pytest.skip("not built with Ninja")
+    lines = run(need("ninja"), "-C", BUILD, "-t", "deps").stdout.split()
+    headers = {Path(line) for line in lines if line.endswith("/cuda_runtime_api.h")}
+    assert headers
+    assert [header for header in headers if header.is_symlink()] == []

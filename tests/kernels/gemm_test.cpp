@@ -17,7 +17,7 @@ namespace {
 
 using detail::Multicast;
 
-constexpr std::array kDTypes = {DType::kFp16, DType::kBf16};
+constexpr std::array kSixteenBits = {DType::kFp16, DType::kBf16};
 
 struct GemmGeometry {
   std::int64_t m;
@@ -121,7 +121,7 @@ class Gemm : public testing::Test {
 };
 
 TEST_F(Gemm, EveryDecodeTile) {
-  for (const DType dtype : kDTypes) {
+  for (const DType dtype : kSixteenBits) {
     GemmTrial trial(*device_, dtype,
                     {.m = 19, .n = 37, .k = 4104, .padding = {8, 16, 3}, .bias = dtype == DType::kFp16});
     for (int tile = 0; tile < std::ssize(detail::kDecodeTiles); ++tile) {
@@ -135,7 +135,7 @@ TEST_F(Gemm, EveryDecodeTile) {
 
 TEST_F(Gemm, Streams) {
   traits_.sm_count = 3;  // So that each block walks several tiles.
-  for (const DType dtype : kDTypes) {
+  for (const DType dtype : kSixteenBits) {
     GemmTrial trial(*device_, dtype,
                     {.m = 13, .n = 165, .k = 584, .padding = {8, 16, 3}, .bias = dtype == DType::kFp16});
     for (const int warps : {1, 2, 5}) check(trial, detail::StreamConfig{warps});
@@ -143,7 +143,7 @@ TEST_F(Gemm, Streams) {
 }
 
 TEST_F(Gemm, BothTiledForms) {
-  for (const DType dtype : kDTypes) {
+  for (const DType dtype : kSixteenBits) {
     // Fewer k-blocks than stages, and more; and more rows of tiles than one band.
     for (const GemmGeometry& geometry :
          {GemmGeometry{2200, 131, 24, {8, 0, 3}, {}, /*bias=*/true}, GemmGeometry{130, 264, 840, {0, 8, 0}}}) {
@@ -157,7 +157,7 @@ TEST_F(Gemm, BothTiledForms) {
 TEST_F(Gemm, EveryPersistentTile) {
   if (!traits_.wgmma) GTEST_SKIP() << "no sm_90a code runs here";
   traits_.sm_count = 4;  // So that each block walks several tiles.
-  for (const DType dtype : kDTypes) {
+  for (const DType dtype : kSixteenBits) {
     // Fewer k-blocks than a tile has subtiles to store, one more, and more than the pipeline has stages.
     for (const GemmGeometry& geometry : {GemmGeometry{1100, 552, 24, {8, 0, 8}}, GemmGeometry{70, 296, 320},
                                          GemmGeometry{130, 520, 840, {0, 8, 0}, {}, /*bias=*/true}}) {
@@ -175,7 +175,7 @@ TEST_F(Gemm, EveryPersistentTile) {
 
 TEST_F(Gemm, EverySplitKTile) {
   if (!traits_.wgmma) GTEST_SKIP() << "no sm_90a code runs here";
-  for (const DType dtype : kDTypes) {
+  for (const DType dtype : kSixteenBits) {
     GemmTrial trial(
         *device_, dtype,
         {.m = 150, .n = 131, .k = 2504, .padding = {8, 8, 2}, .offset = {0, 0, 1}, .bias = dtype == DType::kFp16});
@@ -210,12 +210,12 @@ TEST_F(Gemm, RandomShapesStridesAndAlignments) {
     const std::int64_t m = 1 + below(1 << below(10));
     const std::int64_t n = out * (1 + below((8 << below(7)) / out));
     const std::int64_t k = in * (1 + below(1 + std::min<std::int64_t>(8 << below(11), 2'000'000 / (m * n)) / in));
-    check(kDTypes.at(i % 2), {m,
-                              n,
-                              k,
-                              {in * below(3), in * below(3), out * below(3)},
-                              {in * below(2), in * below(2), out * below(2)},
-                              /*bias=*/i % 3 == 0});
+    check(kSixteenBits.at(i % 2), {m,
+                                   n,
+                                   k,
+                                   {in * below(3), in * below(3), out * below(3)},
+                                   {in * below(2), in * below(2), out * below(2)},
+                                   /*bias=*/i % 3 == 0});
   }
 }
 
