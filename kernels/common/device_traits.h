@@ -3,6 +3,7 @@
 #include <cuda_runtime_api.h>
 
 #include <algorithm>
+#include <cstdint>
 
 #include "kernelmark/launch_options.h"
 
@@ -22,6 +23,11 @@ struct DeviceTraits {
   /// SMs. Groups have up to 18, and which have fewer differs from card to card.
   [[nodiscard]] constexpr int blocks_at_once(int cluster) const {
     return cluster <= 2 ? sm_count : std::max(1, sm_count / 18) * (16 / cluster * cluster);
+  }
+
+  /// With this much shared memory each, an SM holds its even share of so many blocks, and not one more.
+  [[nodiscard]] constexpr int shared_bytes_that_spread(std::int64_t blocks) const {
+    return static_cast<int>(shared_bytes_per_block / ((blocks + sm_count - 1) / sm_count + 1));
   }
 };
 

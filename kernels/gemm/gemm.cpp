@@ -26,14 +26,6 @@ bool serves_operands(const GemmProblem& a) {
          (!a.fp8 || serves_scales(a));
 }
 
-/// Blocks that start early go wherever there is room. With the decode kernel's few long blocks for many tokens, some
-/// SMs then get twice their share, which costs far more than a launch.
-bool suffers_from_an_early_start(const GemmProblem& a, const GemmConfig& config) {
-  constexpr std::int64_t kLongBytes = 64 << 20;
-  constexpr std::int64_t kFewRows = 8192;
-  return std::holds_alternative<DecodeConfig>(config) && a.m > 8 && a.n <= kFewRows && a.n * a.k_bytes() > kLongBytes;
-}
-
 cudaError_t multiply(GemmProblem a, cudaStream_t stream) {
   if (!serves_sizes_and_dtype(a)) return cudaErrorInvalidValue;
   if (a.m == 0 || a.n == 0) return cudaSuccess;
@@ -45,7 +37,6 @@ cudaError_t multiply(GemmProblem a, cudaStream_t stream) {
   const LaunchConfig* wanted = a.options.config;
   const auto config = wanted != nullptr ? find_gemm_config(*wanted, a, device) : choose_gemm_config(a, device);
   if (!config) return cudaErrorInvalidConfiguration;
-  a.options.pdl = a.options.pdl && !suffers_from_an_early_start(a, *config);
   return std::visit([&](const auto& own) { return launch_gemm(a, own, device, stream); }, *config);
 }
 
