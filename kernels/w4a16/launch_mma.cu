@@ -12,7 +12,8 @@ cudaError_t launch_w4_mma(const GemmW4a16Args& a, const W4Config& config, cudaSt
                   .threads = dim3(kWarpSize, config.warps_n, config.warps_k),
                   .split = config.split,
                   .shared_bytes = config.shared_bytes(a),
-                  .pdl = a.options.pdl};
+                  .pdl = a.options.pdl,
+                  .spreads = true};
   return dispatch_w4<kW4MmaTiles>(a.shape, config.tile, [&]<class Kind, int kTokens, int kRowTiles>() {
     return launch(gemm_w4a16_mma<Kind, kTokens, kRowTiles>, grid, p, stream);
   });

@@ -21,7 +21,8 @@ cudaError_t launch_w4_wgmma(const GemmW4a16Args& a, const W4Config& config, int 
           W4Config::kWgmmaWarps * kWarpSize + (config.tile.wgmma_blocks_per_sm() == 1 ? kWarpgroupThreads : kWarpSize),
       .split = config.split,
       .shared_bytes = config.shared_bytes(a),
-      .pdl = a.options.pdl};
+      .pdl = a.options.pdl,
+      .spreads = true};
   return dispatch_w4<kW4WgmmaTiles>(a.shape, config.tile, [&]<class Kind, int kTokens, int kPanels>() {
     using Params = W4WgmmaParams<kTokens, kPanels>;
     const Params p{w4, {order, w4.layout.k_blocks}, config.steps(w4.layout), Params::Sum::share(config.split), x};

@@ -33,26 +33,42 @@ struct W4WgmmaParams {
   CUtensorMap x;
 };
 
-/// By one thread.
+/// By one thread. Under a dependent launch, constant weights fill the pipeline before the wait.
 template <int kTokens, int kPanels>
 __device__ __forceinline__ void load_w4_stages(const W4WgmmaParams<kTokens, kPanels>& p, std::uint32_t stages,
                                                W4Pipeline pipeline) {
   using Scheduler = typename W4WgmmaParams<kTokens, kPanels>::Scheduler;
   using Stage = W4Stage<kTokens, kPanels>;
-  for (Scheduler tiles(p.scheduler, p.w4.gemm, {Multicast::kNone}); !tiles.done(); tiles.advance()) {
+  const auto load_weights = [&](const WorkTile& tile, int k_block, const W4Pipeline& at) {
+    const auto first_row = [&](int panel) { return tile.col + panel * PackedLayout::kPanelRows; };
+    Stage::load_weights(p.w4.layout, p.w4.matrix(0), first_row, k_block, stages + at.stage() * p.w4.stage_bytes,
+                        at.full_barrier(), 2 * Stage::kXHalfBytes);
+  };
+  Scheduler tiles(p.scheduler, p.w4.gemm, {Multicast::kNone});
+  int loaded = 0;
+  if (p.w4.gemm.pdl) {
+    const KRange k = p.k_of(tiles.tile());
+    const int early = p.w4.gemm.constant_weights ? min(k.count, p.w4.stages) : 0;
+#pragma unroll 1
+    for (W4Pipeline at = pipeline; loaded < early; ++loaded, at.advance()) load_weights(tiles.tile(), k[loaded], at);
+    ptx::griddepcontrol_wait();
+    ptx::launch_dependents();
+  }
+
+  for (; !tiles.done(); tiles.advance(), loaded = 0) {
     const WorkTile tile = tiles.tile();
     const KRange k = p.k_of(tile);
-    const auto first_row = [&](int panel) { return tile.col + panel * PackedLayout::kPanelRows; };
 #pragma unroll 1
     for (int i = 0; i < k.count; ++i, pipeline.advance()) {
-      const std::uint32_t stage = stages + pipeline.stage() * p.w4.stage_bytes;
-      const std::uint32_t full = pipeline.full_barrier();
-      pipeline.producer_acquire();
-      Stage::load_weights(p.w4.layout, p.w4.matrix(0), first_row, k[i], stage, full, 2 * Stage::kXHalfBytes);
+      if (i >= loaded) {
+        pipeline.producer_acquire();
+        load_weights(tile, k[i], pipeline);
+      }
 #pragma unroll
-      for (int half = 0; half < 2; ++half)
-        ptx::tma_load(stage + half * Stage::kXHalfBytes, p.x, (2 * k[i] + half) * PackedLayout::kBlockK / 2, tile.row,
-                      full);
+      for (int half = 0; half < 2; ++half) {
+        ptx::tma_load(stages + pipeline.stage() * p.w4.stage_bytes + half * Stage::kXHalfBytes, p.x,
+                      (2 * k[i] + half) * PackedLayout::kBlockK / 2, tile.row, pipeline.full_barrier());
+      }
     }
   }
 }
@@ -80,7 +96,6 @@ __global__ void __launch_bounds__((W4WgmmaParams<kTokens, kPanels>::kThreads),
   }
   __syncthreads();
   if (splits) ptx::cluster_arrive_relaxed();
-  ptx::wait_and_launch_dependents_if(gemm.pdl);
 
   if (warp >= W4Config::kWgmmaWarps) {
     if constexpr (Params::kBlocksPerSm == 1) ptx::setmaxnreg_dec<40>();
@@ -90,6 +105,7 @@ __global__ void __launch_bounds__((W4WgmmaParams<kTokens, kPanels>::kThreads),
     return;
   }
 
+  ptx::wait_and_launch_dependents_if(gemm.pdl);
   if constexpr (Params::kBlocksPerSm == 1) ptx::setmaxnreg_inc<232>();
   W4Consumer<Kind, kTokens, kPanels> consumer(p.w4, stages, pipeline, warp);
   for (typename Params::Scheduler tiles(p.scheduler, gemm, {Multicast::kNone}); !tiles.done(); tiles.advance()) {
