@@ -75,6 +75,18 @@ int choose_warps(const AttentionArgs& a, const DeviceTraits& device, std::int64_
   return is_long ? kFewWarps : std::clamp(static_cast<int>(resident), team_warps(a), kFewWarps);
 }
 
+/// With so few keys that a cluster is not full, more blocks of fewer warps end sooner. Under PDL they also find room
+/// beside the preceding kernel's.
+SplitDecode in_smaller_blocks(const AttentionArgs& a, SplitDecode config, const DeviceTraits& device) {
+  constexpr int kLeastWarps = 2;
+  while (team_warps(a) == 1 && config.warps > kLeastWarps && 2 * config.splits <= kMaxCluster &&
+         4 * decode_blocks(a, config) <= device.sm_count) {
+    config.warps /= 2;
+    config.splits *= 2;
+  }
+  return config;
+}
+
 }  // namespace
 
 int most_decode_splits(const AttentionArgs& a) {
@@ -110,7 +122,8 @@ SplitDecode choose_split_decode(const AttentionArgs& a, const DeviceTraits& devi
   // A cluster saves the second launch. Where not all splits fit into one, half the SMs are enough to keep DRAM busy,
   // though not for long with FP8 or small heads; any share between that and all of them is up to 13% slower.
   if (device.hopper && splits > 1) {
-    if (splits <= kMaxCluster && blocks * splits <= device.blocks_at_once(splits)) return {warps, splits, true};
+    if (splits <= kMaxCluster && blocks * splits <= device.blocks_at_once(splits))
+      return in_smaller_blocks(a, {warps, splits, true}, device);
     const auto most = std::min<std::int64_t>({device.sm_count / 2 / blocks, splits, kMaxCluster});
     const auto cluster = static_cast<int>(std::bit_floor(static_cast<unsigned>(most)));
     const bool keeps_up = (!a.cache.is_fp8 && slice_cols(a) == SplitDecode::kSliceCols) ||

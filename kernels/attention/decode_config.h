@@ -77,6 +77,10 @@ inline int step_keys(const AttentionArgs& a, const SplitDecode& config) {
   return config.uses_wgmma() ? kLatentSide : config.warps / team_warps(a) * tiles_per_step(a.cache.is_fp8) * kTileKeys;
 }
 
+inline std::int64_t decode_blocks(const AttentionArgs& a, const SplitDecode& config) {
+  return config.lanes(a.batch) * row_tiles(a, config.block_rows()) * config.splits;
+}
+
 // On any card, and from the sizes alone. The workspace has room for this many.
 int most_decode_splits(const AttentionArgs& args);
 int most_decode_workers(const AttentionArgs& args);

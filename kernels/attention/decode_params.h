@@ -37,6 +37,7 @@ struct DecodeParams {
   int least_share;    ///< The same of a worker's whole share.
   bool in_cluster;
   bool by_length;
+  bool leaves_room;  ///< Most SMs have no block, so the next kernel may as well start on them before the wait.
   PartialStates partials;
 };
 

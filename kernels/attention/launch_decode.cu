@@ -20,7 +20,7 @@ PartialStates lay_out_workspace(const AttentionArgs& a, const SplitDecode& confi
 
 int log2_of(int power) { return std::countr_zero(static_cast<unsigned>(power)); }
 
-DecodeParams decode_params(const AttentionArgs& a, const SplitDecode& config) {
+DecodeParams decode_params(const AttentionArgs& a, const SplitDecode& config, const DeviceTraits& device) {
   const auto rows = static_cast<unsigned>(std::min<std::int64_t>(rows_per_group(a), config.block_rows()));
   const int sequence_cost = config.uses_wgmma() ? 2 : is_latent(a) ? 3 : 1;
   return {.attention = attention_params(a),
@@ -38,6 +38,7 @@ DecodeParams decode_params(const AttentionArgs& a, const SplitDecode& config) {
           .least_share = 2 * sequence_cost,
           .in_cluster = config.in_cluster,
           .by_length = config.by_length,
+          .leaves_room = 2 * decode_blocks(a, config) <= device.sm_count,
           .partials = lay_out_workspace(a, config)};
 }
 
@@ -63,7 +64,7 @@ Grid merge_grid(const AttentionArgs& a, const SplitDecode& config, const DeviceT
 
 cudaError_t launch_decode(const AttentionArgs& a, const SplitDecode& config, const DeviceTraits& device,
                           cudaStream_t stream) {
-  const DecodeParams p = decode_params(a, config);
+  const DecodeParams p = decode_params(a, config, device);
   const auto attend = config.uses_wgmma() ? launch_sm90_mla_decode
                       : a.cache.is_fp8    ? launch_sm80_decode_fp8
                                           : launch_sm80_decode_16_bit;

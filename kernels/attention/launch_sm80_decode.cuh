@@ -13,7 +13,8 @@ cudaError_t launch_sliced_decode(const AttentionArgs& a, const SplitDecode& conf
   Grid grid{.blocks = config.lanes(a.batch) * row_tiles(a, kWarpQueries),
             .threads = dim3(kWarpSize, config.warps),
             .shared_bytes = DecodeShared<Slice>::bytes(config.warps, team_warps(a)),
-            .pdl = a.options.pdl};
+            .pdl = a.options.pdl,
+            .spreads = !p.leaves_room};
   (config.in_cluster ? grid.split : grid.rows) = config.splits;
   if (config.in_cluster) grid.shared_bytes += config.splits * p.items_per_block.value() * sizeof(PartialState);
   return launch(config.workers > 0 ? attention_decode<Slice, StreamK> : attention_decode<Slice, FixedSplits>, grid, p,

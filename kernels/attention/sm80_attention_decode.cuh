@@ -256,6 +256,7 @@ __global__ void __launch_bounds__(SplitDecode::kMaxWarps* kWarpSize, SplitDecode
     if (self.thread() < self.rows.count) prefetch_finish(d.attention, self.rows[self.thread()].head);
   };
   if (d.attention.pdl) {
+    if (d.leaves_room) ptx::launch_dependents();
     if constexpr (!Scheduler::kPersistent)
       prefetch_first_keys<Slice::kFp8 ? 1 : 2>(d, self.rows.lane, self.rows.kv_head, self.thread());
     ptx::griddepcontrol_wait();

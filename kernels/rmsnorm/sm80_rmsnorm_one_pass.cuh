@@ -50,8 +50,8 @@ __global__ void __launch_bounds__(Team::kBlockThreads, kWeighsLast<Team, kVector
     for (int v = 0; v < kVectors; ++v) {
       if (p.constant_weights && inside(v)) ptx::prefetch_to_l2(weight + v * Team::kSize);
     }
+    ptx::launch_dependents();  // The GEMM that follows can then load weights all the while.
     ptx::griddepcontrol_wait();
-    ptx::launch_dependents();
   }
   Bits values[kVectors]{};
   Bits residuals[kVectors]{};

@@ -151,7 +151,7 @@ TEST(SplitDecode, FitsTheWorkspaceAndTheCardAndGivesALongSequenceHalfOfIt) {
       for (const std::int64_t context : {0, 300, 100'000}) {
         const AttentionArgs args{.batch = batch, .context = context, .q_heads = 8, .kv_heads = 1, .dim = 128};
         const detail::SplitDecode config = detail::choose_split_decode(args, device);
-        EXPECT_LE(config.splits, detail::most_decode_splits(args));
+        EXPECT_TRUE(config.in_cluster || config.splits <= detail::most_decode_splits(args));
         EXPECT_LE(config.warps * detail::SplitDecode::kStages * (8 << 10), device.shared_bytes_per_block);
         EXPECT_TRUE(!config.in_cluster || (device.hopper && config.splits <= detail::kMaxCluster));
         EXPECT_TRUE(context < 100'000 || 20 * batch * config.splits >= 9L * device.sm_count) << batch;
@@ -167,6 +167,17 @@ TEST(SplitDecode, ClustersThatLeaveSplitsOutTakeHalfTheCard) {
     EXPECT_EQ(config.in_cluster, batch != 3 && batch != 5);
     EXPECT_EQ(batch * 8 * config.splits, config.in_cluster ? 64 : 120);
   }
+}
+
+TEST(SplitDecode, AShortContextFillsItsClusterWithSmallerBlocks) {
+  const auto config_at = [](std::int64_t batch, std::int64_t context) {
+    const auto config = detail::choose_split_decode(
+        {.batch = batch, .context = context, .q_heads = 32, .kv_heads = 8, .dim = 128}, detail::kHopper);
+    return std::pair(config.warps, config.splits);
+  };
+  EXPECT_EQ(config_at(1, 256), std::pair(2, 8));
+  EXPECT_EQ(config_at(2, 256), std::pair(4, 4));
+  EXPECT_EQ(config_at(1, 1024), std::pair(8, 8));
 }
 
 // These return before they touch CUDA, so they need no GPU.
