@@ -15,9 +15,6 @@ namespace {
 
 constexpr Values kNormWeights{0.5F, 1.5F};
 
-/// A model gives the GEMMs no more tokens than one of their blocks takes.
-constexpr std::int64_t kMostTileTokens = 4;
-
 Axis norm_axis() { return {.name = "norm", .min = 0, .max = 1}; }
 
 double eps_of(const Case& c) { return c.model ? static_cast<float>(c.model->norm_eps) : FusedGemmArgs{}.eps; }
@@ -35,18 +32,19 @@ CheckPasses scaled_norm_passes(const Case& c, const Operand& x, const Operand& w
 // The GEMM.
 
 std::vector<LayerShape> fused_gemm_shapes(const Model& model, std::int64_t tokens) {
-  const std::map<std::string_view, std::pair<int, const char*>> fusions = {
-      {"qkv", {1, "store"}},
-      {"o", {0, "residual"}},
-      {"gate_up", {1, model.activation == "gelu" ? "geglu" : "swiglu"}},
-      {"down", {0, "residual"}},
-      {"lm_head", {1, "store"}}};
+  const std::map<std::string_view, std::pair<bool, const char*>> fusions = {
+      {"qkv", {true, "store"}},
+      {"o", {false, "residual"}},
+      {"gate_up", {true, model.activation == "gelu" ? "geglu" : "swiglu"}},
+      {"down", {false, "residual"}},
+      {"lm_head", {true, "store"}}};
   std::vector<LayerShape> shapes;
   if (model.layer_norm || (model.activation != "silu" && model.activation != "gelu")) return shapes;
   for (const Projection& p : projections(model)) {
     const auto found = fusions.find(base_role(p.role));
-    if (found == fusions.end() || tokens > kMostTileTokens) continue;
-    const auto [norm, epilogue] = found->second;
+    if (found == fusions.end() || tokens > kFusedGemmTileTokens) continue;
+    const auto [follows_norm, epilogue] = found->second;
+    const int norm = follows_norm && fused_norm_pays(tokens, p.k) ? 1 : 0;
     const std::int64_t n = found->first == "gate_up" ? p.n / 2 : p.n;
     shapes.push_back({p.role, {{"m", tokens}, {"n", n}, {"k", p.k}, {"norm", norm}, {"epilogue", epilogue}}, 0});
   }
@@ -159,11 +157,12 @@ CheckPasses rope_cache_passes(const Case& c, const Problem& problem) {
 // Both at once.
 
 std::vector<LayerShape> qkv_shapes(const Model& model, std::int64_t tokens) {
-  if (tokens > kMostTileTokens || model.latent || model.qk_norm || model.layer_norm || model.output_gate) return {};
+  if (tokens > kFusedGemmTileTokens || model.latent || model.qk_norm || model.layer_norm || model.output_gate)
+    return {};
   std::vector<LayerShape> shapes = rope_cache_shapes(model, tokens);
   for (LayerShape& layer : shapes) {
     layer.role.replace(0, base_role(layer.role).size(), "qkv");
-    *std::ranges::find(layer.shape, "norm", &AxisValue::axis) = {"norm", 1};
+    *std::ranges::find(layer.shape, "norm", &AxisValue::axis) = {"norm", fused_norm_pays(tokens, model.hidden) ? 1 : 0};
     layer.shape.emplace_back("hidden", model.hidden);
   }
   return shapes;

@@ -13,6 +13,7 @@ kernelmark_add_library(kernels
   common/row_layout.cpp
   common/tensor_map.cpp
   delta_net/delta_net.cu
+  fused/choose_config.cpp
   fused/fused_gemm.cu
   fused/norm_quantize.cu
   fused/rope_cache.cu

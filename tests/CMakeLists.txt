@@ -29,6 +29,7 @@ add_executable(unit_tests
   kernels/batched_gemm_test.cpp
   kernels/cross_entropy_test.cpp
   kernels/delta_net_test.cpp
+  kernels/fused_config_test.cpp
   kernels/fused_test.cpp
   kernels/gemm_config_test.cpp
   kernels/gemm_fp8_test.cpp

@@ -96,6 +96,11 @@ Refusal unserved_heads(const Case& c) {
   return "it turns up to 256 dimensions: a multiple of 16, or of 8 if interleaved";
 }
 
+Refusal unserved_gemm(const Case& c, const std::string& tokens, const std::string& k) {
+  if (const Refusal refusal = at_most(tokens, kMaxFusedGemmTokens)(c)) return refusal;
+  return c.size("norm") == 1 ? at_most(k, kMaxFusedNormCols)(c) : Refusal{};
+}
+
 /// Ours, and the same in separate passes round cuBLASLt or the loops.
 template <class Args>
 std::vector<Implementation<Args>> beside_unfused(const Implementation<Args>& ours, Args (*sizes)(const Case&),
@@ -118,14 +123,13 @@ std::vector<Implementation<Args>> beside_unfused(const Implementation<Args>& our
 }  // namespace
 
 Op<FusedGemmArgs>& fused_gemm_op() {
-  static Op<FusedGemmArgs> op(
-      fused_gemm_spec(),
-      {fused_gemm_args,
-       expect_fused_gemm,
-       {"cublaslt", "loop"},
-       beside_unfused<FusedGemmArgs>(
-           {.name = "kernelmark", .launch = fused_gemm, .decline = at_most("m", kMaxFusedGemmTokens)}, fused_gemm_sizes,
-           fused_gemm_spec())});
+  const auto decline = [](const Case& c) { return unserved_gemm(c, "m", "k"); };
+  static Op<FusedGemmArgs> op(fused_gemm_spec(), {fused_gemm_args,
+                                                  expect_fused_gemm,
+                                                  {"cublaslt", "loop"},
+                                                  beside_unfused<FusedGemmArgs>(
+                                                      {.name = "kernelmark", .launch = fused_gemm, .decline = decline},
+                                                      fused_gemm_sizes, fused_gemm_spec())});
   return op;
 }
 
@@ -136,7 +140,7 @@ Op<QkvRopeCacheArgs>& qkv_rope_cache_op() {
   };
   const auto decline = [](const Case& c) {
     const Refusal refusal = unserved_heads(c);
-    return refusal ? refusal : at_most("tokens", kMaxFusedGemmTokens)(c);
+    return refusal ? refusal : unserved_gemm(c, "tokens", "hidden");
   };
   static Op<QkvRopeCacheArgs> op(
       qkv_rope_cache_spec(),

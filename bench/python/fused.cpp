@@ -51,6 +51,8 @@ void bind_fused_ops(nb::module_& module) {
   using T = const Tensor&;
   using Optional = const OptionalTensor&;
   module.def("rope_cache_turns", rope_cache_turns);
+  module.attr("MAX_FUSED_GEMM_TOKENS") = kMaxFusedGemmTokens;
+  module.attr("MAX_FUSED_NORM_COLS") = kMaxFusedNormCols;
   module.attr("MAX_ROPE_CACHE_DIM") = kMaxRopeCacheDim;
   module.attr("MAX_NORM_QUANTIZE_COLS") = kMaxNormQuantizeCols;
   module.def("fused_gemm", [](const Target& on, DType dtype, Size m, Size n, Size k, T x, Optional norm_weight,

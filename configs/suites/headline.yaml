@@ -112,7 +112,10 @@ cases:
   - ops: gated_delta_decode
     shapes: batch:1,32,256/k_heads:16/v_heads:32/dim:128
   - ops: fused_gemm
-    shapes: [m:1/n:14336/k:4096/norm:1/epilogue:swiglu, m:1/n:4096/k:14336/norm:0/epilogue:residual]
+    shapes:
+      - m:1/n:14336/k:4096/norm:1/epilogue:swiglu
+      - m:16/n:14336/k:4096/norm:0/epilogue:swiglu
+      - m:1,16/n:4096/k:14336/norm:0/epilogue:residual
   - ops: qkv_rope_cache
     shapes: tokens:1/hidden:4096/q_heads:32/kv_heads:8/dim:128/style:neox/norm:1
   - ops: rope_cache

@@ -1,11 +1,10 @@
-// What the fused GEMM does with its sums. An epilogue says which two rows of W make a pair. Then, for one output:
+// What a fused GEMM does with its sums. An epilogue says which two rows of W make a pair. Then, for one token and pair:
 //
-//   prefetch   before the wait, in one warp of the grid, if the weights are constant
-//   peek       just after the wait: one word, which nothing waits for before the norm's loads are on their way
-//   load       all that it needs, given that word, into shared memory
-//   store      with the sums of its own row and of the pair's other
+//   guess   loads what is constant, or what load() will confirm. It may come before a dependent launch's wait
+//   load    after the wait, beside x: all else that it needs
+//   store   with the pair's two sums
 //
-// An SM's loads return in order, behind all its weights in flight, so each dependent load costs microseconds.
+// While weights stream, a load takes over a microsecond, so none should wait for another.
 #pragma once
 
 #include <cuda_fp8.h>
@@ -13,20 +12,16 @@
 #include "kernelmark/fused.h"
 #include "kernels/common/divisor.h"
 #include "kernels/common/edges.cuh"
-#include "kernels/common/ptx_mma.cuh"
+#include "kernels/common/ptx.cuh"
 #include "kernels/gemm/epilogue/gated_activation.cuh"
 
 namespace kernelmark::detail {
 
-struct PairedRow {
-  unsigned pair;
-  bool is_second;
-};
-
 /// y = activation(sums) + residual. A pair is a gate and its up, or else two neighbours.
 struct ResidualEpilogue {
+  template <class T>
   struct Loaded {
-    float residual;
+    T residuals[2];
   };
 
   const void* residual;
@@ -37,36 +32,46 @@ struct ResidualEpilogue {
   GatedActivation activation;
   bool gated;
 
-  [[nodiscard]] __device__ unsigned col(PairedRow r) const { return gated ? r.pair : 2 * r.pair + r.is_second; }
-  [[nodiscard]] __device__ bool is_stored(PairedRow r) const { return col(r) < n && !(gated && r.is_second); }
-  [[nodiscard]] __device__ unsigned row_of_w(PairedRow r) const {
-    return min(col(r), n - 1) + (gated && r.is_second ? n : 0);
+  [[nodiscard]] __device__ unsigned col(unsigned pair, int side) const { return gated ? pair : 2 * pair + side; }
+  [[nodiscard]] __device__ bool is_stored(unsigned pair, int side) const {
+    return col(pair, side) < n && !(gated && side == 1);
   }
-
-  __device__ void prefetch(unsigned /*token*/) const {}
-
-  template <class T>
-  [[nodiscard]] __device__ T peek(unsigned token, PairedRow r) const {
-    return residual != nullptr && is_stored(r) ? row_of(static_cast<const T*>(residual), token, residual_stride)[col(r)]
-                                               : T{};
+  [[nodiscard]] __device__ unsigned row_of_w(unsigned pair, int side) const {
+    return min(col(pair, side), n - 1) + (gated ? side * n : 0);
   }
 
   template <class T>
-  __device__ void load(Loaded& loaded, T peeked, unsigned /*token*/, PairedRow /*r*/) const {
-    loaded.residual = static_cast<float>(peeked);
+  __device__ void guess(Loaded<T>& /*loaded*/, unsigned /*token*/, unsigned /*pair*/) const {}
+
+  template <class T>
+  __device__ void load(Loaded<T>& loaded, unsigned token, unsigned pair) const {
+#pragma unroll
+    for (int side = 0; side < 2; ++side) {
+      if (residual != nullptr && is_stored(pair, side))
+        loaded.residuals[side] = row_of(static_cast<const T*>(residual), token, residual_stride)[col(pair, side)];
+    }
   }
 
   template <class T>
-  __device__ void store(const Loaded& loaded, unsigned token, PairedRow r, float own, float other) const {
-    const float result = (gated ? activation(own, other) : own) + loaded.residual;
-    if (is_stored(r)) row_of(static_cast<T*>(y), token, y_stride)[col(r)] = static_cast<T>(result);
+  __device__ void store(const Loaded<T>& loaded, unsigned token, unsigned pair, float2 sums) const {
+    const float results[] = {gated ? activation(sums.x, sums.y) : sums.x, sums.y};
+#pragma unroll
+    for (int side = 0; side < 2; ++side) {
+      if (is_stored(pair, side)) {
+        row_of(static_cast<T*>(y), token, y_stride)[col(pair, side)] =
+            static_cast<T>(results[side] + static_cast<float>(loaded.residuals[side]));
+      }
+    }
   }
 };
 
 /// RoPE and the write to the KV cache. A pair is the two dimensions that one angle turns.
 struct RopeCacheEpilogue {
+  template <class T>
   struct Loaded {
     int slot;
+    unsigned position;
+    unsigned guessed_position;  ///< That the angles are of.
     float cos;
     float sin;
   };
@@ -89,59 +94,61 @@ struct RopeCacheEpilogue {
   Divisor page_size;
   bool neox;
 
-  [[nodiscard]] __device__ unsigned head(PairedRow r) const { return pairs_per_head.quotient(min(r.pair, pairs - 1)); }
-  [[nodiscard]] __device__ unsigned angle(PairedRow r) const { return pairs_per_head.divide(r.pair).remainder; }
-  [[nodiscard]] __device__ bool is_turned(PairedRow r) const {
-    return angle(r) < angles && head(r) < parts[2].first_head;
+  [[nodiscard]] __device__ unsigned head(unsigned pair) const { return pairs_per_head.quotient(min(pair, pairs - 1)); }
+  [[nodiscard]] __device__ unsigned angle(unsigned pair) const { return pairs_per_head.divide(pair).remainder; }
+  [[nodiscard]] __device__ bool is_turned(unsigned pair) const {
+    return angle(pair) < angles && head(pair) < parts[2].first_head;
   }
-  [[nodiscard]] __device__ unsigned dimension(PairedRow r) const {
-    return neox && angle(r) < angles ? angle(r) + r.is_second * angles : 2 * angle(r) + r.is_second;
+  [[nodiscard]] __device__ unsigned dimension(unsigned pair, int side) const {
+    return neox && angle(pair) < angles ? angle(pair) + side * angles : 2 * angle(pair) + side;
   }
-  [[nodiscard]] __device__ unsigned row_of_w(PairedRow r) const {
-    return head(r) * 2 * pairs_per_head.value() + dimension(r);
+  [[nodiscard]] __device__ unsigned row_of_w(unsigned pair, int side) const {
+    return head(pair) * 2 * pairs_per_head.value() + dimension(pair, side);
   }
 
   /// The angles of the position that is there by now, which is nearly always the final one.
-  __device__ void prefetch(unsigned token) const {
-    ptx::prefetch_to_l2(slots + token);
-    const unsigned position = angles > 0 ? __ldcg(positions + token) : table_rows;
-    if (position < table_rows && 4 * threadIdx.x < angles)
-      ptx::prefetch_to_l2(row_of(cos_sin, position, 2 * angles) + 8 * threadIdx.x);
+  template <class T>
+  __device__ void guess(Loaded<T>& loaded, unsigned token, unsigned pair) const {
+    if (angles > 0) load_angles(loaded, __ldcg(positions + token), pair);
   }
 
   template <class T>
-  [[nodiscard]] __device__ unsigned peek(unsigned token, PairedRow r) const {
-    return is_turned(r) ? __ldcg(positions + token) : table_rows;
-  }
-
-  __device__ void load(Loaded& loaded, unsigned position, unsigned token, PairedRow r) const {
-    ptx::cp_async_word(ptx::shared_address(&loaded.slot), slots + token);
-    if (position < table_rows) {
-      const float* own = row_of(cos_sin, position, 2 * angles) + angle(r);
-      ptx::cp_async_word(ptx::shared_address(&loaded.cos), own);
-      ptx::cp_async_word(ptx::shared_address(&loaded.sin), own + angles);
-    } else {
-      loaded.cos = loaded.sin = NAN;
-    }
-    ptx::cp_async_commit();
+  __device__ void load(Loaded<T>& loaded, unsigned token, unsigned /*pair*/) const {
+    if (angles > 0) loaded.position = __ldcg(positions + token);
+    loaded.slot = ptx::load_now(slots + token);
   }
 
   template <class T>
-  __device__ void store(const Loaded& loaded, unsigned token, PairedRow r, float own, float other) const {
-    ptx::cp_async_wait<0>();
-    const int which = int{head(r) >= parts[1].first_head} + int{head(r) >= parts[2].first_head};
+  __device__ void load_angles(Loaded<T>& loaded, unsigned position, unsigned pair) const {
+    loaded.guessed_position = position;
+    loaded.cos = loaded.sin = NAN;
+    if (position >= table_rows || !is_turned(pair)) return;
+    const float* own = row_of(cos_sin, position, 2 * angles) + angle(pair);
+    loaded.cos = ptx::load_now(own);
+    loaded.sin = ptx::load_now(own + angles);
+  }
+
+  template <class T>
+  __device__ void store(Loaded<T>& loaded, unsigned token, unsigned pair, float2 sums) const {
+    if (loaded.position != loaded.guessed_position) load_angles(loaded, loaded.position, pair);
+    const int which = int{head(pair) >= parts[1].first_head} + int{head(pair) >= parts[2].first_head};
     const int slot = which == 0 ? static_cast<int>(token) : loaded.slot;
-    if (r.pair >= pairs || slot < 0) return;
-    const float result = is_turned(r) ? own * loaded.cos + (r.is_second ? other : -other) * loaded.sin : own;
+    if (pair >= pairs || slot < 0) return;
+    if (is_turned(pair)) sums = {sums.x * loaded.cos - sums.y * loaded.sin, sums.y * loaded.cos + sums.x * loaded.sin};
     const Part& part = parts[which];
     const unsigned page = which == 0 ? 0 : page_size.quotient(slot);
-    const std::int64_t at = page * part.strides.page + (head(r) - part.first_head) * part.strides.head +
-                            (slot - page * page_size.value()) * part.strides.slot + dimension(r);
-    if (part.fp8_scale == nullptr) {
-      static_cast<T*>(part.out)[at] = static_cast<T>(result);
-    } else {
-      static_cast<std::uint8_t*>(part.out)[at] =
-          __nv_cvt_float_to_fp8(result * __frcp_rn(*part.fp8_scale), __NV_SATFINITE, __NV_E4M3);
+    const std::int64_t first = page * part.strides.page + (head(pair) - part.first_head) * part.strides.head +
+                               (slot - page * page_size.value()) * part.strides.slot;
+#pragma unroll
+    for (int side = 0; side < 2; ++side) {
+      const float result = side == 0 ? sums.x : sums.y;
+      const std::int64_t at = first + dimension(pair, side);
+      if (part.fp8_scale == nullptr) {
+        static_cast<T*>(part.out)[at] = static_cast<T>(result);
+      } else {
+        static_cast<std::uint8_t*>(part.out)[at] =
+            __nv_cvt_float_to_fp8(result * __frcp_rn(*part.fp8_scale), __NV_SATFINITE, __NV_E4M3);
+      }
     }
   }
 };

@@ -1,9 +1,12 @@
-// The host side of fused_gemm() and qkv_rope_cache(): check the arguments, choose a tile, launch.
-#include <type_traits>
+// The host side of fused_gemm() and qkv_rope_cache(): check the arguments, choose a kernel, launch it.
+#include <bit>
+
 #include "kernels/common/dispatch.cuh"
+#include "kernels/common/launch.cuh"
 #include "kernels/fused/arguments.h"
-#include "kernels/fused/launch.cuh"
+#include "kernels/fused/epilogues.cuh"
 #include "kernels/fused/sm80_fused_gemm.cuh"
+#include "kernels/fused/sm80_fused_gemv.cuh"
 
 namespace kernelmark {
 namespace detail {
@@ -14,57 +17,70 @@ bool has_valid_operands(const FusedGemmArgs& a) {
     return holds_rows(data, stride, a.k, kVectorBytes) && (stride | a.k) % 8 == 0;
   };
   return a.k > 0 && a.m <= kMaxFusedGemmTokens && in_vectors(a.x, a.x_stride) && in_vectors(a.w, a.w_stride) &&
-         lies_on(a.norm_weight, kVectorBytes) && lies_on(a.bias, 2);
+         lies_on(a.norm_weight, kVectorBytes) && (a.norm_weight == nullptr || a.k <= kMaxFusedNormCols) &&
+         lies_on(a.bias, 2);
 }
 
-/// A warp for each chunk of K if all blocks are then resident at once. Otherwise smaller blocks come and go best.
-template <class Tile>
-int choose_warps(const FusedGemmArgs& a, std::int64_t blocks, const DeviceTraits& device) {
-  constexpr int kRegistersPerScheduler = 16384;  // Of which an SM has four.
-  const int resident =
-      kRegistersPerScheduler / (Tile::registers(a.norm_weight != nullptr) * kWarpSize) * 4 * device.sm_count;
-  const std::int64_t chunks = ceil_div(a.k, Tile::kChunk);
-  const std::int64_t all = std::min<std::int64_t>(chunks, Tile::kMaxWarps);
-  const std::int64_t most = blocks * all <= resident ? all : std::min<std::int64_t>(ceil_div(chunks, 2), 8);
-  return std::max<int>(ceil_div(chunks, ceil_div(chunks, most)), Tile::kMinWarps);
+FusedOperands operands_of(const FusedGemmArgs& a) {
+  return {.x = a.x,
+          .norm_weight = a.norm_weight,
+          .w = a.w,
+          .bias = a.bias,
+          .m = narrow(a.m),
+          .k = narrow(a.k),
+          .x_stride = narrow(a.x_stride),
+          .w_stride = narrow(a.w_stride),
+          .eps = a.eps,
+          .inverse_k = 1 / static_cast<float>(a.k),
+          .weights_first = a.options.pdl && a.options.constant_weights};
 }
 
-template <class Tile, class Epilogue>
-cudaError_t launch_tile(const FusedGemmArgs& a, const Epilogue& epilogue, const DeviceTraits& device,
-                        cudaStream_t stream) {
-  const std::int64_t blocks = ceil_div(a.activation ? 2 * a.n : a.n, Tile::kRows);
-  const auto token_tiles = static_cast<int>(ceil_div(a.m, Tile::kTokens));
-  const Grid grid{.blocks = blocks,
-                  .threads = dim3(kWarpSize, choose_warps<Tile>(a, blocks * token_tiles, device)),
-                  .pdl = a.options.pdl && device.hopper,
-                  .rows = token_tiles};
-  const FusedOperands operands{a.x,
-                               a.norm_weight,
-                               a.w,
-                               a.bias,
-                               narrow(a.m),
-                               narrow(a.k),
-                               narrow(a.x_stride),
-                               narrow(a.w_stride),
-                               a.eps,
-                               1 / static_cast<float>(a.k),
-                               grid.pdl && a.options.constant_weights};
-  return dispatch_16_bits(a.dtype, [&]<class T>() {
-    const auto kernel =
-        a.norm_weight != nullptr ? gemm_fused<T, Tile, true, Epilogue> : gemm_fused<T, Tile, false, Epilogue>;
-    return launch_in_chain(kernel, grid, {operands, epilogue}, stream);
+template <class T, class Epilogue>
+cudaError_t launch_config(const FusedGemmArgs& a, const FusedGemvConfig& config, const Epilogue& epilogue,
+                          cudaStream_t stream) {
+  const FusedTile& tile = kFusedGemvTiles.at(config.tile);
+  const Grid grid{.blocks = ceil_div(tile.tiles_along_n(a), config.block_tiles),
+                  .threads = dim3(kWarpSize, config.warps),
+                  .shared_bytes = config.shared_bytes(),
+                  .pdl = a.options.pdl,
+                  .rows = static_cast<int>(ceil_div(a.m, tile.tokens())),
+                  .carveout = cudaSharedmemCarveoutMaxShared};
+  return dispatch_index<kFusedGemvTiles.size()>(config.tile, [&]<int kIndex>() {
+    return launch(fused_gemv<T, kIndex, Epilogue>, grid,
+                  {operands_of(a), config, narrow(tile.tiles_along_n(a)), epilogue}, stream);
+  });
+}
+
+template <class T, class Epilogue>
+cudaError_t launch_config(const FusedGemmArgs& a, const FusedGemmConfig& config, const Epilogue& epilogue,
+                          cudaStream_t stream) {
+  const FusedTile& tile = kFusedGemmTiles.at(config.tile);
+  // Larger clusters need spare places, since they must find theirs within one group of SMs.
+  const Grid grid{.blocks = tile.tiles_along_n(a),
+                  .threads = dim3(kWarpSize, config.warps),
+                  .split = config.split,
+                  .shared_bytes = config.shared_bytes(),
+                  .pdl = a.options.pdl,
+                  .rows = static_cast<int>(ceil_div(a.m, tile.tokens())),
+                  .spreads = config.split <= 2,
+                  .carveout = cudaSharedmemCarveoutMaxShared};
+  const int split_log2 = std::countr_zero(static_cast<unsigned>(config.split));
+  return dispatch_index<kFusedGemmTiles.size()>(config.tile, [&]<int kIndex>() {
+    const auto kernel = config.warps == FusedGemmConfig::kNarrowWarps ? fused_gemm_split_k<T, kIndex, true, Epilogue>
+                                                                      : fused_gemm_split_k<T, kIndex, false, Epilogue>;
+    return launch(kernel, grid, {operands_of(a), split_log2, epilogue}, stream);
   });
 }
 
 template <class Epilogue>
-cudaError_t launch_fused(const FusedGemmArgs& a, const Epilogue& epilogue, cudaStream_t stream) {
+cudaError_t launch_fused(FusedGemmArgs a, const Epilogue& epilogue, cudaStream_t stream) {
   DeviceTraits device;
   if (const cudaError_t status = usable_device_traits(a.options, device); status != cudaSuccess) return status;
-  const auto with = [&]<class Tile>(Tile) { return launch_tile<Tile>(a, epilogue, device, stream); };
-  // From sweeps of whole steps on an H100 and an H200. RoPE takes as many registers as a norm.
-  constexpr int kForRope = std::is_same_v<Epilogue, RopeCacheEpilogue> ? 16 : 0;
-  if (a.m == 1) return with(FusedTile<8, 2, 2, 64 + kForRope, 80>{});
-  return a.m == 2 ? with(FusedTile<4, 2, 2, 80 + kForRope, 96>{}) : with(FusedTile<2, 1, 2, 64, 80>{});
+  a.options.pdl = a.options.pdl && device.hopper;
+  return dispatch_16_bits(a.dtype, [&]<class T>() {
+    return std::visit([&](const auto& config) { return launch_config<T>(a, config, epilogue, stream); },
+                      choose_fused_config(a, device));
+  });
 }
 
 RopeCacheEpilogue epilogue_of(const RopeCacheArgs& r) {

@@ -2,8 +2,8 @@
 #include <bit>
 
 #include "kernels/common/dispatch.cuh"
+#include "kernels/common/launch.cuh"
 #include "kernels/fused/arguments.h"
-#include "kernels/fused/launch.cuh"
 #include "kernels/fused/sm80_rope_cache.cuh"
 
 namespace kernelmark {
@@ -48,10 +48,10 @@ cudaError_t rope_cache(const RopeCacheArgs& args, cudaStream_t stream) {
   const Grid grid{.blocks = args.tokens,
                   .threads = kBlockWarps * kWarpSize,
                   .pdl = p.args.options.pdl,
-                  .rows = static_cast<int>(ceil_div(warps, kBlockWarps))};
+                  .rows = static_cast<int>(ceil_div(warps, kBlockWarps)),
+                  .carveout = kSmallCarveout};
   return dispatch_16_bits(args.dtype, [&]<class T>() {
-    return launch_in_chain(widest > kPerVector * kWarpSize ? rope_cache_heads<T, 2> : rope_cache_heads<T, 1>, grid, p,
-                           stream);
+    return launch(widest > kPerVector * kWarpSize ? rope_cache_heads<T, 2> : rope_cache_heads<T, 1>, grid, p, stream);
   });
 }
 

@@ -1,212 +1,187 @@
-// Skinny GEMM for a few tokens, with RMSNorm in its prologue, and one of epilogues.cuh. Its folded MMAs are those of
-// sm80_gemm_decode.cuh.
+// Skinny split-K GEMM for up to 16 tokens at a time, or for rows too long for sm80_fused_gemv.cuh, with one of
+// epilogues.cuh. Like that kernel it is made for a chain of dependent launches, and paces its weights in the same way.
 //
-// Grid: tiles of W's rows x tiles of tokens. Rows come in pairs that the epilogue picks, such as a gate and its up: the
-// upper half of each MMA has the first of each pair, and the lower half the second.
+// Grid: tiles of W's rows x (tiles of tokens x split-K). On Hopper, the blocks of a split are a cluster.
 // Warps: all alike, lanes x warps. They take the chunks of K round-robin.
-// Shared memory: only each warp's sums of squares and partial sums, and what the epilogue has loaded.
+// Shared memory: a cp.async pipeline of weights for each warp, and once that is spent its partial sums; then the sums
+// from the cluster, of which each block finishes an equal share.
 //
-// Every block normalises x for itself, while its first weights are on their way. Under PDL those weights load before
-// the wait, as the preceding kernel's blocks leave, so DRAM stays busy across the boundary. A persistent kernel is
-// slower in such a chain: its blocks start wherever there is room, and so two land on one SM.
+// A warp has x in registers for every chunk in its pipeline, so that after the wait all of those are used at once.
 #pragma once
 
-#include "kernels/fused/epilogues.cuh"
-#include "kernels/gemm/sm80_gemm_decode.cuh"
+#include "kernels/fused/mainloop.cuh"
 
 namespace kernelmark::detail {
-
-struct FusedOperands {
-  const void* x;
-  const void* norm_weight;
-  const void* w;
-  const void* bias;
-  std::uint32_t m;
-  std::uint32_t k;
-  std::uint32_t x_stride;
-  std::uint32_t w_stride;
-  float eps;
-  float inverse_k;
-  bool weights_first;  ///< They may load before the wait.
-};
 
 template <class Epilogue>
 struct FusedGemmParams {
   FusedOperands operands;
+  int split_log2;
   Epilogue epilogue;
+
+  [[nodiscard]] __device__ unsigned split() const { return 1 << split_log2; }
+  [[nodiscard]] __device__ unsigned rank() const { return blockIdx.y & (split() - 1); }
+  [[nodiscard]] __device__ unsigned token_tile() const { return blockIdx.y >> split_log2; }
 };
 
-template <int kFoldSize, int kRowTileCount, int kDepthSize, int kRegisters, int kRegistersWithNorm>
-struct FusedTile {
-  static constexpr int kFold = kFoldSize;
-  static constexpr int kRowTiles = kRowTileCount;
-  static constexpr int kDepth = kDepthSize;  ///< The steps of a chunk, which are all in flight at once.
-  static constexpr int kMaxWarps = 16;
-  static constexpr int kTokens = 8 / kFold;
-  static constexpr int kHalfRows = 8 / kFold;  ///< Of an MMA.
-  static constexpr int kRows = 2 * kRowTiles * kHalfRows;
-  static constexpr int kStep = 32 * kFold;
-  static constexpr int kChunk = kDepth * kStep;
-  static constexpr int kMinWarps = ceil_div(kRows * kTokens, kWarpSize);
+/// Sums a tile over the warps and then over the cluster, of which each block finishes an equal share of the pairs.
+/// Those are numbered by [token][pair].
+template <class T, FusedTile kTile, int kLeastWarps, class Epilogue>
+class SplitKOutputs {
+  static constexpr int kPairs = kTile.rows() / 2;  // Of one token.
+  static constexpr int kPerThread = (kTile.pairs() - 1) / (kLeastWarps * kWarpSize) + 1;
 
-  /// The fewer, the more weights an SM has in flight.
-  static constexpr int registers(bool norm) { return norm ? kRegistersWithNorm : kRegisters; }
-
-  static __device__ PairedRow row(unsigned in_tile) {
-    return {blockIdx.x * (kRows / 2) + in_tile / (2 * kHalfRows) * kHalfRows + in_tile % kHalfRows,
-            in_tile / kHalfRows % 2 == 1};
-  }
-};
-
-/// A lane's vectors of one chunk of a row.
-template <class T, class Tile>
-struct ChunkVectors {
-  uint4 steps[Tile::kDepth];
-
-  template <bool kReadOnce = false>
-  __device__ void load(const T* row, unsigned k, unsigned end) {
-#pragma unroll
-    for (int step = 0; step < Tile::kDepth; ++step)
-      steps[step] = load_vector<true, kReadOnce>(row + k, step * Tile::kStep, end - k);
+ public:
+  /// By the whole block.
+  __device__ SplitKOutputs(const FusedGemmParams<Epilogue>& params, std::uint64_t& all_arrived)
+      : p_(params), all_arrived_(all_arrived) {
+    if (p_.split() == 1) return;
+    if (thread() == 0) ptx::init_dsmem_barrier(ptx::shared_address(&all_arrived_));
+    __syncwarp();
+    ptx::cluster_arrive_relaxed();
   }
 
-  [[nodiscard]] __device__ float squares() const {
-    float sums[2] = {};
-#pragma unroll
-    for (const uint4& bits : steps) {
-      const auto x = VectorAccess<T>::unpack(bits);
-#pragma unroll
-      for (int i = 0; i < 8; ++i) sums[i % 2] += x[i] * x[i];
+  __device__ void guess() {
+    for_each([&](auto& output, unsigned token, unsigned pair, unsigned /*in_share*/) {
+      output.guess(p_.operands, p_.epilogue, token, pair);
+    });
+  }
+
+  __device__ void load() {
+    for_each([&](auto& output, unsigned token, unsigned pair, unsigned /*in_share*/) {
+      output.load(p_.epilogue, token, pair);
+    });
+  }
+
+  /// By the whole block. Warp i has left its sums at of_warps[i * stride]. `received` has room for the tile's pairs.
+  __device__ void store(const float* of_warps, unsigned stride, float2* received) {
+    const bool splits = p_.split() > 1;
+    const auto block_sum = [&](unsigned number) {
+      return sum_pairs(of_warps + number / kPairs * kTile.pitch() + number % kPairs * 2, stride, blockDim.y);
+    };
+    if (splits) ptx::cluster_wait();
+    __syncthreads();
+    if (splits) {
+      const std::uint32_t barrier = ptx::shared_address(&all_arrived_);
+      if (thread() == 0) ptx::mbarrier_arrive_expect_tx(barrier, kTile.pairs() * sizeof(float2));
+      for (unsigned number = thread(); number < kTile.pairs(); number += blockDim.y * kWarpSize) {
+        const unsigned owner = (number << p_.split_log2) / kTile.pairs();
+        ptx::st_async(received + p_.rank() * share() + (number & (share() - 1)), block_sum(number), &all_arrived_,
+                      owner);
+      }
+      ptx::mbarrier_wait_cluster(barrier, 0);
     }
-    return sums[0] + sums[1];
+    for_each([&](auto& output, unsigned token, unsigned pair, unsigned in_share) {
+      output.store(p_.epilogue, token, pair,
+                   splits ? sum_pairs(&received[in_share].x, 2 * share(), p_.split()) : block_sum(in_share));
+    });
   }
 
-  __device__ void normalize(float scale, const ChunkVectors& weights) {
+ private:
+  static __device__ unsigned thread() { return threadIdx.y * kWarpSize + threadIdx.x; }
+  [[nodiscard]] __device__ unsigned share() const { return kTile.pairs() >> p_.split_log2; }
+
+  template <class Visit>
+  __device__ void for_each(const Visit& visit) {
 #pragma unroll
-    for (int step = 0; step < Tile::kDepth; ++step) {
-      ptx::keep_packed(steps[step]);
-      auto x = VectorAccess<T>::unpack(steps[step]);
-#pragma unroll
-      for (int i = 0; i < 8; ++i) x[i] = x[i] * scale * VectorAccess<T>::unpack(weights.steps[step])[i];
-      steps[step] = VectorAccess<T>::pack(x);
+    for (int i = 0; i < kPerThread; ++i) {
+      const unsigned in_share = thread() + i * blockDim.y * kWarpSize;
+      const unsigned number = p_.rank() * share() + in_share;
+      const unsigned token = p_.token_tile() * kTile.tokens() + number / kPairs;
+      if (in_share < share() && token < p_.operands.m)
+        visit(outputs_[i], token, blockIdx.x * kPairs + number % kPairs, in_share);
     }
   }
+
+  const FusedGemmParams<Epilogue>& p_;
+  std::uint64_t& all_arrived_;
+  PairOutput<T, Epilogue> outputs_[kPerThread];
 };
 
-/// 1 / rms of the lane's token, by the whole block. `first` is its chunk at `k`.
-template <class T, class Tile>
-__device__ float inverse_rms(const FusedOperands& p, const T* x, const ChunkVectors<T, Tile>& first, unsigned k) {
-  constexpr int kLanes = 4 * Tile::kFold;
-  __shared__ float of_warps[Tile::kTokens][Tile::kMaxWarps];
-  float squares = 0;
-#pragma unroll 1
-  while ((k += blockDim.y * Tile::kChunk) < p.k) {
-    ChunkVectors<T, Tile> later;
-    later.load(x, k, p.k);
-    squares += later.squares();
-  }
-  squares = merge_lanes<kLanes>(squares + first.squares());
-  float* const own = of_warps[threadIdx.x / kLanes];
-  if (threadIdx.x % kLanes == 0) own[threadIdx.y] = squares;
-  __syncthreads();
-  return rsqrtf(strided_sum<Tile::kMaxWarps>(own, 1, blockDim.y) * p.inverse_k + p.eps);
-}
-
-/// A block's first threads each have one output, of [token][row]. It is worked out afresh at each use, since to keep it
-/// would take registers from the mainloop.
-template <class Tile>
-struct OwnOutput {
-  unsigned thread = ptx::pinned(threadIdx.y * kWarpSize + threadIdx.x);
-  unsigned token = blockIdx.y * Tile::kTokens + thread / Tile::kRows;
-  PairedRow row = Tile::row(thread % Tile::kRows);
-
-  [[nodiscard]] __device__ bool exists(const FusedOperands& p) const {
-    return thread < Tile::kRows * Tile::kTokens && token < p.m;
-  }
-};
-
-template <class T, class Tile, bool kNorm, class Epilogue>
-__global__ void __maxnreg__(Tile::registers(kNorm))
-    gemm_fused(const __grid_constant__ FusedGemmParams<Epilogue> params) {
-  constexpr int kLanes = 4 * Tile::kFold;  // Of one row.
-  __shared__ float partial_sums[Tile::kMaxWarps][Tile::kTokens * Tile::kRows];
-  __shared__ typename Epilogue::Loaded loaded[Tile::kMinWarps * kWarpSize];
-  __shared__ float biases[Tile::kMinWarps * kWarpSize];
+template <class T, int kIndex, bool kNarrow, class Epilogue>
+__global__ void __maxnreg__(kFusedGemmTiles[kIndex].registers)
+    fused_gemm_split_k(const __grid_constant__ FusedGemmParams<Epilogue> params) {
+  constexpr FusedTile kTile = kFusedGemmTiles[kIndex];
+  constexpr int kStages = kTile.x_chunks * kTile.row_tiles;
+  constexpr int kLeastWarps = (kNarrow ? 1 : 2) * FusedGemmConfig::kNarrowWarps;
+  constexpr int kInFlight = kNarrow ? 3 : 4;
+  constexpr int kEarlyInFlight = kNarrow ? 1 : 2;  // Before the wait, any more would hold up the preceding kernel.
+  constexpr int kWarpFloats = kStages * FusedTile::kStageBytes / sizeof(float);
+  static_assert(kTile.sums() <= kWarpFloats && kTile.rows() <= kWarpSize);
+  using Chunk = ChunkVectors<T, kTile>;
+  using Stage = WeightStage<T, kTile>;
   const FusedOperands& p = params.operands;
-  const Epilogue& epilogue = params.epilogue;
+  const unsigned warp = ptx::warp_uniform(threadIdx.y);
+  const auto chunk = [&](unsigned i) {
+    return ((i * params.split() + params.rank()) * blockDim.y + warp) * kTile.chunk();
+  };
+  extern __shared__ __align__(128) float of_warps[];
+  __shared__ std::uint64_t all_arrived;
+  float* const own = of_warps + warp * kWarpFloats;
 
-  // Rows and tokens past the end repeat the last one, and are not stored.
-  const unsigned own_row = threadIdx.x / kLanes;
-  const T* x = row_of(static_cast<const T*>(p.x), min(blockIdx.y * Tile::kTokens + own_row, p.m - 1), p.x_stride);
-  const T* w[2 * Tile::kRowTiles];
+  // A round is as many chunks as the pipeline holds. A `stage` past its last is one of the next round.
+  const unsigned rows = Stage::row_of_lane(params.epilogue, blockIdx.x);
+  const auto address = [&](int stage) { return ptx::shared_address(own) + stage % kStages * FusedTile::kStageBytes; };
+  const auto fetch = [&](int stage, unsigned round, bool wanted = true) {
+    const unsigned k = chunk(round + stage / kTile.row_tiles);
+    if (wanted && k < p.k) Stage::fetch(address(stage), p, rows, stage % kTile.row_tiles * kTile.mma_rows(), k);
+    ptx::cp_async_commit();
+  };
+  Chunk x[kTile.x_chunks][kTile.token_tiles];
+  const auto load_x = [&](int i, unsigned round) {
 #pragma unroll
-  for (int i = 0; i < 2 * Tile::kRowTiles; ++i)
-    w[i] = row_of(static_cast<const T*>(p.w), epilogue.row_of_w(Tile::row(i * Tile::kHalfRows + own_row)), p.w_stride);
-
-  ChunkVectors<T, Tile> weights[2 * Tile::kRowTiles];
-  ChunkVectors<T, Tile> norm_weights;
-  ChunkVectors<T, Tile> tokens;
-  const auto load_weights = [&](unsigned k) {
-    if constexpr (kNorm) norm_weights.load(static_cast<const T*>(p.norm_weight), k, p.k);
-#pragma unroll
-    for (int i = 0; i < 2 * Tile::kRowTiles; ++i) weights[i].template load</*kReadOnce=*/true>(w[i], k, p.k);
+    for (int j = 0; j < kTile.token_tiles; ++j)
+      x[i][j].load(Chunk::row_of_x(p, params.token_tile() * kTile.tokens() + j * kTile.mma_tokens()), chunk(round + i),
+                   p.k);
   };
 
-  // Prologue. The epilogue's loads hide under it and the mainloop.
-  const unsigned own_k = threadIdx.x % kLanes * VectorAccess<T>::kSize;
-  unsigned chunk = threadIdx.y * Tile::kChunk;
+  // Before the wait: only what is constant.
   ptx::launch_dependents();
+  SplitKOutputs<T, kTile, kLeastWarps, Epilogue> outputs(params, all_arrived);
   if (!p.weights_first) ptx::griddepcontrol_wait();
-  load_weights(chunk + own_k);
-  if (p.weights_first && blockIdx.x == 0 && threadIdx.y == 0) epilogue.prefetch(blockIdx.y * Tile::kTokens);
+#pragma unroll
+  for (int stage = 0; stage < kStages; ++stage) {
+    if (p.weights_first && stage >= kEarlyInFlight) ptx::cp_async_wait<kEarlyInFlight - 1>();
+    fetch(stage, 0);
+  }
+  if (p.weights_first) outputs.guess();
   ptx::griddepcontrol_wait();
-  tokens.load(x, chunk + own_k, p.k);
-  decltype(epilogue.template peek<T>(0, {})) peeked{};
-  T bias{};
-  if (const OwnOutput<Tile> own; own.exists(p)) {
-    peeked = epilogue.template peek<T>(own.token, own.row);
-    if (p.bias != nullptr) bias = static_cast<const T*>(p.bias)[epilogue.row_of_w(own.row)];
-  }
-  const float scale = kNorm ? inverse_rms(p, x, tokens, chunk + own_k) : 1;
-  if (const OwnOutput<Tile> own; own.exists(p)) {
-    epilogue.load(loaded[own.thread], peeked, own.token, own.row);
-    biases[own.thread] = static_cast<float>(bias);
-  }
 
-  // Mainloop.
-  float d[Tile::kRowTiles][4] = {};
+  // Prologue.
+#pragma unroll
+  for (int i = 0; i < kTile.x_chunks; ++i) load_x(i, 0);
+  if (!p.weights_first) outputs.guess();
+  outputs.load();
+
+  // Mainloop. Each stage that is read starts the load kInFlight stages on, unless the fill has done that.
+  float d[kTile.row_tiles][kTile.token_tiles][4] = {};
 #pragma unroll 1
-  while (true) {
-    if constexpr (kNorm) tokens.normalize(scale, norm_weights);
+  for (unsigned round = 0; chunk(round) < p.k; round += kTile.x_chunks) {
 #pragma unroll
-    for (int step = 0; step < Tile::kDepth; ++step) {
+    for (int i = 0; i < kTile.x_chunks && (i == 0 || chunk(round + i) < p.k); ++i) {
 #pragma unroll
-      for (int i = 0; i < Tile::kRowTiles; ++i) {
-        const uint4& upper = weights[2 * i].steps[step];
-        const uint4& lower = weights[2 * i + 1].steps[step];
-        const uint4& b = tokens.steps[step];
-        ptx::mma<T>(d[i], {upper.x, lower.x, upper.y, lower.y}, b.x, b.y);
-        ptx::mma<T>(d[i], {upper.z, lower.z, upper.w, lower.w}, b.z, b.w);
+      for (int row_tile = 0; row_tile < kTile.row_tiles; ++row_tile) {
+        const int stage = i * kTile.row_tiles + row_tile;
+        ptx::cp_async_wait<kInFlight - 1>();
+        const Stage w(address(stage));
+        fetch(stage + kInFlight, round, round > 0 || stage + kInFlight >= kStages);
+#pragma unroll
+        for (int j = 0; j < kTile.token_tiles; ++j) w.multiply(d[row_tile][j], x[i][j]);
       }
+      load_x(i, round + kTile.x_chunks);
     }
-    chunk += blockDim.y * Tile::kChunk;
-    if (chunk >= p.k) break;
-    load_weights(chunk + own_k);
-    tokens.load(x, chunk + own_k, p.k);
   }
 
-  // Epilogue: sum over the warps.
+  // Epilogue.
 #pragma unroll
-  for (int i = 0; i < Tile::kRowTiles; ++i)
-    store_unfolded<Tile::kFold, Tile::kRows>(partial_sums[threadIdx.y] + i * 2 * Tile::kHalfRows, d[i], threadIdx.x);
-  __syncthreads();
-  if (threadIdx.y >= Tile::kMinWarps) return;
-  const OwnOutput<Tile> own;
-  const float* sums =
-      partial_sums[0] + own.thread / Tile::kRows % Tile::kTokens * Tile::kRows + own.thread % Tile::kRows;
-  const float sum = strided_sum<Tile::kMaxWarps>(sums, Tile::kTokens * Tile::kRows, blockDim.y) + biases[own.thread];
-  const float other = __shfl_xor_sync(kWholeWarp, sum, Tile::kHalfRows);
-  if (own.exists(p)) epilogue.template store<T>(loaded[own.thread], own.token, own.row, sum, other);
+  for (int i = 0; i < kTile.row_tiles; ++i) {
+#pragma unroll
+    for (int j = 0; j < kTile.token_tiles; ++j) {
+      float* corner = own + j * kTile.mma_tokens() * kTile.pitch() + i * kTile.mma_rows();
+      store_unfolded<kTile.fold, kTile.pitch()>(corner, d[i][j], threadIdx.x);
+    }
+  }
+  outputs.store(of_warps, kWarpFloats, reinterpret_cast<float2*>(of_warps + blockDim.y * kWarpFloats));
 }
 
 }  // namespace kernelmark::detail

@@ -33,7 +33,10 @@ class FusedTest : public PathTest {
     return options.pdl ? trial.sees_what_the_preceding_kernel_wrote() : trial.gives_the_same_bits_from_a_graph();
   }
 
-  testing::AssertionResult adds_onto_the_residual(DType dtype, std::int64_t m, std::int64_t n, std::int64_t k) {
+  enum Prologue { kPlain, kNorm };
+
+  testing::AssertionResult adds_onto_the_residual(DType dtype, Prologue prologue, std::int64_t m, std::int64_t n,
+                                                  std::int64_t k) {
     Trial trial(device(), dtype, fmt::format("{} x {} x {}", m, n, k));
     Matrix& x = trial.input(m, k, {-1, 1}, {.padding = 8});
     Matrix& norm = trial.input(1, k, {0.5F, 1.5F});
@@ -43,27 +46,38 @@ class FusedTest : public PathTest {
     const auto scales = x.by_row([&](std::int64_t row) { return inverse_rms(x, row, 0, k); });
     const auto formula = [&](std::int64_t row, std::int64_t col) {
       Expected sum{};
-      for (std::int64_t i = 0; i < k; ++i) sum.add(x.at(row, i) * scales[row] * norm.at(0, i) * w.at(col, i));
+      for (std::int64_t i = 0; i < k; ++i)
+        sum.add(x.at(row, i) * (prologue == kNorm ? scales[row] * norm.at(0, i) : 1) * w.at(col, i));
       sum.add(bias.at(0, col) + y.at(row, col));
       return sum;
     };
-    trial.expect(y, k, formula, {.term_error = dtype == DType::kBf16 ? 0x1p-8 : 0x1p-11});
-    const FusedGemmArgs args{dtype,       m,          n,        k,          x.twin(),          x.stride(),
-                             norm.twin(), 1e-6F,      w.twin(), w.stride(), bias.twin(),       {},
-                             y.twin(),    y.stride(), y.twin(), y.stride(), GetParam().options};
+    const double rounding = dtype == DType::kBf16 ? 0x1p-8 : 0x1p-11;
+    trial.expect(y, k, formula, {.term_error = prologue == kNorm ? rounding : 0});
+    const void* const gain = prologue == kNorm ? norm.twin() : nullptr;
+    const FusedGemmArgs args{dtype,    m,          n,        k,          x.twin(),          x.stride(),
+                             gain,     1e-6F,      w.twin(), w.stride(), bias.twin(),       {},
+                             y.twin(), y.stride(), y.twin(), y.stride(), GetParam().options};
     trial.set_launch([&](Executor executor) { return fused_gemm(args, executor.stream); });
     return passes(trial, {&norm, &w, &bias});
   }
 };
 
-TEST_P(FusedTest, ASmallCaseOfTheGemmInPlace) {
-  EXPECT_TRUE(adds_onto_the_residual(DType::kBf16, 1, 21, 1672));
-  EXPECT_TRUE(adds_onto_the_residual(DType::kFp16, 7, 2203, 40));
+TEST_P(FusedTest, ASmallCaseOfTheGemvInPlace) {
+  EXPECT_TRUE(adds_onto_the_residual(DType::kBf16, kNorm, 1, 21, 1672));
+  EXPECT_TRUE(adds_onto_the_residual(DType::kFp16, kNorm, 7, 2203, 40));
 }
 
-TEST_P(FusedTest, TheGemmOverSeveralChunksAndTilesOfTokens) {
-  EXPECT_TRUE(adds_onto_the_residual(DType::kBf16, 2, 19, 20008));
-  EXPECT_TRUE(adds_onto_the_residual(DType::kFp16, 11, 601, 4104));
+TEST_P(FusedTest, ASmallCaseOfTheSplitKGemmInPlace) {
+  EXPECT_TRUE(adds_onto_the_residual(DType::kBf16, kPlain, 5, 37, 72));
+  EXPECT_TRUE(adds_onto_the_residual(DType::kFp16, kPlain, 13, 37, 3592));
+}
+
+TEST_P(FusedTest, TheGemmsOverSeveralChunksAndTilesOfTokens) {
+  EXPECT_TRUE(adds_onto_the_residual(DType::kBf16, kNorm, 2, 19, kMaxFusedNormCols - 8));
+  EXPECT_TRUE(adds_onto_the_residual(DType::kFp16, kNorm, 11, 601, 4104));
+  EXPECT_TRUE(adds_onto_the_residual(DType::kBf16, kPlain, 1, 19, 30008));
+  EXPECT_TRUE(adds_onto_the_residual(DType::kFp16, kPlain, 35, 67, 4104));
+  EXPECT_TRUE(adds_onto_the_residual(DType::kBf16, kPlain, 15, 17001, 72));
 }
 
 TEST_P(FusedTest, ASmallCaseOfQInPlaceAPagedCacheAndPadding) {
@@ -193,6 +207,11 @@ TEST_F(FusedArguments, OfTheGemm) {
   EXPECT_EQ(status([](auto& a) { a.dtype = DType::kFp32; }), cudaErrorInvalidValue);
   EXPECT_EQ(status([&](auto& a) { a.norm_weight = p_ + 1; }), cudaErrorInvalidValue);
   EXPECT_EQ(status([&](auto& a) { a.residual = p_; }), cudaErrorInvalidValue);
+  const auto too_wide_for_a_norm = [&](auto& a) {
+    a.norm_weight = p_;
+    a.k = a.x_stride = a.w_stride = kMaxFusedNormCols + 8;
+  };
+  EXPECT_EQ(status(too_wide_for_a_norm), cudaErrorInvalidValue);
 }
 
 TEST_F(FusedArguments, OfRopeCache) {

@@ -186,6 +186,13 @@ def test_an_activation_order_is_refused_by_name_unless_it_changes_nothing(where)
         ops.repack_w4(*arguments, in_order.flip(0))
 
 
+def test_a_row_too_wide_for_a_fused_norm_is_refused_by_name(where):
+    x = torch.ones(1, 16392, dtype=torch.float16, device=where)
+    assert ops.fused_gemm(x, x / 8).tolist() == [[2048]]  # 2049 rounds to even.
+    with pytest.raises(ValueError, match="up to 16384 elements"):
+        ops.fused_gemm(x, x, x[0])
+
+
 def test_a_prefix_and_the_rest_merge_into_attention_over_both(where):
     q, k, v = arguments_of("attention_decode", where)[:3]
     k, v, sinks = k[:3], v[:3], torch.ones(4, device=where)
@@ -248,6 +255,7 @@ def test_a_graph_on_another_stream_replays_it_on_new_values(name, where):
         ("attention_with_lse", 11, lambda t: t.half(), "sinks must be torch.float32"),
         ("mla_decode", 1, lambda t: t.to(E4M3), "an FP8 cache needs k_scale"),
         ("batched_gemm", 1, lambda t: t[:, 1:], "multiples of 8"),
+        ("fused_gemm", 0, lambda t: t.new_empty(2**15 + 1, 264), "up to 32768 rows"),
         ("sample", 1, lambda t: t[0], r"uniform must have the shape \(2, 3\)"),
         ("sample", 0, lambda t: t.new_empty(2, 3, 2**19 + 1), "at most 524288 columns"),
         ("cross_entropy", 4, lambda _: 10.0, "label_smoothing must be from 0 to 1"),

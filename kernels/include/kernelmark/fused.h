@@ -23,8 +23,17 @@
 
 namespace kernelmark {
 
-/// Every block reads all of x, and w is read once for every 4 tokens. From about 3, the separate ops are faster.
-inline constexpr std::int64_t kMaxFusedGemmTokens = 1 << 16;
+inline constexpr std::int64_t kMaxFusedGemmTokens = 1 << 15;
+inline constexpr std::int64_t kMaxFusedNormCols = 16384;
+
+/// w is read once for every so many tokens. With more, gemm() is faster.
+inline constexpr std::int64_t kFusedGemmTileTokens = 16;
+
+/// For a norm, a block must hold all of its tokens' x. Where that is not all `m` of them, w is read again and again,
+/// and a separate rmsnorm() is faster.
+constexpr bool fused_norm_pays(std::int64_t m, std::int64_t k) {
+  return m <= 4 && (m == 3 ? 4 : m) * k <= kMaxFusedNormCols;
+}
 
 /// y = activation(rmsnorm(x) w^T + bias) + residual, where each part but the GEMM is optional. The norm's result is
 /// rounded to `dtype`, as between two kernels, and after that only y is.
@@ -35,7 +44,7 @@ struct FusedGemmArgs {
   std::int64_t k = 0;
   const void* x = nullptr;  ///< [m, k]
   std::int64_t x_stride = 0;
-  const void* norm_weight = nullptr;  ///< [k]
+  const void* norm_weight = nullptr;  ///< [k], for a k of up to kMaxFusedNormCols.
   float eps = 1e-6F;
   const void* w = nullptr;  ///< [n, k], or with an activation [2 n, k]: the gate's rows, and then up's.
   std::int64_t w_stride = 0;
@@ -46,6 +55,8 @@ struct FusedGemmArgs {
   void* y = nullptr;  ///< [m, n], at any alignment. Shares no element with `x`.
   std::int64_t y_stride = 0;
   LaunchOptions options{};
+
+  [[nodiscard]] constexpr std::int64_t rows_of_w() const { return activation ? 2 * n : n; }
 };
 
 cudaError_t fused_gemm(const FusedGemmArgs& args, cudaStream_t stream);
@@ -94,7 +105,7 @@ struct RopeCacheArgs {
 cudaError_t rope_cache(const RopeCacheArgs& args, cudaStream_t stream);
 
 /// rope_cache() of rmsnorm(x) w^T + bias, whose columns are the heads of q, then k, then v. That is never rounded.
-/// Like fused_gemm(), it is for one or two tokens.
+/// It has fused_gemm()'s limits.
 struct QkvRopeCacheArgs {
   /// Its `eps` is that of x's norm. There are heads of all three, of one size, without an `in` or a `norm_weight`.
   RopeCacheArgs heads{};

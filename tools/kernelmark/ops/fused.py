@@ -48,6 +48,9 @@ def _fused_gemm_outputs(
 ) -> Tensor:
     expect("x", x, SIXTEEN_BITS, None, x.device)
     _check_norm("norm_weight", norm_weight, x, eps)
+    most, widest = core.kernels.MAX_FUSED_GEMM_TOKENS, core.kernels.MAX_FUSED_NORM_COLS
+    require(rows_of(x) <= most, f"x has up to {most} rows")
+    require(norm_weight is None or x.shape[-1] <= widest, f"with a norm, a row of x has up to {widest} elements")
     like("w", w, x, (*w.shape[:1], x.shape[-1]))
     if act is not None:
         expect_word(core.kernels.Activation, "act", act)
