@@ -1,4 +1,5 @@
 // The implementations of decode_step. bench/step/check.cu has the check.
+#include <algorithm>
 #include <iterator>
 
 #include "baselines/logits/logits.h"
@@ -15,13 +16,16 @@ namespace {
 
 using RunChain = std::function<cudaError_t(const Chain&, const LaunchOptions&, cudaStream_t)>;
 
-/// Only the sizes in its calls count.
-Chain chain_without_operands(const Case& c, ChainStyle style) {
+/// Enough for the chain with PDL and for that without. Only the sizes in their calls count.
+std::int64_t step_workspace(const Case& c, ChainStyle style, std::int64_t (*bytes_of)(const Chain&)) {
   alignas(256) static std::byte anywhere;
   const StepLayout layout = step_layout(c);
   const Problem problem{layout.operands.all()};
-  return chain_of(layout, {&problem, std::vector<void*>(problem.operands.size(), &anywhere), {.workspace = &anywhere}},
-                  style);
+  const auto with = [&](bool pdl) {
+    const std::vector<void*> pointers(problem.operands.size(), &anywhere);
+    return bytes_of(chain_of(layout, {&problem, pointers, {.pdl = pdl, .workspace = &anywhere}}, style));
+  };
+  return std::max(with(false), with(true));
 }
 
 /// Each operand set's chain is built once, so that a timer which counts the host's time sees only the launches.
@@ -47,7 +51,7 @@ auto in_place_of_4_bits(std::vector<Operand> (*convert)(const W4Tensors&)) {
 
 Implementation<DecodeStepArgs> on_library(const char* name, ChainStyle style) {
   return {.name = name,
-          .workspace = [=](const Case& c) { return library_workspace(chain_without_operands(c, style)); },
+          .workspace = [=](const Case& c) { return step_workspace(c, style, library_workspace); },
           .prepare = [=](const DecodeStepArgs& /*sample*/) { return launching(style, launch_on_library); },
           .own_operands = in_place_of_4_bits(repacked),
           .origin = Origin::kOurs};
@@ -55,7 +59,7 @@ Implementation<DecodeStepArgs> on_library(const char* name, ChainStyle style) {
 
 Implementation<DecodeStepArgs> on_baselines(const char* name, ChainStyle style) {
   return {.name = name,
-          .workspace = [=](const Case& c) { return baseline_workspace(chain_without_operands(c, style)); },
+          .workspace = [=](const Case& c) { return step_workspace(c, style, baseline_workspace); },
           .own_operands = in_place_of_4_bits(dequantized)};
 }
 

@@ -31,8 +31,9 @@ StepRows LinearChain::rows(const std::string& name, std::int64_t cols) {
 }
 
 bool LinearChain::fuses(const StepMatrix& w) const {
-  constexpr std::int64_t kMostTokens = 2;  // With more, every block normalising x costs what the fusion saves.
-  return style_.fused && w.format == WeightFormat::kPlain && batch_ <= kMostTokens;
+  // With more than two tokens, fusion pays only where the weights load early.
+  const std::int64_t most_tokens = set_.options.pdl ? kFusedGemmTileTokens : 2;
+  return style_.fused && w.format == WeightFormat::kPlain && batch_ <= most_tokens;
 }
 
 const StepMatrix* LinearChain::fp8_reader(std::initializer_list<const StepMatrix*> readers, std::int64_t cols) const {
@@ -57,7 +58,8 @@ StepInput LinearChain::normalize_residual(const LayerPart& weight, std::initiali
 StepInput LinearChain::normalize(StepRows x, std::int64_t cols, const LayerPart& weight,
                                  std::initializer_list<const StepMatrix*> readers, bool needs_rows) {
   const auto takes_norm = [&](const StepMatrix* w) { return w == nullptr || fuses(*w); };
-  if (!needs_rows && std::ranges::all_of(readers, takes_norm)) return {x, weight.in(set_)};
+  if (!needs_rows && fused_norm_pays(batch_, cols) && std::ranges::all_of(readers, takes_norm))
+    return {x, weight.in(set_)};
   if (const StepMatrix* reader = fp8_reader(readers, cols)) return normalize_and_quantize(x, {}, weight, *reader);
   const StepRows y = rows("normed " + weight.operand, cols);
   add(RmsNormArgs{dtype_, batch_, cols, x.data, x.stride, weight.in(set_), y.data, y.stride, eps_});
@@ -118,11 +120,12 @@ StepRows LinearChain::project(const StepMatrix& w, const StepInput& x) {
 }
 
 void LinearChain::project_into(const StepMatrix& w, const StepInput& x, StepRows y) {
+  constexpr std::int64_t kLeastWeightsToLoadEarly = 1 << 21;  // Without a norm, that is all that fusion gains here.
   if (w.format == WeightFormat::kFp8) {
     project_in_fp8(w, x, y);
   } else if (is_4_bits(w.format) && !style_.for_baselines) {
     add(GemmW4a16Args{w.tensors(dtype_).shape, batch_, x.rows.data, x.rows.stride, w.part.in(set_), y.data, y.stride});
-  } else if (fuses(w)) {
+  } else if (fuses(w) && (x.pending_norm != nullptr || w.n * w.k >= kLeastWeightsToLoadEarly)) {
     add(fused_args(w, x, y));
   } else {
     add(GemmArgs{dtype_, batch_, w.n, w.k, x.rows.data, x.rows.stride, w.part.in(set_), w.k, y.data, y.stride});

@@ -40,13 +40,20 @@ MODELS = {
 def test_a_small_model_agrees_with_float64_fused_or_not(kind, device, tmp_path):
     config, *flags = MODELS[kind]
     on_gpu = "cpu" not in device
-    sizes = ("--batch=1,2,20", "--context=7,300", "--pdl") if on_gpu else ("--batch=3", "--context=7")
+    sizes = ("--batch=1,3,9,20", "--context=7,300", "--pdl") if on_gpu else ("--batch=3", "--context=7")
     document = results(STEP, f"--model={config_file(tmp_path, config)}", *sizes, *flags, device, "--once")
     rows = document["benchmarks"]
     assert set(by_implementation(rows)) == ({"kernelmark", "unfused", "cublaslt"} if on_gpu else {"loop", "loop_fused"})
     assert not document["context"]["skipped"]
     for row in rows:
         assert 0 < row["rel_err"] < (0.12 if "fp8" in row["name"] else 0.003 if "fp16" in row["name"] else 0.02)
+
+
+def test_the_batches_that_are_fused_only_under_pdl_agree_too(device, tmp_path):
+    flags = (f"--model={config_file(tmp_path, TINY)}", "--batch=3,5,16", "--context=7", "--pdl", device, "--once")
+    errors = [row["rel_err"] for row in results(STEP, *flags)["benchmarks"]]
+    assert len(errors) >= 6
+    assert all(0 < error < 0.02 for error in errors)
 
 
 @pytest.mark.parametrize(("config", "count"), [(MLA, 9), (DELTA_NET, 10)])
