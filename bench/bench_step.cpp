@@ -2,6 +2,7 @@
 #include "bench/bench_step.h"
 
 #include <algorithm>
+#include <iterator>
 
 #include "bench/bench_moe.h"
 #include "bench/family.h"
@@ -52,7 +53,8 @@ std::optional<Case> with_a_layer_less(Case c) {
   const std::int64_t layers = c.size_or("layers", c.model->layers);
   if (layers == 1) return std::nullopt;
   std::erase_if(c.shape, [](const AxisValue& given) { return given.axis == "layers"; });
-  c.shape.emplace(c.shape.begin() + 2, "layers", layers - 1);
+  const auto context = std::ranges::find(c.shape, "context", &AxisValue::axis);
+  c.shape.insert(std::next(context), AxisValue("layers", layers - 1));
   return c;
 }
 

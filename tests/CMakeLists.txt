@@ -20,6 +20,7 @@ add_executable(unit_tests
   bench/model/model_reader_test.cpp
   bench/model/text_test.cpp
   bench/routing_test.cpp
+  bench/step_test.cpp
   bench/tune/files_test.cpp
   bench/tune/search_test.cpp
   kernels/attention_edges_test.cpp
